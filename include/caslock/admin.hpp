@@ -1,0 +1,130 @@
+// Seeing and mending locks, and holds that outlive their process.
+#pragma once
+
+#include <caslock/caslock.hpp>
+
+#include <functional>
+
+namespace caslock {
+
+enum class HoldState {
+    held,      ///< By a process that renews it.
+    detached,  ///< By whoever has its token.
+    revoked,   ///< Its holder is told. Active until that holder lets go or its lease ends.
+    min_hold,  ///< Released, but taken until its minimum hold ends.
+    expired,   ///< Its lease ran out unreleased. Never active.
+};
+
+/// "held", "detached", "revoked", "min-hold" or "expired".
+CASLOCK_API std::string_view to_string(HoldState state) noexcept;
+/// "exclusive" or "shared".
+CASLOCK_API std::string_view to_string(Mode mode) noexcept;
+
+struct HoldInfo {
+    std::string owner{};
+    OwnerId owner_id{};
+    HoldState state{};
+    bool active{};  ///< Whether it still keeps others out.
+    Mode mode{};
+    std::size_t limit{};
+    Token token{};
+    Time acquired_at{};
+    Time expires_at{};   ///< Once it is not active, the time at which it ended.
+    std::string note{};  ///< The holder's, or the reason of a revocation.
+};
+
+struct WaiterInfo {
+    std::string owner{};
+    Mode mode{};
+    std::size_t limit{};
+    Time since{};
+};
+
+/// One lock at one instant. All its text is valid UTF-8, but may hold control characters: see
+/// printable() in <caslock/text.hpp>.
+struct LockInfo {
+    std::string name{};
+    Time now{};  ///< The database's clock at the reading.
+    /// Active holds, and those that expired or were revoked since the last grant.
+    std::vector<HoldInfo> holds{};
+    std::vector<WaiterInfo> waiters{};  ///< In arrival order.
+    std::string damage{};               ///< What is wrong with a row that cannot be read.
+};
+
+struct ListOptions {
+    std::string prefix{};
+    /// Also locks whose only holds have ended, by expiry or revocation.
+    bool include_ended{};
+};
+
+struct RevokeOptions {
+    /// Only the hold with this token. By default, every active hold at the first reading.
+    std::optional<Token> token{};
+    std::string reason{};
+    /// Frees the lock at once, and ends a minimum hold. The old holder may still be running.
+    bool now{};
+};
+
+enum class ReapAction {
+    freed,    ///< It had expired.
+    revoked,  ///< It was older than ReapOptions::held_longer.
+};
+
+struct Reaped {
+    std::string name{};
+    ReapAction action{};
+    HoldInfo hold{};  ///< As it was before.
+    Time now{};
+};
+
+struct ReapSummary {
+    std::size_t freed{};
+    std::size_t revoked{};
+    std::size_t deleted{};  ///< Idle rows.
+    std::size_t damaged{};  ///< Rows that cannot be read, and were left.
+};
+
+/// The operator's side of a Client. Thread-safe.
+class CASLOCK_API Admin {
+public:
+    explicit Admin(Client& client);
+
+    /// Creates whatever is missing of the table and its view. Harmless when they exist.
+    void init() const;
+
+    /// A lock that was never used has no holds and no waiters. Throws `table` if its row is
+    /// damaged.
+    [[nodiscard]] LockInfo status(std::string_view name) const;
+    /// Visits the locks that are held, awaited or damaged, in the byte order of their names. It
+    /// reads in batches, so memory does not grow with the table.
+    void list(const ListOptions& options, const std::function<void(const LockInfo&)>& visit) const;
+
+    /// Makes the holder's next renewal fail, which tells it. The lock is free when it lets go or
+    /// its lease ends. Returns the holds that were revoked, as they are now: none if the lock is
+    /// free. Throws `lost` if a token was given and no active hold has it.
+    std::vector<HoldInfo> revoke(std::string_view name, const RevokeOptions& options = {}) const;
+
+    /// One pass over the table, in bounded batches: frees expired holds and claims, revokes old
+    /// holds, deletes idle rows. Any number may run beside live traffic. Locking is correct
+    /// without it, but the table then keeps a row for every name ever used.
+    ReapSummary reap(const ReapOptions& options = {},
+                     const std::function<void(const Reaped&)>& report = {}) const;
+
+    /// Like try_acquire, but the hold outlives this process, and only its token renews or releases
+    /// it. `options.renewal` and `options.max_hold` do not apply.
+    [[nodiscard]] std::optional<Token> try_acquire_detached(
+        std::string_view name, const AcquireOptions& options = {}) const;
+    /// Both throw `lost` unless `token` is of a live detached hold; a release still frees a revoked
+    /// one. A renewal never shortens the hold, and returns its end.
+    Time renew_detached(std::string_view name, Token token, Duration lease) const;
+    void release_detached(std::string_view name, Token token) const;
+
+private:
+    std::shared_ptr<detail::Core> core_;
+};
+
+/// The DDL for "sqlite", "postgresql" ("postgres") or "mysql" ("mariadb"), in any letter case.
+[[nodiscard]] CASLOCK_API std::string schema(std::string_view dialect,
+                                             std::string_view table = "caslock_locks");
+
+}  // namespace caslock

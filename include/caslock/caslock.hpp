@@ -1,0 +1,199 @@
+// Named locks with leases, kept in one SQL table.
+//
+//     caslock::Client client{"postgresql://app@db1,db2/prod"};
+//     if (auto lock = client.try_acquire("billing.nightly")) {
+//         bill(lock->token(), lock->lost());
+//     }
+//
+// No two owners are told that they hold conflicting locks at the same instant. A holder that pauses
+// can still act on old news: tokens and fence() in <caslock/soci.hpp> are the answer to that.
+//
+// Failures throw Error. Every call is bounded in time, but for a wait without limit. The library
+// prints nothing and changes no signal handler. In the child of a fork, inherited objects are
+// inert: they hold nothing, release nothing, and refuse new requests.
+#pragma once
+
+#include <caslock/error.hpp>
+#include <caslock/options.hpp>
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace caslock {
+
+namespace detail {
+struct Access;
+class Core;
+class Hold;
+class Owner;
+}  // namespace detail
+
+/// One grant of a lock, released when this is destroyed. It ties up no connection and may move
+/// between threads. Its const members are thread-safe, also beside release(). A moved-from Lock
+/// holds nothing.
+class CASLOCK_API Lock {
+public:
+    Lock(Lock&& other) noexcept;
+    Lock& operator=(Lock&& other) noexcept;
+    /// Releases. A failure goes to the log, and the lease then runs out.
+    ~Lock();
+
+    [[nodiscard]] const std::string& name() const noexcept;
+    /// "host:pid:id", as operators see it.
+    [[nodiscard]] const std::string& owner() const noexcept;
+    /// Above every earlier token of this name. Pass it to what the lock protects.
+    [[nodiscard]] Token token() const noexcept;
+
+    /// Whether the lock is held at this instant. It reads the clock, not the database. Once false,
+    /// it stays false.
+    [[nodiscard]] bool held() const noexcept;
+    /// Is stopped when the lock is lost: by deadline() at the latest, with no answer from the
+    /// database. A release is no loss. Callbacks never run on the thread that renews.
+    [[nodiscard]] std::stop_token lost() const;
+    /// The cause of the loss, for people; empty unless the lock was lost.
+    [[nodiscard]] std::string why_lost() const;
+    /// The work must have stopped by then, unless a renewal moves it on. A revoked lock is lost at
+    /// once but keeps its deadline, which is the time to wind down.
+    [[nodiscard]] LeaseClock::time_point deadline() const noexcept;
+
+    /// Starts a new lease now. Throws `lost` if the lock is not held. After `unavailable`, or past
+    /// `max_hold`, the old deadline stands.
+    void renew() const;
+    /// Keeps the lock taken for `duration` from now, even after a release or a crash: for a job
+    /// that succeeded and must not run again. Throws `lost` if the lock is not held.
+    void keep_for(Duration duration) const;
+    /// Lets go. Throws `lost` if the lock had been lost, so the work may have overlapped with
+    /// another's, and `unavailable` if the lease is left to run out. A second call does nothing.
+    void release();
+
+private:
+    friend struct detail::Access;
+    struct Entry;
+    explicit Lock(std::shared_ptr<detail::Hold> hold);
+    std::unique_ptr<Entry> entry_;
+};
+
+/// The verbs of Client and Session. Waiters are served in arrival order, across hosts.
+class CASLOCK_API Locker {
+public:
+    /// Returns nothing if the lock is still busy after `options.wait`; by default, at once.
+    [[nodiscard]] std::optional<Lock> try_acquire(std::string_view name,
+                                                  const AcquireOptions& options = {});
+    /// Waits until the lock is granted, or throws.
+    [[nodiscard]] Lock acquire(std::string_view name, const AcquireOptions& options = {});
+
+    /// All of the names or none. They are taken in sorted order, so such requests do not deadlock
+    /// with each other, and returned in the order given.
+    [[nodiscard]] std::optional<std::vector<Lock>> try_acquire_all(
+        const std::vector<std::string>& names, const AcquireOptions& options = {});
+    [[nodiscard]] std::vector<Lock> acquire_all(const std::vector<std::string>& names,
+                                                const AcquireOptions& options = {});
+
+protected:
+    Locker(std::shared_ptr<detail::Core> core, std::shared_ptr<detail::Owner> owner) noexcept;
+    Locker(Locker&&) noexcept = default;
+    Locker& operator=(Locker&&) noexcept = default;
+    ~Locker() = default;
+
+private:
+    friend struct detail::Access;
+    std::shared_ptr<detail::Core> core_;
+    std::shared_ptr<detail::Owner> owner_;
+};
+
+/// One owner of many locks, for one thread at a time.
+///
+/// Asking again for a name that it holds re-enters: the new Lock shares the grant, its token and
+/// its options, with no database call, and the name is free when the last one is released.
+/// Re-entering a lost lock throws `lost`; asking for exclusive while holding shared, `invalid`.
+///
+/// When sessions wait for each other in a cycle, in any processes, the request that closed the
+/// cycle throws `deadlock`. Its session keeps its locks, and the others go on waiting.
+class CASLOCK_API Session : public Locker {
+public:
+    [[nodiscard]] OwnerId id() const noexcept;
+    /// How many unreleased Locks of this name the session has.
+    [[nodiscard]] std::size_t hold_count(std::string_view name) const;
+
+private:
+    friend class Client;
+    using Locker::Locker;
+};
+
+/// The connections and background threads for one lock table. Thread-safe; one is enough for a
+/// process. Each acquisition through it is a new owner, so it never re-enters: use a Session.
+class CASLOCK_API Client : public Locker {
+public:
+    /// Takes sqlite:PATH, postgres[ql]://..., mysql://... or mariadb://... It checks the URL and
+    /// the options at once, and connects on first use.
+    explicit Client(std::string_view url, ClientOptions options = {});
+    Client(Client&&) noexcept = default;
+    Client& operator=(Client&& other) noexcept;
+    ~Client();
+
+    [[nodiscard]] Session session();
+
+    /// The database, without its password or parameters. For SQLite, "sqlite:" and the full path.
+    [[nodiscard]] std::string database() const;
+
+    /// Cancels the waits, reports every lock that is still held as lost and then releases it, and
+    /// ends the threads. Locks and sessions may outlive it. The destructor calls it.
+    void close() noexcept;
+};
+
+/// A named lock that fits std::scoped_lock and std::unique_lock. Thread-safe. Each thread is one
+/// Session of the Client, so it is recursive, and lock() throws `deadlock` rather than hang.
+class CASLOCK_API Mutex {
+public:
+    /// `options.wait` and `options.mode` are set by each call.
+    Mutex(Client& client, std::string name, AcquireOptions options = {});
+    ~Mutex();
+
+    void lock();
+    [[nodiscard]] bool try_lock();
+    template <class Rep, class Period>
+    [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> wait) {
+        return take(Mode::exclusive, wait);
+    }
+    template <class Clock, class Unit>
+    [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Unit> end) {
+        return try_lock_for(end - Clock::now());
+    }
+    /// Cannot report a loss: ask current() before it.
+    void unlock() noexcept;
+
+    /// The calling thread's grant, until it unlocks. Throws `invalid` if it has none.
+    [[nodiscard]] const Lock& current() const;
+
+protected:
+    bool take(Mode mode, std::chrono::duration<double> wait);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+/// A Mutex that also fits std::shared_lock. Readers queue behind a waiting writer. With
+/// `options.limit`, that many readers hold it at most.
+class CASLOCK_API SharedMutex : public Mutex {
+public:
+    using Mutex::Mutex;
+
+    void lock_shared();
+    [[nodiscard]] bool try_lock_shared();
+    template <class Rep, class Period>
+    [[nodiscard]] bool try_lock_shared_for(std::chrono::duration<Rep, Period> wait) {
+        return take(Mode::shared, wait);
+    }
+    template <class Clock, class Unit>
+    [[nodiscard]] bool try_lock_shared_until(std::chrono::time_point<Clock, Unit> end) {
+        return try_lock_shared_for(end - Clock::now());
+    }
+    void unlock_shared() noexcept;
+};
+
+}  // namespace caslock

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <caslock/events.hpp>
+#include <caslock/types.hpp>
+
+#include <optional>
+#include <stop_token>
+#include <string>
+
+// Option structs only ever grow at the end, so designated initializers keep compiling.
+
+namespace caslock {
+
+/// Capped exponential backoff. Each pause is drawn from the upper half of its step.
+struct Backoff {
+    Duration initial{std::chrono::milliseconds{10}};
+    Duration max{std::chrono::seconds{1}};
+    double multiplier{2.0};
+};
+
+/// Revokes a hold that is in the way, then goes on waiting until its holder lets go or its lease
+/// ends. So it never overlaps with that holder.
+struct BreakAfter {
+    /// Failures against one and the same token. One is counted for each step of the Backoff.
+    int attempts{};
+    /// The hold must also be at least this old.
+    Duration min_age{std::chrono::minutes{1}};
+};
+
+enum class Renewal {
+    background,  ///< Every third of the lease, and at least every 10 s.
+    manual,      ///< Only by Lock::renew().
+};
+
+struct AcquireOptions {
+    /// How long try_acquire waits, with a last try at the end: 0 for one attempt, or `forever`. A
+    /// limited wait also rides out a database that is down. acquire() takes no limit.
+    Duration wait{};
+    /// How long the lock stays taken after the last renewal, and so after a crash.
+    Duration lease{std::chrono::seconds{30}};
+    /// Ends the wait with ErrorKind::cancelled. It has no effect on a lock once granted.
+    std::stop_token cancel{};
+    Mode mode{Mode::exclusive};
+    /// Makes a shared lock a semaphore of this many holders; 0 is no limit. The smallest limit
+    /// among the holders and the newcomer counts.
+    std::size_t limit{};
+    /// The lock stays taken this long after the grant, even after a release or a crash.
+    Duration min_hold{};
+    /// Renewal stops this long after the grant, and the lock is lost when that lease runs out.
+    Duration max_hold{forever};
+    /// Free text for operators.
+    std::string note{};
+    Renewal renewal{Renewal::background};
+    /// Paces retries after a database error, and attempts from outside the queue.
+    Backoff backoff{};
+    /// Whether a wait joins the lock's queue, which gives arrival order, a quick hand-off and
+    /// deadlock detection. Without it the wait only retries by `backoff`, and never jumps a queue.
+    bool queue{true};
+    std::optional<BreakAfter> break_after{};
+    /// The token will be above this one. For a move from another database, whose clock may differ.
+    Token token_above{};
+};
+
+struct ReapOptions {
+    /// Only names that begin with this.
+    std::string prefix{};
+    /// Revokes live holds that are older than this.
+    Duration held_longer{forever};
+    /// Deletes rows that have been idle for this long. At least `min_retention`.
+    Duration retention{std::chrono::hours{1}};
+    /// Reports what it would do, and writes nothing.
+    bool dry_run{};
+    /// Ends the pass between two batches.
+    std::stop_token cancel{};
+};
+
+struct ClientOptions {
+    /// 1 to 48 of a-z, 0-9 and _, not starting with a digit. Capital letters are folded.
+    std::string table{"caslock_locks"};
+    /// The most connections in the pool: at least 2, since one is kept for renewals. They are
+    /// opened as needed.
+    std::size_t connections{4};
+    /// The longest that a call waits for the database to answer, up to `max_timeout`.
+    Duration timeout{std::chrono::seconds{5}};
+    /// How long a wait without limit rides out a database that is down. One that this Client has
+    /// never reached fails such a wait at once.
+    Duration outage_limit{std::chrono::minutes{1}};
+    /// Whether a missing table is created on first use.
+    bool create_table{true};
+    /// On PostgreSQL, whether to open one more connection during slow waits, to hear of releases.
+    bool listen{true};
+    Logger log{};
+    Observer observer{};
+    /// Runs the reaper in the background this often, with `reap`. What it frees goes to `log`.
+    Duration reap_every{forever};
+    ReapOptions reap{};
+};
+
+}  // namespace caslock
