@@ -1,11 +1,15 @@
 # The objects are a target of their own so that tests can reach what the library hides.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+if(NOT sources)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  set(sources "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+endif()
 add_library(caslock_objects OBJECT ${sources})
 target_include_directories(caslock_objects PUBLIC
   "${PROJECT_SOURCE_DIR}/include" . "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(caslock_objects PRIVATE CASLOCK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caslock_objects PROPERTIES
-  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 find_package(SOCI REQUIRED COMPONENTS core)
 set(dependencies SOCI::soci_core fmt::fmt PkgConfig::utf8proc Threads::Threads)

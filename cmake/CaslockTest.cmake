@@ -1,0 +1,30 @@
+include(GoogleTest)
+
+# caslock_test(NAME SOURCES file... [LIBRARIES target...] [DEPENDS target...] [TIMEOUT seconds])
+#
+# Builds bin/NAME with GoogleTest's main and tests/support, and gives each of its cases to CTest as
+# NAME.Suite.Case, with the servers running. Name `caslock` among the LIBRARIES, or
+# `caslock_objects` to reach the internals. DEPENDS names programs that the tests run.
+#
+# The linter reads the files of a target as one, so their file-local names must differ.
+function(caslock_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;DEPENDS")
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 180)
+  endif()
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} caslock_test_support GTest::gtest_main)
+  target_precompile_headers(${name} REUSE_FROM caslock_test_support)
+  if(arg_DEPENDS)
+    add_dependencies(${name} ${arg_DEPENDS})
+  endif()
+
+  # The backends come from the environment, so a list of cases from an earlier run may be wrong.
+  set(forget "${CMAKE_CURRENT_BINARY_DIR}/${name}_forget.cmake")
+  file(WRITE "${forget}" "file(REMOVE [=[${CMAKE_CURRENT_BINARY_DIR}/${name}[1]_tests.cmake]=])\n")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${forget}")
+
+  gtest_discover_tests(${name} TEST_PREFIX ${name}. NO_PRETTY_VALUES
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES FIXTURES_REQUIRED servers TIMEOUT ${arg_TIMEOUT})
+endfunction()

@@ -1,0 +1,108 @@
+#include "support/database.hpp"
+
+#include "support/url.hpp"
+
+#include <fmt/core.h>
+#include <soci/soci.h>
+
+// The backends' own headers would bring in each driver's.
+extern "C" {
+const soci::backend_factory* factory_sqlite3();
+const soci::backend_factory* factory_postgresql();
+const soci::backend_factory* factory_mysql();
+}
+
+namespace caslock::test {
+namespace {
+
+std::unique_ptr<soci::session> open_session(const std::string& text) {
+    if (const std::string scheme = "sqlite:"; text.starts_with(scheme)) {
+        return std::make_unique<soci::session>(
+            *factory_sqlite3(), fmt::format("db=\"{}\" timeout=60", text.substr(scheme.size())));
+    }
+    if (text.starts_with("postgres")) {
+        // SOCI passes a URL on intact only if it has a parameter.
+        const char joint = text.find('?') == std::string::npos ? '?' : '&';
+        return std::make_unique<soci::session>(*factory_postgresql(),
+                                               text + joint + "connect_timeout=60");
+    }
+    const auto url = Url::parse(text);
+    return std::make_unique<soci::session>(
+        *factory_mysql(),
+        fmt::format("host={} port={} user='{}' password='{}' db='{}' charset=utf8mb4", url.host,
+                    url.port, percent_decoded(url.user), percent_decoded(url.password),
+                    percent_decoded(url.database)));
+}
+
+template <class Value>
+Value single(soci::session& session, const std::string& query) {
+    Value value{};
+    session << query, soci::into(value);
+    if (!session.got_data()) throw soci::soci_error{"no row from " + query};
+    return value;
+}
+
+}  // namespace
+
+Sql::Sql(const std::string& url) : session_{open_session(url)} {}
+Sql::Sql(Sql&&) noexcept = default;
+Sql& Sql::operator=(Sql&&) noexcept = default;
+Sql::~Sql() = default;
+
+void Sql::execute(const std::string& statement) { *session_ << statement; }
+
+std::int64_t Sql::number(const std::string& query) { return single<long long>(*session_, query); }
+
+std::string Sql::text(const std::string& query) { return single<std::string>(*session_, query); }
+
+Database::Database(Backend backend, Isolation isolation)
+    : backend_{std::move(backend)},
+      isolation_{isolation},
+      url_{backend_.is_server() ? backend_.url() : "sqlite:" + dir_ / "locks.db"} {
+    if (isolation_ == Isolation::table) {
+        table_ = unique_name("t");
+    } else if (backend_.is_server()) {
+        auto own = Url::parse(url_);
+        own.database = unique_name("d");
+        Sql{url_}.execute("CREATE DATABASE " + own.database);
+        url_ = own.str();
+    }
+}
+
+Database::~Database() {
+    sql_.reset();
+    try {
+        if (backend_.is_server()) drop();
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "{} is left on {}: {}\n", table_, backend_.name, error.what());
+    }
+}
+
+Sql& Database::sql() {
+    if (!sql_) sql_ = std::make_unique<Sql>(url_);
+    return *sql_;
+}
+
+void Database::drop() {
+    Sql admin{backend_.url()};
+    const bool postgresql = backend_.engine == Engine::postgresql;
+    if (!postgresql) admin.execute("SET lock_wait_timeout = 10");
+    if (isolation_ == Isolation::database) {
+        admin.execute("DROP DATABASE " + Url::parse(url_).database +
+                      (postgresql ? " WITH (FORCE)" : ""));
+        return;
+    }
+    std::vector<std::string> drops(100);
+    admin.session() << fmt::format(
+        "SELECT concat('DROP ', replace(table_type, 'BASE ', ''), ' IF EXISTS ', table_name) "
+        "FROM information_schema.tables WHERE table_schema = {} AND table_name LIKE '{}%' "
+        "ORDER BY 1 DESC",
+        postgresql ? "current_schema()" : "database()", table_),
+        soci::into(drops);
+    for (const auto& drop : drops) {
+        admin.execute(postgresql ? "DO $$BEGIN SET LOCAL lock_timeout = '10s'; " + drop + "; END$$"
+                                 : drop);
+    }
+}
+
+}  // namespace caslock::test
