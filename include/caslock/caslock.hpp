@@ -121,7 +121,8 @@ public:
 
 private:
     friend class Client;
-    using Locker::Locker;
+    Session(std::shared_ptr<detail::Core> core, std::shared_ptr<detail::Owner> owner) noexcept
+        : Locker{std::move(core), std::move(owner)} {}
 };
 
 /// The connections and background threads for one lock table. Thread-safe; one is enough for a

@@ -1,0 +1,43 @@
+#include "base/random.hpp"
+
+#include <sys/random.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+namespace caslock::detail {
+
+std::uint64_t random_bits() {
+    std::uint64_t bits = 0;
+    while (getrandom(&bits, sizeof bits, 0) != sizeof bits) {
+        if (errno != EINTR) throw std::system_error{errno, std::generic_category(), "getrandom"};
+    }
+    return bits;
+}
+
+std::string random_text(std::size_t length) {
+    constexpr std::string_view alphabet =
+        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
+    auto bits = random_bits();
+    std::string text(length, '0');
+    for (char& c : text) {
+        c = alphabet[bits % alphabet.size()];
+        bits /= alphabet.size();
+    }
+    return text;
+}
+
+Duration jitter(Duration step) {
+    const auto spread = static_cast<std::uint64_t>(step.count() / 2) + 1;
+    return step - Duration{random_bits() % spread};
+}
+
+Duration Pauses::next() {
+    const auto pause = jitter(std::min(step_, backoff_.max));
+    using Exact = std::chrono::duration<double, std::micro>;
+    step_ = std::chrono::ceil<Duration>(std::min<Exact>(step_ * backoff_.multiplier, backoff_.max));
+    return pause;
+}
+
+}  // namespace caslock::detail

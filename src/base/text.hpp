@@ -1,0 +1,32 @@
+#pragma once
+
+#include <caslock/error.hpp>
+#include <caslock/text.hpp>
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+namespace caslock::detail {
+
+template <class... Args>
+[[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
+    throw Error{kind, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+/// Printable and in quotes, for a message.
+std::string quote(std::string_view text);
+
+/// Valid UTF-8 without NUL.
+bool is_text(std::string_view bytes);
+
+/// Throws `invalid` unless it is text of at most `max_bytes`. `what` begins the message.
+void check_text(std::string_view what, std::string_view bytes, std::size_t max_bytes);
+
+void check_range(std::string_view what, Duration value, Duration min, Duration max);
+
+std::string ascii_lower(std::string_view text);
+std::string_view trim(std::string_view text);
+
+}  // namespace caslock::detail

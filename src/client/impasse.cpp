@@ -1,0 +1,92 @@
+#include "client/impasse.hpp"
+
+#include "base/text.hpp"
+#include "rules/deadlock.hpp"
+#include "rules/mend.hpp"
+#include "rules/queue.hpp"
+
+#include <algorithm>
+
+namespace caslock::detail {
+namespace {
+
+std::vector<rules::Wait> find_cycle(Table& table, std::string_view id, Call call) {
+    std::vector<rules::Row> rows;
+    Time time;
+    for (auto& seen : table.store().claimed(call)) {
+        time = seen.now;
+        rules::settle(seen.row, seen.now, id);
+        rows.push_back(std::move(seen.row));
+    }
+    return rules::find_deadlock(rows, time, id);
+}
+
+std::string describe(const std::vector<rules::Wait>& cycle) {
+    std::string text = cycle.front().owner;
+    for (std::size_t i = 0; i < cycle.size(); ++i) {
+        text += fmt::format("{} waits for {} behind {}", i == 0 ? "" : ", which",
+                            quote(cycle[i].name), cycle[(i + 1) % cycle.size()].owner);
+    }
+    return printable(text);
+}
+
+}  // namespace
+
+// Only a new wait closes a cycle, so the first look finds nearly all. The later ones are for an
+// older wait that was written late.
+void DeadlockWatch::look(Table& table, const rules::Waiter& waiter, Call call) {
+    if (waiter.since != since_) {
+        since_ = waiter.since;
+        interval_ = 50ms;
+    } else if (now() < next_look_) {
+        return;
+    }
+    next_look_ = now() + interval_;
+    interval_ = std::min<Duration>(interval_ * 2, 2s);
+
+    const auto cycle = find_cycle(table, waiter.id, call);
+    if (!cycle.empty() && find_cycle(table, waiter.id, call) == cycle) {
+        fail(ErrorKind::deadlock,
+             "deadlock: {}; release the other locks and try again, or take them in one order",
+             describe(cycle));
+    }
+}
+
+void Breaker::failed(Table& table, Reporter& reporter, const Snapshot& seen,
+                     const rules::Request& request, Call call) {
+    if (now() < next_count_) return;
+    next_count_ = now() + pauses_.next();
+
+    // From the youngest, so that a semaphore loses only as many holders as it must: the oldest.
+    std::map<Token, int> failures;
+    std::vector<Token> overdue;
+    rules::Company spared;
+    auto grants = rules::grants(seen.row);
+    std::ranges::reverse(grants);
+    for (const auto* grant : grants) {
+        if (!grant->standing() || !grant->active(seen.now)) continue;
+        const auto count = failures[grant->token] = failures_[grant->token] + 1;
+        auto with_it = spared;
+        with_it.add(*grant);
+        if (with_it.admits(request.mode, request.limit)) {
+            spared = with_it;
+        } else if (count >= policy_.attempts && seen.now - grant->since >= policy_.min_age) {
+            overdue.push_back(grant->token);
+        }
+    }
+    failures_ = std::move(failures);
+    if (overdue.empty()) return;
+
+    const auto& name = seen.row.name;
+    const auto reason =
+        fmt::format("broken by {} after {} failed attempts", request.owner, policy_.attempts);
+    std::vector<rules::Grant> broken;
+    table.change(name, Durability::full, call, [&](rules::Row& row, Time time) {
+        broken = rules::revoke(row, time, overdue, reason, rules::Force::at_lease_end);
+    });
+    for (const auto& grant : broken) {
+        reporter.event(EventKind::broke, name, grant.token, seen.now - grant.since, grant.owner);
+    }
+}
+
+}  // namespace caslock::detail

@@ -1,0 +1,79 @@
+#include "client/inspect.hpp"
+
+#include "client/owner.hpp"
+#include "rules/queue.hpp"
+
+#include <array>
+
+namespace caslock {
+
+std::string_view to_string(HoldState state) noexcept {
+    constexpr std::array names{"held", "detached", "revoked", "min-hold", "expired"};
+    return names[static_cast<std::size_t>(state)];
+}
+
+std::string_view to_string(Mode mode) noexcept {
+    return mode == Mode::shared ? "shared" : "exclusive";
+}
+
+namespace detail {
+namespace {
+
+HoldState state_of(const rules::Grant& grant, Time now) {
+    if (grant.state == rules::State::revoked) return HoldState::revoked;
+    if (!grant.active(now)) return HoldState::expired;
+    if (grant.state == rules::State::free) return HoldState::min_hold;
+    return grant.state == rules::State::detached ? HoldState::detached : HoldState::held;
+}
+
+}  // namespace
+
+HoldInfo to_hold_info(const rules::Grant& grant, Time now) {
+    return {grant.owner,          owner_id_of(grant.owner),
+            state_of(grant, now), grant.active(now),
+            grant.mode,           grant.limit,
+            grant.token,          grant.since,
+            grant.expires_at,     grant.note};
+}
+
+LockInfo to_lock_info(const Snapshot& seen) {
+    LockInfo info{.name = seen.row.name, .now = seen.now, .damage = seen.damage};
+    for (const auto* grant : rules::grants(seen.row)) {
+        if (grant->state == rules::State::free && !grant->active(seen.now)) continue;
+        auto hold = to_hold_info(*grant, seen.now);
+        if (grant->id.empty()) {
+            // The evidence of a shared hold that was revoked, which may still be there itself.
+            if (std::ranges::count(seen.row.shared, hold.token, &rules::Grant::token) > 0) continue;
+            if (hold.expires_at == Time{}) {
+                hold.mode = Mode::shared;
+                hold.expires_at = seen.row.modified;
+            }
+        }
+        info.holds.push_back(std::move(hold));
+    }
+    auto settled = seen.row;
+    rules::settle(settled, seen.now);
+    for (const auto& waiter : settled.queue) {
+        info.waiters.push_back(
+            {waiter.owner, waiter.mode, waiter.limit, std::min(waiter.since, seen.now)});
+    }
+    return info;
+}
+
+void for_each_window(
+    Core& core, std::string_view prefix,
+    const std::function<bool(const store::Window&, const std::vector<Snapshot>&)>& visit) {
+    auto& store = core.table.store();
+    std::optional<store::Window> window;
+    std::vector<Snapshot> rows;
+    do {
+        window = visit_table(core, {}, [&](Call call, bool /*in_doubt*/) {
+            auto next = store.window(prefix, window ? &*window : nullptr, call);
+            if (next) rows = store.scan(*next, call);
+            return next;
+        });
+    } while (window && visit(*window, rows));
+}
+
+}  // namespace detail
+}  // namespace caslock

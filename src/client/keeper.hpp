@@ -1,0 +1,47 @@
+#pragma once
+
+#include "client/schedule.hpp"
+#include "client/table.hpp"
+#include "rules/hold.hpp"
+
+namespace caslock::detail {
+
+/// Keeps the leases of one Client's holds, and tells of their loss. One thread renews. Another
+/// watches the deadlines and never waits for the database. Thread-safe.
+class Keeper {
+public:
+    Keeper(Table& table, Reporter& reporter);
+
+    void keep(const std::shared_ptr<Hold>& hold);
+    void forget(Hold& hold);
+
+    /// Renews now, on the caller's thread. The hold says whether it was lost.
+    void renew(Hold& hold, Call call);
+    /// Records what the database said of a hold.
+    static void learn(Hold& hold, rules::Standing standing, const Snapshot& seen);
+    /// The cause of a loss, from a row in which the hold does not stand.
+    static std::string explain(const Terms& terms, const Snapshot& seen);
+
+    /// If the hold is newly lost, says so. Its callbacks run on the caller's thread.
+    void announce(Hold& hold);
+
+    /// Ends the threads, and returns the holds that may still keep others out.
+    Holds stop();
+
+private:
+    void renew_due(const Holds& holds);
+    void renew_exclusive(const std::vector<Hold*>& holds, Call call);
+    void renew_shared(Hold& hold, Call call);
+    void renewed(Hold& hold, Instant asked_at);
+    void reschedule(const std::shared_ptr<Hold>& hold, const std::string& error);
+    void check_deadlines(const Holds& holds);
+    bool report_loss(Hold& hold);
+    void announce_elsewhere(Hold& hold);
+
+    Table& table_;
+    Reporter& reporter_;
+    Schedule deadlines_;
+    Schedule renewals_;
+};
+
+}  // namespace caslock::detail

@@ -1,0 +1,60 @@
+#include "client/owner.hpp"
+
+#include "base/random.hpp"
+#include "client/hold.hpp"
+
+#include <caslock/text.hpp>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+
+namespace caslock::detail {
+
+OwnerId new_owner_id() {
+    constexpr std::uint64_t fifteen_digits = 100'000'000'000'000;
+    return static_cast<OwnerId>(fifteen_digits + random_bits() % (9 * fifteen_digits));
+}
+
+std::string owner_label(OwnerId id) {
+    static const auto* const host = [] {
+        std::array<char, 65> name{};
+        gethostname(name.data(), name.size() - 1);
+        const auto shown = printable(name.data());
+        return new std::string{shown.size() < 200 ? shown : "unknown"};
+    }();
+    return fmt::format("{}:{}:{}", *host, getpid(), id);
+}
+
+OwnerId owner_id_of(std::string_view label) {
+    label.remove_prefix(label.rfind(':') + 1);
+    OwnerId id = 0;
+    std::from_chars(label.begin(), label.end(), id);
+    return id;
+}
+
+std::shared_ptr<Hold> Owner::find(std::string_view name) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = holds_.find(name);
+    return found == holds_.end() ? nullptr : found->second.lock();
+}
+
+bool Owner::holds_any() const {
+    const std::scoped_lock lock{mutex_};
+    return !holds_.empty();
+}
+
+void Owner::add(const std::shared_ptr<Hold>& hold) {
+    const std::scoped_lock lock{mutex_};
+    holds_.insert_or_assign(hold->terms.name, hold);
+}
+
+void Owner::remove(const Hold& hold) {
+    const std::scoped_lock lock{mutex_};
+    const auto found = holds_.find(hold.terms.name);
+    if (found != holds_.end() && found->second.lock().get() == &hold) holds_.erase(found);
+}
+
+}  // namespace caslock::detail

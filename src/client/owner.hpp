@@ -1,0 +1,38 @@
+#pragma once
+
+#include <caslock/types.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+namespace caslock::detail {
+
+class Hold;
+
+OwnerId new_owner_id();
+/// "host:pid:id".
+std::string owner_label(OwnerId id);
+/// 0 if the label has none.
+OwnerId owner_id_of(std::string_view label);
+
+/// A session, and the names that it holds. Thread-safe, since its Locks may move to other threads.
+class Owner {
+public:
+    [[nodiscard]] OwnerId id() const { return id_; }
+    [[nodiscard]] const std::string& label() const { return label_; }
+
+    [[nodiscard]] std::shared_ptr<Hold> find(std::string_view name) const;
+    [[nodiscard]] bool holds_any() const;
+    void add(const std::shared_ptr<Hold>& hold);
+    void remove(const Hold& hold);
+
+private:
+    const OwnerId id_ = new_owner_id();
+    const std::string label_ = owner_label(id_);
+    mutable std::mutex mutex_;
+    std::map<std::string, std::weak_ptr<Hold>, std::less<>> holds_;
+};
+
+}  // namespace caslock::detail

@@ -1,0 +1,19 @@
+// Telling the database that holds have ended.
+#pragma once
+
+#include "client/core.hpp"
+
+namespace caslock::detail {
+
+/// Throws `lost` if the hold had been lost, or `unavailable`.
+void release(Hold& hold);
+
+/// For a hold that its caller was never given: it also drops the minimum hold. Never throws Error.
+void withdraw(Hold& hold);
+
+/// For Core::close(). It gives up at the first failure, and leaves the rest to their leases.
+void release_all(Core& core, const Holds& holds);
+
+[[noreturn]] void fail_lost(std::string_view name, std::string_view why);
+
+}  // namespace caslock::detail

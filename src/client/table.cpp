@@ -1,0 +1,74 @@
+#include "client/table.hpp"
+
+#include "base/text.hpp"
+#include "rules/queue.hpp"
+
+#include <thread>
+
+namespace caslock::detail {
+
+Table::Table(std::string_view url, const ClientOptions& options, Reporter& reporter)
+    : tag_{random_text(rules::tag_length)},
+      name_{options.table},
+      timeout_{options.timeout},
+      reporter_{reporter},
+      store_{store::open(url, options,
+                         {tag_, std::bind_front(&Wakeups::wake, &wakeups_),
+                          std::bind_front(&Reporter::log, &reporter)})} {}
+
+std::string Table::new_id() const {
+    return tag_ + random_text(rules::id_length - rules::tag_length);
+}
+
+void Table::require_whole(const Snapshot& seen) const {
+    if (seen.damage.empty()) return;
+    fail(ErrorKind::table,
+         "the row of the lock {} in {} is damaged: {}; mend it, or delete it once nobody holds it",
+         quote(seen.row.name), name_, seen.damage);
+}
+
+bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability durability, Call call) {
+    if (next.version == seen.row.version) return true;
+    std::string_view head;
+    if (!next.queue.empty() && next.queue.front().turn_ends == seen.now + rules::turn) {
+        head = next.queue.front().id;
+    }
+    const bool ours = rules::client_tag(head) == tag_;
+    if (!store_->swap(seen.row.version, next, durability, ours ? "" : head, call)) return false;
+    if (ours) wakeups_.wake(head);
+    return true;
+}
+
+Snapshot Table::change(std::string_view name, Durability durability, Call call, const Rule& rule) {
+    for (Pauses pauses{holder_contention};; back_off(name, pauses, call.deadline)) {
+        auto seen = store_->read(name, call);
+        require_whole(seen);
+        auto next = seen.row;
+        rule(next, seen.now);
+        if (commit(seen, next, durability, call)) return seen;
+    }
+}
+
+void Table::back_off(std::string_view name, Pauses& pauses, Instant deadline) const {
+    const auto pause = pauses.next();
+    // A call that began just before its deadline would cost a good connection.
+    if (now() + 2 * pause >= deadline) fail_locked(name);
+    std::this_thread::sleep_for(pause);
+}
+
+void Table::fail_locked(std::string_view name) const {
+    fail(ErrorKind::unavailable,
+         "the row of the lock {} cannot be written, since other transactions keep it locked: end "
+         "any open transaction on {}, or try again",
+         quote(name), printable(store_->describe()));
+}
+
+bool Table::pause_after(const Error& error, std::string_view name, Retries& retries) {
+    const auto pause = retries.after(error, {}, store_->reached());
+    if (!pause) return false;
+    reporter_.event(EventKind::retried, name, 0, *pause, error.what());
+    std::this_thread::sleep_for(*pause);
+    return true;
+}
+
+}  // namespace caslock::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "client/reporter.hpp"
+#include "client/retries.hpp"
+#include "client/wakeups.hpp"
+#include "store/store.hpp"
+
+namespace caslock::detail {
+
+using store::Call;
+using store::Durability;
+using store::Snapshot;
+
+/// The pauses between writes that lose to other writes. A holder's must win, so a newcomer's are
+/// far longer.
+inline constexpr Backoff holder_contention{100us, 20ms};
+inline constexpr Backoff newcomer_contention{2ms, 400ms};
+
+/// The lock table of one Client: the general path over its Store. Thread-safe.
+class Table {
+public:
+    Table(std::string_view url, const ClientOptions& options, Reporter& reporter);
+
+    [[nodiscard]] store::Store& store() const { return *store_; }
+    [[nodiscard]] Wakeups& wakeups() { return wakeups_; }
+    [[nodiscard]] Duration timeout() const { return timeout_; }
+    [[nodiscard]] std::string new_id() const;
+
+    /// Throws `table` if the row is damaged.
+    void require_whole(const Snapshot& seen) const;
+
+    /// Writes `next` if a rule has changed it, and wakes the waiter whose turn that starts. Returns
+    /// false if the row is no longer as seen, or is locked.
+    bool commit(const Snapshot& seen, const rules::Row& next, Durability durability, Call call);
+
+    /// Reads, applies `rule(row, now)` and commits, until that works. Returns the reading that it
+    /// worked on.
+    using Rule = std::function<void(rules::Row&, Time)>;
+    Snapshot change(std::string_view name, Durability durability, Call call, const Rule& rule);
+
+    /// Sleeps after a write that lost. Throws `unavailable` at the deadline.
+    void back_off(std::string_view name, Pauses& pauses, Instant deadline) const;
+    [[noreturn]] void fail_locked(std::string_view name) const;
+
+    /// Calls `work(call, in_doubt)` again as Retries allows. `in_doubt` says that an earlier call
+    /// may have written.
+    template <class Work>
+    auto retrying(std::string_view name, Work work) {
+        Retries retries{{}, timeout_};
+        for (bool in_doubt = false;; in_doubt = true) {
+            try {
+                return work(Call{retries.deadline()}, in_doubt);
+            } catch (const Error& error) {
+                if (!pause_after(error, name, retries)) throw;
+            }
+        }
+    }
+
+private:
+    bool pause_after(const Error& error, std::string_view name, Retries& retries);
+
+    const std::string tag_;
+    const std::string name_;
+    const Duration timeout_;
+    Reporter& reporter_;
+    Wakeups wakeups_;
+    const std::unique_ptr<store::Store> store_;
+};
+
+}  // namespace caslock::detail

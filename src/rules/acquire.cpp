@@ -1,0 +1,85 @@
+#include "rules/acquire.hpp"
+
+#include "rules/hold.hpp"
+#include "rules/queue.hpp"
+
+#include <algorithm>
+
+namespace caslock::rules {
+namespace {
+
+Claim claim_of(const Request& request, Time since, Time expires_at) {
+    return {request.id, request.owner, request.mode, request.limit, since, expires_at};
+}
+
+Token grant(Row& row, Time now, const Request& request) {
+    row.version = std::max(row.version, request.token_above);
+    const Grant granted{claim_of(request, now, now + std::max(request.lease, request.min_hold)),
+                        request.detached ? State::detached : State::held, next_version(row, now),
+                        request.min_hold > Duration{} ? now + request.min_hold : Time{},
+                        request.note};
+    if (request.mode == Mode::exclusive) {
+        row.exclusive = granted;
+    } else {
+        // Wiped, so that a renewal that was sent before the expiry cannot revive it.
+        row.exclusive = {};
+        row.shared.push_back(granted);
+    }
+    seal(row, now);
+    return granted.token;
+}
+
+bool has_room(const Row& row, IfBusy if_busy) {
+    return row.queue.size() < max_queue_length * (if_busy == IfBusy::queue_as_holder ? 4 : 1);
+}
+
+}  // namespace
+
+Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
+    auto lapsed = settle(row, now, request.id);
+    if (const auto* own = find_grant(row, request.id); own != nullptr && own->active(now)) {
+        const auto token = own->token;
+        if (renew(row, now, request.id, request.lease) == Standing::held) return {.token = token};
+        withdraw(row, now, request.id);
+    }
+
+    const auto place = std::ranges::find(row.queue, request.id, &Waiter::id);
+    const auto position = static_cast<std::size_t>(place - row.queue.begin());
+    const bool queued = place != row.queue.end();
+
+    if (admits(row, now, request.mode, request.limit, position)) {
+        if (queued) row.queue.erase(place);
+        if (row.exclusive.standing()) lapsed.push_back(row.exclusive);
+        std::erase_if(lapsed, [&](const Grant& old) { return old.id == request.id; });
+        return {.token = grant(row, now, request), .taken_over = std::move(lapsed)};
+    }
+    if (if_busy == IfBusy::leave) {
+        withdraw(row, now, request.id);
+        return {};
+    }
+    if (!queued) {
+        if (!has_room(row, if_busy)) return {};
+        // The version orders arrivals even when the clock does not.
+        const Time since{Duration{next_version(row, now)}};
+        row.queue.push_back({claim_of(request, since, now + waiter_lease)});
+        seal(row, now);
+    } else if (place->expires_at < now + waiter_lease / 2) {
+        place->expires_at = now + waiter_lease;
+        seal(row, now);
+    }
+    return {.position = position};
+}
+
+void withdraw(Row& row, Time now, std::string_view id) {
+    settle(row, now, id);
+    if (std::erase_if(row.queue, [&](const Waiter& waiter) { return waiter.id == id; }) > 0) {
+        seal(row, now);
+    }
+    if (auto* own = find_grant(row, id); own != nullptr && own->active(now)) {
+        own->hold_until = {};
+        let_go(*own, now);
+        seal(row, now);
+    }
+}
+
+}  // namespace caslock::rules

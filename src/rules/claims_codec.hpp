@@ -1,0 +1,20 @@
+// The `claims` column: a JSON array of the waiters in order, then the shared holders.
+#pragma once
+
+#include "rules/row.hpp"
+
+namespace caslock::rules {
+
+/// The first claim's id starts at this character, counted from 1, where SQL can cut it out.
+inline constexpr std::size_t head_id_position = 8;
+
+/// Empty if the row has no claims.
+std::string encode_claims(const Row& row);
+
+/// Fills `row.queue` and `row.shared`. Returns false if the text is not valid claims.
+[[nodiscard]] bool decode_claims(std::string_view text, Row& row);
+
+/// As a JSON string, with its quotes.
+void append_json(std::string& out, std::string_view text);
+
+}  // namespace caslock::rules

@@ -1,0 +1,65 @@
+#include "rules/hold.hpp"
+
+#include "rules/queue.hpp"
+
+#include <algorithm>
+
+namespace caslock::rules {
+namespace {
+
+template <class Change>
+Standing change_if_held(Row& row, Time now, std::string_view id, Change change) {
+    const auto found = standing(row, now, id);
+    if (found == Standing::held) {
+        change(*find_grant(row, id));
+        settle(row, now);
+        seal(row, now);
+    }
+    return found;
+}
+
+}  // namespace
+
+Standing standing(const Row& row, Time now, std::string_view id) {
+    const auto* grant = find_grant(row, id);
+    if (grant == nullptr || !grant->active(now) || grant->state == State::free) {
+        return Standing::gone;
+    }
+    return grant->state == State::revoked ? Standing::revoked : Standing::held;
+}
+
+Standing renew(Row& row, Time now, std::string_view id, Duration lease) {
+    return change_if_held(row, now, id, [&](Grant& grant) {
+        grant.expires_at = std::max(grant.expires_at, now + lease);
+    });
+}
+
+Standing keep_for(Row& row, Time now, std::string_view id, Duration duration) {
+    return change_if_held(row, now, id, [&](Grant& grant) {
+        grant.hold_until = std::max(grant.hold_until, now + duration);
+        grant.expires_at = std::max(grant.expires_at, grant.hold_until);
+    });
+}
+
+Standing release(Row& row, Time now, std::string_view id) {
+    const auto found = standing(row, now, id);
+    const auto* grant = find_grant(row, id);
+    // One that expired is marked too, so that it raises no alarm.
+    if (grant == nullptr || (found == Standing::gone && !grant->standing())) return found;
+    settle(row, now);
+    if (auto* settled = find_grant(row, id)) let_go(*settled, now);
+    seal(row, now);
+    return found;
+}
+
+void let_go(Grant& grant, Time now) {
+    if (grant.state == State::revoked) {
+        grant.expires_at = std::min(grant.expires_at, std::max(grant.hold_until, now));
+    } else {
+        // Not `now`: the lock must stay free if the clock steps back.
+        grant.expires_at = std::min(grant.expires_at, grant.hold_until);
+        grant.state = State::free;
+    }
+}
+
+}  // namespace caslock::rules

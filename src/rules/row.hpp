@@ -1,0 +1,82 @@
+// One lock, as a value.
+#pragma once
+
+#include <caslock/types.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace caslock::rules {
+
+/// Versions, tokens and times stay below this, so that any JSON reader holds them exactly.
+inline constexpr std::int64_t number_limit = std::int64_t{1} << 53;
+
+/// A grant id is its Client's tag, then a part that is new for each acquisition.
+inline constexpr std::size_t tag_length = 6;
+inline constexpr std::size_t id_length = 15;
+
+inline std::string_view client_tag(std::string_view id) { return id.substr(0, tag_length); }
+
+enum class State { free, held, detached, revoked };
+
+std::string_view to_string(State state);
+std::optional<State> parse_state(std::string_view text);
+
+/// What holders and waiters have in common.
+struct Claim {
+    std::string id{};
+    std::string owner{};
+    Mode mode{};
+    std::size_t limit{};
+    Time since{};
+    Time expires_at{};
+    /// JSON members that a later release wrote, each after a comma. They are written back.
+    std::string unknown_keys{};
+
+    [[nodiscard]] bool active(Time now) const { return expires_at > now; }
+    bool operator==(const Claim&) const = default;
+};
+
+/// While it is active it keeps others out, whatever its state.
+struct Grant : Claim {
+    State state{};
+    Token token{};
+    Time hold_until{};
+    std::string note{};
+
+    /// Neither released nor revoked.
+    [[nodiscard]] bool standing() const { return state == State::held || state == State::detached; }
+    bool operator==(const Grant&) const = default;
+};
+
+struct Waiter : Claim {
+    /// Set on the head of the queue once it may take the lock. It is dropped if it misses this.
+    Time turn_ends{};
+
+    bool operator==(const Waiter&) const = default;
+};
+
+struct Row {
+    std::string name{};
+    std::int64_t version{};
+    Time modified{};
+    Grant exclusive{};
+    std::vector<Grant> shared{};
+    std::vector<Waiter> queue{};
+
+    bool operator==(const Row&) const = default;
+};
+
+/// The exclusive grant, whatever its state, and then the shared ones.
+std::vector<const Grant*> grants(const Row& row);
+std::vector<Grant*> grants(Row& row);
+
+const Grant* find_grant(const Row& row, std::string_view id);
+Grant* find_grant(Row& row, std::string_view id);
+
+/// The latest expiry among the shared holders and the waiters.
+Time claims_until(const Row& row);
+
+}  // namespace caslock::rules

@@ -1,0 +1,172 @@
+#include "store/fast_path.hpp"
+
+#include "rules/claims_codec.hpp"
+#include "store/snapshot.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace caslock::store {
+namespace {
+
+struct Item {
+    const Step* step;
+    Outcome* outcome;
+
+    [[nodiscard]] std::string_view name() const { return step->name; }
+};
+
+// Sorted by name, so that inserts cannot deadlock.
+using Items = std::vector<Item>;
+
+Parameters parameters_of(const Step& step) {
+    return {{"name", step.name},
+            {"id", step.id},
+            {"lease", step.lease.count()},
+            {"owner", step.owner},
+            {"note", step.note}};
+}
+
+std::string encode_batch(const Items& items, std::span<const Input> inputs) {
+    std::string json;
+    for (const auto& item : items) {
+        json += json.empty() ? "[" : "},";
+        const auto values = parameters_of(*item.step);
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+            json.append(i == 0 ? "{\"in_" : ",\"in_").append(values[i].key).append("\":");
+            if (const auto* text = std::get_if<std::string_view>(&values[i].value)) {
+                rules::append_json(json, *text);
+            } else {
+                json += fmt::format_int{std::get<std::int64_t>(values[i].value)}.c_str();
+            }
+        }
+    }
+    return json + "}]";
+}
+
+class FastPath {
+public:
+    FastPath(Connection& connection, Fast what, Instant deadline)
+        : connection_{connection}, what_{what}, deadline_{deadline} {}
+
+    // Returns the items that are not done, each with its row.
+    Items write(Op op, Items items) {
+        const auto result = send_write(op, items);
+        std::erase_if(items, [](const Item& item) { return item.outcome->done; });
+        if (items.empty()) return items;
+
+        read(items);
+        if (!result.returned_rows && result.count > 0) {
+            for (const auto& item : items) infer(item, result.reported);
+        }
+        std::erase_if(items, [](const Item& item) { return item.outcome->done; });
+        return items;
+    }
+
+private:
+    template <class Run>
+    Result send(Op op, const Items& items, Run run) {
+        if (items.size() == 1) return run(Shape::one, parameters_of(*items.front().step));
+        const auto batch = encode_batch(items, inputs_of(op));
+        return run(Shape::many, Parameters{{"batch", batch}});
+    }
+
+    static Outcome& outcome_of(const Items& items, std::string_view name) {
+        const auto found = std::ranges::lower_bound(items, name, {}, &Item::name);
+        if (found == items.end() || found->name() != name) {
+            throw Failure{Fault::mismatch, "its column name does not compare byte for byte"};
+        }
+        return *found->outcome;
+    }
+
+    Result send_write(Op op, const Items& items) {
+        const auto durability = what_ == Fast::release ? Durability::relaxed : Durability::process;
+        const auto result = send(op, items, [&](Shape shape, const Parameters& parameters) {
+            return try_write(connection_, {op, shape, durability}, parameters, deadline_,
+                             [&](std::span<Cell> cells) {
+                                 outcome_of(items, cells[0].text).token = cells[1].number;
+                             });
+        });
+        for (const auto& item : items) {
+            auto& outcome = *item.outcome;
+            // Rows count only now: SQLite returns them before a commit that may fail.
+            if (result.count == 0) outcome.token = 0;
+            outcome.done = outcome.token != 0;
+            if (!result.returned_rows && result.count == items.size()) {
+                outcome.done = true;
+                outcome.token = result.reported;
+            }
+        }
+        return result;
+    }
+
+    void read(const Items& items) {
+        const auto asked_at = detail::now();
+        for (const auto& item : items) item.outcome->seen = {};
+        send(Op::read, items, [&](Shape shape, const Parameters& parameters) {
+            return connection_.run({Op::read, shape}, parameters, deadline_, [&](auto cells) {
+                auto seen = to_snapshot(cells, asked_at);
+                if (seen.exists) outcome_of(items, seen.row.name).seen = std::move(seen);
+            });
+        });
+    }
+
+    // A statement that only counts its rows wrote some of them, at the time `reported`.
+    void infer(const Item& item, std::int64_t reported) const {
+        auto& outcome = *item.outcome;
+        const auto& grant = outcome.seen.row.exclusive;
+        const bool ours = grant.id == item.step->id;
+        const bool held = ours && grant.state == rules::State::held;
+        outcome.token = grant.token;
+        switch (what_) {
+            case Fast::acquire:
+                outcome.done = held;
+                break;
+            case Fast::renew:
+                outcome.done = held && reported > 0 &&
+                               grant.expires_at >= Time{Duration{reported}} + item.step->lease;
+                break;
+            case Fast::release:
+                outcome.done = ours ? grant.state == rules::State::free
+                                    : outcome.seen.exists && outcome.seen.damage.empty();
+                break;
+        }
+    }
+
+    Connection& connection_;
+    Fast what_;
+    Instant deadline_;
+};
+
+}  // namespace
+
+Result try_write(Connection& connection, Query query, const Parameters& parameters,
+                 Instant deadline, const OnRow& on_row) {
+    try {
+        return connection.run(query, parameters, deadline, on_row);
+    } catch (const Failure& failure) {
+        if (failure.fault != Fault::contended) throw;
+        return {};
+    }
+}
+
+std::vector<Outcome> run_fast_path(Connection& connection, Fast what, std::span<const Step> steps,
+                                   Instant deadline) {
+    std::vector<Outcome> outcomes(steps.size());
+    Items items;
+    for (std::size_t i = 0; i < steps.size(); ++i) items.push_back({&steps[i], &outcomes[i]});
+    std::ranges::sort(items, {}, &Item::name);
+
+    FastPath path{connection, what, deadline};
+    if (what != Fast::acquire) {
+        path.write(what == Fast::renew ? Op::renew : Op::release, std::move(items));
+        return outcomes;
+    }
+    auto missing = path.write(Op::acquire, std::move(items));
+    std::erase_if(missing, [](const Item& item) { return item.outcome->seen.exists; });
+    if (!missing.empty()) path.write(Op::insert_held, std::move(missing));
+    return outcomes;
+}
+
+}  // namespace caslock::store

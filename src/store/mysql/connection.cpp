@@ -1,0 +1,149 @@
+#include "store/connection.hpp"
+
+#include "store/mysql/url.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <soci/into.h>
+#include <soci/mysql/soci-mysql.h>
+#include <soci/once-temp-type.h>
+
+#include <csignal>
+
+namespace caslock::store {
+namespace {
+
+using Handle = std::unique_ptr<MYSQL, void (*)(MYSQL*)>;
+
+MYSQL*& handle_of(soci::session& sql) {
+    return static_cast<soci::mysql_session_backend*>(sql.get_backend())->conn_;
+}
+
+// The driver's first start sets SIGPIPE to ignored, for the whole process.
+void start_driver() {
+    static std::once_flag once;
+    std::call_once(once, [] {
+        struct sigaction before {};
+        sigaction(SIGPIPE, nullptr, &before);
+        mysql_library_init(0, nullptr, nullptr);
+        sigaction(SIGPIPE, &before, nullptr);
+    });
+}
+
+// The driver's TLS writes count on that, so SIGPIPE is kept from this thread during them.
+class NoSigpipe {
+public:
+    NoSigpipe() {
+        sigemptyset(&pipe_);
+        sigaddset(&pipe_, SIGPIPE);
+        pthread_sigmask(SIG_BLOCK, &pipe_, &before_);
+    }
+    NoSigpipe(const NoSigpipe&) = delete;
+    ~NoSigpipe() {
+        if (sigismember(&before_, SIGPIPE) != 0) return;
+        const timespec no_wait{};
+        sigtimedwait(&pipe_, nullptr, &no_wait);
+        pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+    }
+
+private:
+    sigset_t pipe_{};
+    sigset_t before_{};
+};
+
+// SOCI cannot ask the driver to check the server's name, so this connection is made without it.
+Handle connect_checking_identity(const mysql::Target& target) {
+    const auto optional = [](const std::string& s) { return s.empty() ? nullptr : s.c_str(); };
+    Handle handle{mysql_init(nullptr), mysql_close};
+    if (!handle) throw std::bad_alloc{};
+    const my_bool yes = 1;
+    mysql_ssl_set(handle.get(), optional(target.key), optional(target.certificate),
+                  target.ca.c_str(), nullptr, nullptr);
+    mysql_options(handle.get(), MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+    mysql_options(handle.get(), MYSQL_OPT_CONNECT_TIMEOUT, &target.timeout_seconds);
+    mysql_options(handle.get(), MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    if (mysql_real_connect(handle.get(), target.host.c_str(), optional(target.user),
+                           optional(target.password), target.database.c_str(), target.port,
+                           optional(target.socket), CLIENT_FOUND_ROWS) == nullptr) {
+        throw soci::mysql_soci_error{mysql_error(handle.get()),
+                                     static_cast<int>(mysql_errno(handle.get()))};
+    }
+    return handle;
+}
+
+class MysqlConnection final : public Connection {
+public:
+    explicit MysqlConnection(const mysql::Target& target)
+        : Connection{mysql_dialect()}, tls_{target.tls != mysql::Tls::off} {
+        try {
+            Handle checked{nullptr, mysql_close};
+            if (target.tls == mysql::Tls::verify_identity)
+                checked = connect_checking_identity(target);
+            session().open(soci::mysql, target.connection_string());
+            if (checked) mysql_close(std::exchange(handle_of(session()), checked.release()));
+        } catch (const soci::soci_error& error) {
+            throw Failure{mysql_dialect().classify(error), message_of(error)};
+        }
+        auto* handle = handle_of(session());
+        if (tls_ && mysql_get_ssl_cipher(handle) == nullptr) {
+            throw Failure{Fault::refused, "the URL asks for TLS, which the server does not offer"};
+        }
+        fcntl(mysql_get_socket(handle), F_SETFD, FD_CLOEXEC);
+        watch_socket(mysql_get_socket(handle));
+    }
+
+private:
+    void configure() override {
+        const bool mariadb = mariadb_connection(handle_of(session())) != 0;
+        if (mariadb) use_dialect(mariadb_dialect());
+        // A server's defaults may be anything. MySQL cannot wait for a row less than a second.
+        session() << fmt::format(
+            "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',"
+            " sql_safe_updates = 0, sql_select_limit = 18446744073709551615,"
+            " innodb_lock_wait_timeout = {}, lock_wait_timeout = 30",
+            mariadb ? 0 : 1);
+        session() << "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
+    }
+
+    void enter(const std::function<void()>& call, Instant /*deadline*/,
+               const Query* /*query*/) override {
+        std::optional<NoSigpipe> quiet;
+        if (tls_) quiet.emplace();
+        call();
+    }
+
+    [[nodiscard]] bool may_prepare() const override { return false; }
+
+    std::int64_t reported() override {
+        return static_cast<std::int64_t>(mysql_insert_id(handle_of(session())));
+    }
+
+    bool tls_;
+};
+
+class MysqlDatabase final : public Database {
+public:
+    explicit MysqlDatabase(mysql::Target target) : target_{std::move(target)} { start_driver(); }
+
+    [[nodiscard]] std::unique_ptr<Connection> connect() const override {
+        return std::make_unique<MysqlConnection>(target_);
+    }
+    [[nodiscard]] std::string describe() const override { return target_.description(); }
+    [[nodiscard]] const Dialect& dialect() const override { return mysql_dialect(); }
+    [[nodiscard]] bool in_transaction(soci::session& sql) const override {
+        if (!is_session_of(sql, "mysql")) return false;
+        const auto status = handle_of(sql)->server_status;
+        return (status & SERVER_STATUS_IN_TRANS) != 0 || (status & SERVER_STATUS_AUTOCOMMIT) == 0;
+    }
+
+private:
+    mysql::Target target_;
+};
+
+}  // namespace
+
+std::unique_ptr<Database> mysql_database(std::string_view address, Duration timeout) {
+    return std::make_unique<MysqlDatabase>(mysql::parse_url(address, timeout));
+}
+
+}  // namespace caslock::store

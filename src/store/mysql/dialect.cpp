@@ -1,0 +1,123 @@
+#include "store/statements.hpp"
+
+#include <fmt/core.h>
+#include <mysqld_error.h>
+#include <soci/mysql/soci-mysql.h>
+
+namespace caslock::store {
+namespace {
+
+class Mysql : public Dialect {
+public:
+    [[nodiscard]] Words words() const override {
+        // UNIX_TIMESTAMP(NOW()) is an hour off when daylight saving ends.
+        return {
+            .now = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))",
+            .greatest = "GREATEST",
+            .least = "LEAST",
+            .report = "LAST_INSERT_ID",
+            .quote = '`',
+            .share_lock = "LOCK IN SHARE MODE"};
+    }
+
+    [[nodiscard]] std::string batch(std::span<const Input> inputs) const override {
+        const auto type = [](const Input& input) {
+            return input.max_bytes > 0 ? fmt::format("VARBINARY({})", input.max_bytes) : "BIGINT";
+        };
+        return fmt::format("JSON_TABLE(:batch, '$[*]' COLUMNS ({})) AS i",
+                           join_inputs(inputs, "in_{0} {1} PATH '$.in_{0}'", type));
+    }
+
+    [[nodiscard]] Sql update(const Write& write) const override {
+        // Only one number can be reported, so the new version must be the clock in every row.
+        const auto pick =
+            write.shape == Shape::many
+                ? fmt::format(
+                      "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table FORCE INDEX"
+                      " (PRIMARY) ON name = in_name WHERE {} {}",
+                      batch(write.inputs), write.where,
+                      write.set.starts_with("token") ? "AND version < @now" : "")
+                : "name AS in_name, version AS old_version FROM @table WHERE name = :name AND " +
+                      write.where;
+        return {fmt::format("UPDATE {} SET {}", join_unlocked(pick),
+                            replace_all(write.set, "@version", "old_version"))};
+    }
+
+    [[nodiscard]] Sql insert(const Write& write) const override {
+        return {write.shape == Shape::many
+                    ? fmt::format("INSERT IGNORE INTO @table ({}) SELECT {} FROM {}", write.where,
+                                  write.set, batch(write.inputs))
+                    : fmt::format("INSERT IGNORE INTO @table ({}) VALUES ({})", write.where,
+                                  write.set)};
+    }
+
+    [[nodiscard]] std::string purge(std::string_view where) const override {
+        return "DELETE target FROM " +
+               join_unlocked(fmt::format(
+                   "name AS in_name FROM @table FORCE INDEX (PRIMARY) WHERE {}", where));
+    }
+
+    [[nodiscard]] Fault classify(const std::exception& error) const override {
+        const auto* native = dynamic_cast<const soci::mysql_soci_error*>(&error);
+        switch (native != nullptr ? native->err_num_ : 0) {
+            case ER_LOCK_WAIT_TIMEOUT:
+            case ER_LOCK_DEADLOCK:
+            case ER_CHECKREAD:
+            case ER_TABLE_EXISTS_ERROR:
+            case ER_TABLE_DEF_CHANGED:
+                return Fault::contended;
+            case ER_NO_SUCH_TABLE:
+                return Fault::missing;
+            case ER_BAD_FIELD_ERROR:
+                return Fault::mismatch;
+            case ER_ACCESS_DENIED_ERROR:
+            case ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
+            case ER_DBACCESS_DENIED_ERROR:
+            case ER_TABLEACCESS_DENIED_ERROR:
+            case ER_COLUMNACCESS_DENIED_ERROR:
+            case ER_SPECIFIC_ACCESS_DENIED_ERROR:
+            case ER_HOST_NOT_PRIVILEGED:
+            case ER_BAD_DB_ERROR:
+            case ER_PARSE_ERROR:
+            case ER_BINLOG_STMT_MODE_AND_ROW_ENGINE:
+            case CR_SSL_CONNECTION_ERROR:
+                return Fault::refused;
+            default:
+                return Fault::unavailable;
+        }
+    }
+
+private:
+    // The limit makes the server lock and collect these rows first. A subquery in WHERE would wait.
+    static std::string join_unlocked(std::string_view pick) {
+        return fmt::format(
+            "(SELECT {} LIMIT 100000 FOR UPDATE SKIP LOCKED) AS picked"
+            " STRAIGHT_JOIN @table AS target FORCE INDEX (PRIMARY) ON name = in_name",
+            pick);
+    }
+};
+
+// Its sessions can be told never to wait for a row, so one row needs no join.
+class Mariadb final : public Mysql {
+public:
+    [[nodiscard]] Sql update(const Write& write) const override {
+        if (write.shape == Shape::many) return Mysql::update(write);
+        return {
+            fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where)};
+    }
+};
+
+}  // namespace
+
+// A static Client may need these during exit.
+const Dialect& mysql_dialect() {
+    static const auto* const dialect = new Mysql;
+    return *dialect;
+}
+
+const Dialect& mariadb_dialect() {
+    static const auto* const dialect = new Mariadb;
+    return *dialect;
+}
+
+}  // namespace caslock::store

@@ -1,0 +1,14 @@
+// Between a row's columns and its value.
+#pragma once
+
+#include "store/statement.hpp"
+
+namespace caslock::store {
+
+/// Takes the columns of statements.hpp. What does not make a valid row is reported as damage.
+Snapshot to_snapshot(std::span<Cell> cells, Instant asked_at);
+
+/// For Op::swap. They refer to `row` and `claims`.
+Parameters to_parameters(const rules::Row& row, std::string_view claims);
+
+}  // namespace caslock::store

@@ -1,0 +1,170 @@
+#include "store/statements.hpp"
+
+#include "rules/claims_codec.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace caslock::store {
+namespace {
+
+constexpr std::array<Input, 5> step_inputs{{
+    {"name", max_name_bytes},
+    {"id", 32},
+    {"lease", 0},
+    {"owner", 255},
+    {"note", max_note_bytes},
+}};
+
+const std::string touch = "version = @greatest(@version + 1, @now), gmt_modified = ";
+
+// A damaged version must not overflow, and so fail a whole batch.
+const std::string sane = fmt::format("version BETWEEN 0 AND {}", rules::number_limit - 2);
+const std::string held = "grant_id = :id AND state = 'held' AND expires_at > @now AND " + sane;
+const std::string in_window =
+    "name >= :first AND name <= :last AND substr(name, 1, length(:prefix)) = :prefix";
+
+// Each expiry is in the DELETE itself, so a row that was just used again is never deleted, and
+// the next row of that name starts with a higher version.
+const std::string idle = in_window +
+                         " AND state IN ('free', 'revoked') AND claims = ''"
+                         " AND version < @now - :retention AND expires_at < @now - :retention"
+                         " AND claims_until < @now - :retention";
+
+Sql select_rows(const Dialect& dialect, std::string_view from) {
+    std::string text = "SELECT name, owner, state, grant_id, note, claims, @now";
+    for (const auto* column : {"version", "gmt_modified", "token", "acquired_at", "expires_at",
+                               "hold_until", "claims_until"}) {
+        text += ", " + dialect.number(column);
+    }
+    return {fmt::format("{} FROM {}", text, from), "ttttttnnnnnnnn"};
+}
+
+Sql draft(Query query, const Dialect& dialect) {
+    const auto inputs = inputs_of(query.op);
+    const auto bind = [&](std::string text) {
+        if (query.shape == Shape::one) return text;
+        for (const auto& input : inputs) {
+            text =
+                replace_all(text, fmt::format(":{}", input.key), fmt::format("in_{}", input.key));
+        }
+        return text;
+    };
+    const auto write = [&](const std::string& set, const std::string& where,
+                           std::string_view wake = {}) {
+        return Write{query.shape, inputs, query.durability, bind(set), bind(where), wake};
+    };
+
+    switch (query.op) {
+        case Op::acquire:
+            // The token comes first, since MySQL's assignments see those before them.
+            return dialect.update(
+                write("token = @report(@greatest(@version + 1, @now)), " + touch +
+                          "@now, state = 'held', grant_id = :id, owner = :owner, note = :note,"
+                          " acquired_at = @now, expires_at = @now + :lease, hold_until = 0",
+                      "state = 'free' AND expires_at <= @now AND claims = '' AND " + sane));
+        case Op::insert_held:
+            return dialect.insert(
+                write(":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now,"
+                      " @now + :lease",
+                      "name, token, version, gmt_modified, state, grant_id, owner, note,"
+                      " acquired_at, expires_at"));
+        case Op::renew:
+            return dialect.update(write(
+                touch + "@report(@now), expires_at = @greatest(expires_at, @now + :lease)", held));
+        case Op::release:
+            return dialect.update(write(
+                touch + "@now, state = 'free', expires_at = @least(expires_at, hold_until)", held,
+                fmt::format("substr(claims, {}, {})", rules::head_id_position, rules::id_length)));
+        case Op::read:
+            // The outer join gives the clock even when the row is missing.
+            return select_rows(
+                dialect, (query.shape == Shape::one ? "(SELECT 1) AS i" : dialect.batch(inputs)) +
+                             bind(" LEFT JOIN @table ON name = :name"));
+        case Op::insert_free:
+            return dialect.insert(write(":name, @now, @now", "name, version, gmt_modified"));
+        case Op::swap:
+            return dialect.update(
+                write("version = @greatest(:next, @now), gmt_modified = @now, state = :state,"
+                      " grant_id = :id, owner = :owner, note = :note, token = :token,"
+                      " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
+                      " claims = :claims, claims_until = :until",
+                      "version = :version", ":wake"));
+        case Op::claimed:
+            return select_rows(dialect, "@table WHERE claims_until > 0 AND claims_until > @now");
+        case Op::window_end:
+            return {fmt::format("SELECT max(name) FROM (SELECT name FROM @table"
+                                " WHERE name >= :first ORDER BY name LIMIT {}) AS names",
+                                window_rows),
+                    "t"};
+        case Op::scan:
+            return select_rows(dialect, "@table WHERE " + in_window +
+                                            " AND (state <> 'free' OR expires_at > @now OR"
+                                            " claims <> '' OR NOT (" +
+                                            sane + ")) ORDER BY name");
+        case Op::purge:
+            return {dialect.purge(idle)};
+        case Op::count_idle:
+            return {"SELECT count(*) FROM @table WHERE " + idle, "n"};
+        case Op::fence_lock:
+            return {"UPDATE @table SET version = version WHERE 1 = 0"};
+        case Op::fence_read:
+            return select_rows(
+                dialect, fmt::format("@table WHERE name = :name {}", dialect.words().share_lock));
+        case Op::format:
+            return {"SELECT max(format) FROM @meta", "n"};
+        case Op::probe_table:
+            return select_rows(dialect, "@table WHERE 1 = 0");
+        case Op::probe_view:
+            return {"SELECT name FROM @view WHERE 1 = 0", "t"};
+    }
+    return {};
+}
+
+}  // namespace
+
+std::span<const Input> inputs_of(Op op) {
+    const std::span all{step_inputs};
+    if (op == Op::acquire || op == Op::insert_held) return all;
+    return all.first(op == Op::renew ? 3 : op == Op::release ? 2 : 1);
+}
+
+Sql compose(Query query, const Dialect& dialect, std::string_view table) {
+    const auto words = dialect.words();
+    const auto quoted = [&](std::string_view suffix) {
+        return fmt::format("{0}{1}{2}{0}", words.quote, table, suffix);
+    };
+    auto sql = draft(query, dialect);
+    const auto fill = [&](std::string_view mark, std::string_view text) {
+        sql.text = replace_all(std::move(sql.text), mark, text);
+    };
+    fill("@version", "version");
+    fill("@report", words.report);
+    fill("@greatest", words.greatest);
+    fill("@least", words.least);
+    fill("@now", words.now);
+    fill("@table", quoted(""));
+    fill("@meta", quoted("_meta"));
+    fill("@view", quoted("_view"));
+    return sql;
+}
+
+std::string join_inputs(std::span<const Input> inputs, std::string_view format,
+                        const std::function<std::string(const Input&)>& type) {
+    std::string list;
+    for (const auto& input : inputs) {
+        if (!list.empty()) list += ", ";
+        list += fmt::format(fmt::runtime(format), input.key, type ? type(input) : "");
+    }
+    return list;
+}
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+    for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+        text.replace(at, from.size(), to);
+    }
+    return text;
+}
+
+}  // namespace caslock::store

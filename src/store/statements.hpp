@@ -1,0 +1,70 @@
+// Every statement that is sent about a lock, written once for all databases.
+#pragma once
+
+#include "store/dialect.hpp"
+
+namespace caslock::store {
+
+enum class Op {
+    acquire,
+    insert_held,
+    insert_free,
+    renew,
+    release,
+    swap,
+    purge,
+    fence_lock,
+    read,  // The first of those that only read.
+    claimed,
+    window_end,
+    scan,
+    count_idle,
+    fence_read,
+    format,
+    probe_table,
+    probe_view,
+};
+
+inline bool is_write(Op op) { return op < Op::read; }
+
+struct Query {
+    Op op{};
+    Shape shape = Shape::one;
+    Durability durability = Durability::relaxed;
+
+    auto operator<=>(const Query&) const = default;
+};
+
+/// The order of the columns that reads return.
+enum class Column : std::size_t {
+    name,
+    owner,
+    state,
+    grant_id,
+    note,
+    claims,
+    now,
+    version,
+    gmt_modified,
+    token,
+    acquired_at,
+    expires_at,
+    hold_until,
+    claims_until,
+};
+
+/// The most rows that one batch of a scan or a purge covers.
+inline constexpr int window_rows = 1000;
+
+/// The values of a Step that this statement takes.
+std::span<const Input> inputs_of(Op op);
+
+Sql compose(Query query, const Dialect& dialect, std::string_view table);
+
+/// For dialects: `format` with {0} as the key and {1} as the type of each input, joined by commas.
+std::string join_inputs(std::span<const Input> inputs, std::string_view format,
+                        const std::function<std::string(const Input&)>& type = {});
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to);
+
+}  // namespace caslock::store

@@ -1,0 +1,130 @@
+// What the client needs of a database. Every write is one autocommitted statement.
+#pragma once
+
+#include "base/clock.hpp"
+#include "rules/row.hpp"
+
+#include <caslock/options.hpp>
+
+#include <functional>
+#include <memory>
+#include <span>
+
+namespace soci {
+class session;
+}
+
+namespace caslock::store {
+
+using detail::Instant;
+
+enum class Priority {
+    ordinary,
+    renewal,  ///< May use the connection that is kept back.
+};
+
+struct Call {
+    Instant deadline;
+    Priority priority = Priority::ordinary;
+};
+
+enum class Durability {
+    relaxed,  ///< Losing the write only costs time.
+    process,  ///< It must last as long as this process may live.
+    full,
+};
+
+struct Snapshot {
+    rules::Row row{};
+    bool exists{};
+    Time now{};
+    Instant asked_at{};    ///< From before the database read its clock.
+    std::string damage{};  ///< Why the row cannot be read. Only its name is valid then.
+};
+
+/// The fast path: what the rules of the same names do to an exclusive hold, in one statement. An
+/// acquire needs a row that is missing or was released, and has no claims.
+enum class Fast { acquire, renew, release };
+
+struct Step {
+    std::string_view name{};
+    std::string_view id{};
+    Duration lease{};
+    std::string_view owner{};
+    std::string_view note{};
+};
+
+struct Outcome {
+    bool done{};
+    Token token{};    ///< Of an acquire that is done.
+    Snapshot seen{};  ///< If not done: the row just after. It may only have been locked.
+};
+
+/// The names from `first` to `last`, both included, that begin with `prefix`.
+struct Window {
+    std::string prefix;
+    std::string first;
+    std::string last;
+};
+
+/// Thread-safe. Every call ends by its deadline, and none waits for a row that another transaction
+/// has locked. After Error `unavailable`, a write may have been applied, or may yet be.
+class Store {
+public:
+    virtual ~Store() = default;
+
+    /// Takes each name once. An acquire must be the first statement sent for its id.
+    virtual std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) = 0;
+
+    virtual Snapshot read(std::string_view name, Call call) = 0;
+    /// Makes a free row, unless there is one or the table is locked.
+    virtual void create(std::string_view name, Call call) = 0;
+    /// Writes `next` if the row still has `version` and is not locked, and notifies the waiter
+    /// with the id `wake`, if there is one.
+    virtual bool swap(std::int64_t version, const rules::Row& next, Durability durability,
+                      std::string_view wake, Call call) = 0;
+
+    /// Every row with a live claim, at one instant.
+    virtual std::vector<Snapshot> claimed(Call call) = 0;
+    /// The first batch of names, or the one after `previous`; nothing at the end.
+    virtual std::optional<Window> window(std::string_view prefix, const Window* previous,
+                                         Call call) = 0;
+    /// The rows that are not simply free, in order.
+    virtual std::vector<Snapshot> scan(const Window& window, Call call) = 0;
+    /// Deletes, or only counts, the rows that have been idle for `retention`.
+    virtual std::size_t purge(const Window& window, Duration retention, bool dry_run,
+                              Call call) = 0;
+
+    /// Creates whatever is missing of the schema.
+    virtual void init(Call call) = 0;
+    /// Reads a row in the application's open transaction, and locks it until that ends.
+    virtual Snapshot fence(soci::session& sql, std::string_view name) = 0;
+
+    /// Asks for notifications during the next seconds. Returns whether they are arriving.
+    virtual bool listen() = 0;
+
+    /// Whether the database has ever answered.
+    [[nodiscard]] virtual bool reached() const = 0;
+    /// Whether one transaction that writes blocks every row.
+    [[nodiscard]] virtual bool single_writer() const = 0;
+    [[nodiscard]] virtual std::string describe() const = 0;
+
+    /// Ends connections and threads. No other call may be under way.
+    virtual void close() = 0;
+};
+
+struct Hooks {
+    /// The client's tag: notifications for waiters whose ids begin with it come here.
+    std::string tag{};
+    /// Takes a waiter's id, or nothing when notifications may have been missed.
+    std::function<void(std::string_view id)> wake{};
+    std::function<void(LogLevel, std::string message)> log{};
+};
+
+/// Checks the URL and the table's name, but does not connect.
+std::unique_ptr<Store> open(std::string_view url, const ClientOptions& options, Hooks hooks);
+
+/// The schema of a database, named as in a URL.
+std::string ddl(std::string_view scheme, std::string_view table);
+
+}  // namespace caslock::store
