@@ -9,7 +9,7 @@ namespace {
 
 using rules::Standing;
 
-constexpr std::size_t max_batch = 500;
+constexpr std::size_t max_releases = 500;
 
 // Returns why the hold did not stand, or nothing if it did.
 std::string release_slowly(Table& table, const Terms& terms, Call call) {
@@ -119,7 +119,7 @@ void release_all(Core& core, const Holds& holds) {
             if (terms.mode == Mode::shared || !fast.emplace(terms.name, &terms).second) {
                 slow.push_back(&terms);
             }
-            if (fast.size() == max_batch) send_fast();
+            if (fast.size() == max_releases) send_fast();
         }
         if (!fast.empty()) send_fast();
         for (const auto* terms : slow) release_slowly(core.table, *terms, call());

@@ -8,14 +8,15 @@
 #include <variant>
 
 namespace caslock::detail {
-namespace {
-
-constexpr std::size_t max_backlog = 65536;
 
 struct Line {
     LogLevel level;
     std::string message;
 };
+
+namespace {
+
+constexpr std::size_t max_backlog = 65536;
 
 Line describe(const Event& event) {
     const auto line = [&](LogLevel level, std::string_view format) {

@@ -7,7 +7,7 @@
 namespace caslock::detail {
 namespace {
 
-constexpr std::size_t max_batch = 500;
+constexpr std::size_t max_due_at_once = 500;
 
 }  // namespace
 
@@ -38,7 +38,8 @@ void Schedule::run() {
             continue;
         }
         Holds batch;
-        while (!due_.empty() && due_.begin()->first.first <= time && batch.size() < max_batch) {
+        while (!due_.empty() && due_.begin()->first.first <= time &&
+               batch.size() < max_due_at_once) {
             batch.push_back(std::move(due_.extract(due_.begin()).mapped()));
         }
         next_look_ = due_.empty() ? never : due_.begin()->first.first;

@@ -5,7 +5,7 @@
 namespace caslock::store {
 namespace {
 
-constexpr std::size_t max_batch = 256;
+constexpr std::size_t max_steps = 256;
 
 }  // namespace
 
@@ -15,7 +15,7 @@ struct Batcher::Batch {
     // A member waits for the leader, so the leader must not outlast that member's deadline.
     [[nodiscard]] bool accepts(const Step& step, Call joining) const {
         using namespace std::chrono_literals;
-        return steps.size() < max_batch && joining.deadline + 100ms >= call.deadline &&
+        return steps.size() < max_steps && joining.deadline + 100ms >= call.deadline &&
                std::ranges::find(steps, step.name, &Step::name) == steps.end();
     }
 

@@ -15,7 +15,7 @@ namespace {
 
 using Handle = std::unique_ptr<MYSQL, void (*)(MYSQL*)>;
 
-MYSQL*& handle_of(soci::session& sql) {
+MYSQL*& mysql_handle(soci::session& sql) {
     return static_cast<soci::mysql_session_backend*>(sql.get_backend())->conn_;
 }
 
@@ -80,11 +80,11 @@ public:
             if (target.tls == mysql::Tls::verify_identity)
                 checked = connect_checking_identity(target);
             session().open(soci::mysql, target.connection_string());
-            if (checked) mysql_close(std::exchange(handle_of(session()), checked.release()));
+            if (checked) mysql_close(std::exchange(mysql_handle(session()), checked.release()));
         } catch (const soci::soci_error& error) {
             throw Failure{mysql_dialect().classify(error), message_of(error)};
         }
-        auto* handle = handle_of(session());
+        auto* handle = mysql_handle(session());
         if (tls_ && mysql_get_ssl_cipher(handle) == nullptr) {
             throw Failure{Fault::refused, "the URL asks for TLS, which the server does not offer"};
         }
@@ -94,7 +94,7 @@ public:
 
 private:
     void configure() override {
-        const bool mariadb = mariadb_connection(handle_of(session())) != 0;
+        const bool mariadb = mariadb_connection(mysql_handle(session())) != 0;
         if (mariadb) use_dialect(mariadb_dialect());
         // A server's defaults may be anything. MySQL cannot wait for a row less than a second.
         session() << fmt::format(
@@ -115,7 +115,7 @@ private:
     [[nodiscard]] bool may_prepare() const override { return false; }
 
     std::int64_t reported() override {
-        return static_cast<std::int64_t>(mysql_insert_id(handle_of(session())));
+        return static_cast<std::int64_t>(mysql_insert_id(mysql_handle(session())));
     }
 
     bool tls_;
@@ -132,7 +132,7 @@ public:
     [[nodiscard]] const Dialect& dialect() const override { return mysql_dialect(); }
     [[nodiscard]] bool in_transaction(soci::session& sql) const override {
         if (!is_session_of(sql, "mysql")) return false;
-        const auto status = handle_of(sql)->server_status;
+        const auto status = mysql_handle(sql)->server_status;
         return (status & SERVER_STATUS_IN_TRANS) != 0 || (status & SERVER_STATUS_AUTOCOMMIT) == 0;
     }
 

@@ -33,11 +33,12 @@ public:
         const auto pick =
             write.shape == Shape::many
                 ? fmt::format(
-                      "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table FORCE INDEX"
-                      " (PRIMARY) ON name = in_name WHERE {} {}",
+                      "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table AS source"
+                      " FORCE INDEX (PRIMARY) ON name = in_name WHERE {} {}",
                       batch(write.inputs), write.where,
                       write.set.starts_with("token") ? "AND version < @now" : "")
-                : "name AS in_name, version AS old_version FROM @table WHERE name = :name AND " +
+                : "name AS in_name, version AS old_version FROM @table AS source"
+                  " WHERE name = :name AND " +
                       write.where;
         return {fmt::format("UPDATE {} SET {}", join_unlocked(pick),
                             replace_all(write.set, "@version", "old_version"))};
@@ -54,7 +55,7 @@ public:
     [[nodiscard]] std::string purge(std::string_view where) const override {
         return "DELETE target FROM " +
                join_unlocked(fmt::format(
-                   "name AS in_name FROM @table FORCE INDEX (PRIMARY) WHERE {}", where));
+                   "name AS in_name FROM @table AS source FORCE INDEX (PRIMARY) WHERE {}", where));
     }
 
     [[nodiscard]] Fault classify(const std::exception& error) const override {
@@ -88,12 +89,15 @@ public:
     }
 
 private:
+    // Unless the table is named, MySQL tries to lock the JSON_TABLE beside it, and fails.
+    [[nodiscard]] virtual std::string_view lock_source() const { return "FOR UPDATE OF source"; }
+
     // The limit makes the server lock and collect these rows first. A subquery in WHERE would wait.
-    static std::string join_unlocked(std::string_view pick) {
+    [[nodiscard]] std::string join_unlocked(std::string_view pick) const {
         return fmt::format(
-            "(SELECT {} LIMIT 100000 FOR UPDATE SKIP LOCKED) AS picked"
+            "(SELECT {} LIMIT 100000 {} SKIP LOCKED) AS picked"
             " STRAIGHT_JOIN @table AS target FORCE INDEX (PRIMARY) ON name = in_name",
-            pick);
+            pick, lock_source());
     }
 };
 
@@ -105,6 +109,9 @@ public:
         return {
             fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where)};
     }
+
+private:
+    [[nodiscard]] std::string_view lock_source() const override { return "FOR UPDATE"; }
 };
 
 }  // namespace

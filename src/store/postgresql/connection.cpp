@@ -13,7 +13,7 @@
 namespace caslock::store {
 namespace {
 
-PGconn* handle_of(soci::session& sql) {
+PGconn* libpq_handle(soci::session& sql) {
     return static_cast<soci::postgresql_session_backend*>(sql.get_backend())->conn_;
 }
 
@@ -38,8 +38,8 @@ public:
             throw Failure{connect_fault(message), message};
         }
         PQsetNoticeProcessor(
-            handle_of(session()), [](void* /*context*/, const char* /*notice*/) {}, nullptr);
-        watch_socket(PQsocket(handle_of(session())));
+            libpq_handle(session()), [](void* /*context*/, const char* /*notice*/) {}, nullptr);
+        watch_socket(PQsocket(libpq_handle(session())));
     }
 
     bool listen(std::string_view tag, Instant deadline) override {
@@ -48,7 +48,7 @@ public:
     }
 
     std::vector<std::string> notifications() override {
-        auto* handle = handle_of(session());
+        auto* handle = libpq_handle(session());
         if (PQconsumeInput(handle) == 0) {
             cut();
             throw Failure{Fault::unavailable, "the connection was closed"};
@@ -72,7 +72,7 @@ private:
             " ('default_transaction_isolation', 'read committed'), ('jit', 'off'),"
             " ('plan_cache_mode', 'force_generic_plan'), ('enable_seqscan', 'off'),"
             " ('enable_bitmapscan', 'off')) AS settings(key, value) WHERE pg_backend_pid() = {}",
-            PQbackendPID(handle_of(session()))),
+            PQbackendPID(libpq_handle(session()))),
             soci::into(direct);
         direct_ = direct > 0;
     }
@@ -94,7 +94,7 @@ public:
     [[nodiscard]] const Dialect& dialect() const override { return postgresql_dialect(); }
     [[nodiscard]] bool in_transaction(soci::session& sql) const override {
         return is_session_of(sql, "postgresql") &&
-               PQtransactionStatus(handle_of(sql)) != PQTRANS_IDLE;
+               PQtransactionStatus(libpq_handle(sql)) != PQTRANS_IDLE;
     }
 
 private:

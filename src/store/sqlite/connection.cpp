@@ -16,7 +16,7 @@ namespace api = sqlite_api;
 // A write that waits no longer than this lets its caller read instead, and find the lock busy.
 constexpr Duration write_patience = 20ms;
 
-api::sqlite3* handle_of(soci::session& sql) {
+api::sqlite3* sqlite_handle(soci::session& sql) {
     return static_cast<soci::sqlite3_session_backend*>(sql.get_backend())->conn_;
 }
 
@@ -29,7 +29,7 @@ public:
             throw Failure{Fault::refused,
                           message_of(error) + " (its folder must exist and be writable)"};
         }
-        api::sqlite3_busy_handler(handle_of(session()), wait_while_busy, this);
+        api::sqlite3_busy_handler(sqlite_handle(session()), wait_while_busy, this);
     }
 
 private:
@@ -70,7 +70,7 @@ private:
     // Locks in a file that was deleted or replaced would keep nobody out.
     void require_same_file() {
         int moved = 0;
-        api::sqlite3_file_control(handle_of(session()), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+        api::sqlite3_file_control(sqlite_handle(session()), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
         if (moved != 0) throw Failure{Fault::unavailable, "the file was deleted or replaced"};
     }
 
@@ -90,7 +90,8 @@ public:
     [[nodiscard]] bool embedded() const override { return true; }
     [[nodiscard]] const Dialect& dialect() const override { return sqlite_dialect(); }
     [[nodiscard]] bool in_transaction(soci::session& sql) const override {
-        return is_session_of(sql, "sqlite3") && api::sqlite3_get_autocommit(handle_of(sql)) == 0;
+        return is_session_of(sql, "sqlite3") &&
+               api::sqlite3_get_autocommit(sqlite_handle(sql)) == 0;
     }
 
 private:
