@@ -5,4 +5,4 @@ add_test(NAME servers.stop COMMAND "${PROJECT_SOURCE_DIR}/tools/servers" tear-do
 set_tests_properties(servers.start PROPERTIES FIXTURES_SETUP servers)
 set_tests_properties(servers.stop PROPERTIES FIXTURES_CLEANUP servers)
 
-caslock_add_folders(*)
+caslock_add_folders(support *)
