@@ -1,9 +1,5 @@
 # The objects are a target of their own so that tests can reach what the library hides.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-if(NOT sources)
-  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-  set(sources "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
-endif()
 add_library(caslock_objects OBJECT ${sources})
 target_include_directories(caslock_objects PUBLIC
   "${PROJECT_SOURCE_DIR}/include" . "${CMAKE_CURRENT_BINARY_DIR}")
@@ -11,8 +7,8 @@ target_compile_definitions(caslock_objects PRIVATE CASLOCK_VERSION="${PROJECT_VE
 set_target_properties(caslock_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-find_package(SOCI REQUIRED COMPONENTS core)
-set(dependencies SOCI::soci_core fmt::fmt PkgConfig::utf8proc Threads::Threads)
+set(soci_components core)
+set(pkg_modules libutf8proc)
 
 # Compiles in store/<folder>/ and schema/<folder>.sql if CASLOCK_<FOLDER> is on. The remaining
 # arguments are pkg-config modules.
@@ -23,9 +19,8 @@ macro(caslock_backend folder soci_backend)
   file(READ "${ddl_file}" ddl)
   file(CONFIGURE OUTPUT "schema/${folder}.inc" CONTENT "R\"ddl(@ddl@)ddl\"\n" @ONLY)
   if(${switch})
-    find_package(SOCI REQUIRED COMPONENTS ${soci_backend})
-    pkg_check_modules(caslock_${folder} REQUIRED IMPORTED_TARGET ${ARGN})
-    list(APPEND dependencies SOCI::soci_${soci_backend} PkgConfig::caslock_${folder})
+    list(APPEND soci_components ${soci_backend})
+    list(APPEND pkg_modules ${ARGN})
     file(GLOB backend_sources CONFIGURE_DEPENDS store/${folder}/*.cpp)
     target_sources(caslock_objects PRIVATE ${backend_sources})
     target_compile_definitions(caslock_objects PUBLIC ${switch})
@@ -36,10 +31,25 @@ caslock_backend(sqlite sqlite3 sqlite3)
 caslock_backend(postgresql postgresql libpq)
 caslock_backend(mysql mysql libmariadb liburiparser)
 
-target_link_libraries(caslock_objects PUBLIC ${dependencies} nlohmann_json::nlohmann_json)
+find_package(SOCI REQUIRED COMPONENTS ${soci_components})
+list(TRANSFORM soci_components PREPEND SOCI::soci_ OUTPUT_VARIABLE soci)
+pkg_check_modules(caslock_dependencies REQUIRED IMPORTED_TARGET ${pkg_modules})
+set(dependencies fmt::fmt PkgConfig::caslock_dependencies)
+target_link_libraries(caslock_objects PUBLIC
+  ${soci} ${dependencies} nlohmann_json::nlohmann_json Threads::Threads)
 
 add_library(caslock $<TARGET_OBJECTS:caslock_objects>)
 add_library(caslock::caslock ALIAS caslock)
 target_include_directories(caslock PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_compile_features(caslock PUBLIC cxx_std_20)
-target_link_libraries(caslock PRIVATE ${dependencies})
+# SOCI is public because fence() takes the caller's own session.
+target_link_libraries(caslock PUBLIC ${soci} Threads::Threads PRIVATE ${dependencies})
+
+set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+target_link_options(caslock PRIVATE "LINKER:--version-script=${exports}")
+set_target_properties(caslock PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS "${exports}")
+
+# The installed package names them again.
+set(caslock_soci_components ${soci_components} PARENT_SCOPE)
+set(caslock_pkg_modules ${pkg_modules} PARENT_SCOPE)
