@@ -15,25 +15,6 @@ const soci::backend_factory* factory_mysql();
 namespace caslock::test {
 namespace {
 
-std::unique_ptr<soci::session> open_session(const std::string& text) {
-    if (const std::string scheme = "sqlite:"; text.starts_with(scheme)) {
-        return std::make_unique<soci::session>(
-            *factory_sqlite3(), fmt::format("db=\"{}\" timeout=60", text.substr(scheme.size())));
-    }
-    if (text.starts_with("postgres")) {
-        // SOCI passes a URL on intact only if it has a parameter.
-        const char joint = text.find('?') == std::string::npos ? '?' : '&';
-        return std::make_unique<soci::session>(*factory_postgresql(),
-                                               text + joint + "connect_timeout=60");
-    }
-    const auto url = Url::parse(text);
-    return std::make_unique<soci::session>(
-        *factory_mysql(),
-        fmt::format("host={} port={} user='{}' password='{}' db='{}' charset=utf8mb4", url.host,
-                    url.port, percent_decoded(url.user), percent_decoded(url.password),
-                    percent_decoded(url.database)));
-}
-
 template <class Value>
 Value single(soci::session& session, const std::string& query) {
     Value value{};
@@ -44,7 +25,29 @@ Value single(soci::session& session, const std::string& query) {
 
 }  // namespace
 
-Sql::Sql(const std::string& url) : session_{open_session(url)} {}
+SociAddress soci_address(const std::string& url) {
+    if (const std::string scheme = "sqlite:"; url.starts_with(scheme)) {
+        return {"sqlite3", fmt::format("db=\"{}\" timeout=60", url.substr(scheme.size()))};
+    }
+    if (url.starts_with("postgres")) {
+        // SOCI passes a URL on intact only if it has a parameter.
+        const char joint = url.find('?') == std::string::npos ? '?' : '&';
+        return {"postgresql", url + joint + "connect_timeout=60"};
+    }
+    const auto parts = Url::parse(url);
+    return {"mysql", fmt::format("host={} port={} user='{}' password='{}' db='{}' charset=utf8mb4",
+                                 parts.host, parts.port, percent_decoded(parts.user),
+                                 percent_decoded(parts.password), percent_decoded(parts.database))};
+}
+
+Sql::Sql(const std::string& url) {
+    const auto [backend, options] = soci_address(url);
+    const auto* factory = backend == "sqlite3"      ? factory_sqlite3()
+                          : backend == "postgresql" ? factory_postgresql()
+                                                    : factory_mysql();
+    session_ = std::make_unique<soci::session>(*factory, options);
+}
+
 Sql::Sql(Sql&&) noexcept = default;
 Sql& Sql::operator=(Sql&&) noexcept = default;
 Sql::~Sql() = default;

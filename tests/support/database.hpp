@@ -15,6 +15,13 @@ class session;
 
 namespace caslock::test {
 
+/// The two arguments that open a soci::session on the database of a caslock URL.
+struct SociAddress {
+    std::string backend;
+    std::string options;
+};
+[[nodiscard]] SociAddress soci_address(const std::string& url);
+
 /// One plain connection to the database of a caslock URL. Failures throw soci::soci_error.
 class Sql {
 public:
