@@ -1,0 +1,131 @@
+// The fast path's SQL against the pure rules, on random rows of a real table.
+#include "../rules/property.hpp"
+#include "../rules/rows.hpp"
+#include "rules/hold.hpp"
+#include "rules/queue.hpp"
+#include "store/store.hpp"
+#include "support/backend_test.hpp"
+
+namespace caslock::test {
+namespace {
+
+using rules::State;
+using store::Fast;
+
+class FastPath : public BackendTest {
+protected:
+    struct Case {
+        store::Snapshot before;
+        rules::Request request;
+    };
+
+    static store::Call call() { return {detail::now() + 30s}; }
+
+    // Its times are an hour from now, so that it does not matter when the statement runs.
+    Case random_case() {
+        const auto name = fmt::format("{}'\"\\ é:x", ++names_);
+        auto request = request_of("me");
+        request.lease = one_of<Duration>({1min, 3h});
+        request.note = one_of<std::string>({"", "it's \"\\\n😀 :name"});
+        if (below(6) == 0) return {read(name), request};
+
+        store_->create(name, call());
+        const auto seen = read(name);
+        const auto past = seen.now - 1h;
+        const auto future = seen.now + 1h;
+        auto row = seen.row;
+        row.version += one_of<std::int64_t>({1, 1, 1, 3'600'000'000});
+        auto& grant = row.exclusive;
+        grant.id = one_of({request.id, request.id, request_of("other").id});
+        grant.owner = "earlier";
+        grant.state = one_of({State::free, State::free, State::held, State::held, State::held,
+                              State::detached, State::revoked});
+        grant.token = 5;
+        grant.since = past;
+        grant.expires_at = one_of({past, future});
+        grant.hold_until = one_of({Time{}, past, grant.expires_at - 1min});
+        if (below(3) == 0) {
+            row.queue.push_back({{request_of("waiter").id, "waiter", {}, 0, past, future}});
+        }
+        RC_ASSERT(store_->swap(seen.row.version, row, store::Durability::relaxed, "", call()));
+        return {read(name), request};
+    }
+
+    void check(Fast what) {
+        std::vector<Case> cases(one_of<std::size_t>({1, 1, 2, 5}));
+        std::vector<store::Step> steps;
+        for (auto& each : cases) {
+            each = random_case();
+            auto& request = each.request;
+            if (what == Fast::acquire) request.id = request_of("new").id;
+            steps.push_back(
+                {each.before.row.name, request.id, request.lease, request.owner, request.note});
+        }
+        const auto outcomes = store_->apply(what, steps, call());
+        for (std::size_t i = 0; i < cases.size(); ++i) {
+            const auto after = read(cases[i].before.row.name);
+            if (after.row == cases[i].before.row) {
+                check_skipped(what, cases[i], outcomes[i], cases.size() > 1);
+            } else {
+                check_written(what, cases[i], outcomes[i], after.row);
+            }
+        }
+    }
+
+private:
+    static void check_written(Fast what, const Case& given, const store::Outcome& outcome,
+                              rules::Row written) {
+        RC_ASSERT(outcome.done);
+        const auto now = written.modified;
+        const auto& request = given.request;
+        auto expected = given.before.row;
+        if (what == Fast::acquire) {
+            RC_ASSERT(
+                rules::acquire(expected, now, request, rules::IfBusy::leave).token.value_or(0) ==
+                outcome.token);
+        } else {
+            RC_ASSERT((what == Fast::renew
+                           ? rules::renew(expected, now, request.id, request.lease)
+                           : rules::release(expected, now, request.id)) == rules::Standing::held);
+        }
+        // SQL leaves the head's turn for readers to work out.
+        rules::settle(written, now);
+        RC_ASSERT(written == expected);
+    }
+
+    // It may leave a row to the general path, but not the plain case.
+    static void check_skipped(Fast what, const Case& given, const store::Outcome& outcome,
+                              bool batched) {
+        const auto& [row, exists, now, asked_at, damage] = given.before;
+        const auto& grant = row.exclusive;
+        const auto standing = rules::standing(row, now, given.request.id);
+        if (outcome.done) {
+            // A batch that only counts its rows cannot tell a release from one that was not needed.
+            RC_ASSERT(batched && (what == Fast::release
+                                      ? standing == rules::Standing::gone
+                                      : what == Fast::renew && standing == rules::Standing::held));
+            return;
+        }
+        RC_ASSERT(!exists || outcome.seen.row == row);
+        if (what != Fast::acquire) {
+            RC_ASSERT(standing != rules::Standing::held || grant.state == State::detached);
+        } else if (!batched || Time{Duration{row.version}} <= now) {
+            RC_ASSERT(grant.state != State::free || grant.active(now) || !row.queue.empty());
+        }
+    }
+
+    store::Snapshot read(const std::string& name) { return store_->read(name, call()); }
+
+    int names_ = 0;
+    std::unique_ptr<store::Store> store_ =
+        store::open(url(), {.table = table()}, {"tag___", [](auto) {}, [](auto, auto) {}});
+};
+
+CASLOCK_TEST_ON(FastPath, all_backends());
+
+TEST_P(FastPath, DoesWhatTheRulesDo) {
+    EXPECT_TRUE(rc::check([&] { check(one_of({Fast::acquire, Fast::renew, Fast::release})); }));
+}
+
+}  // namespace
+}  // namespace caslock::test
