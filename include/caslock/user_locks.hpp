@@ -71,6 +71,7 @@ public:
 
         Timeout(std::nullopt_t /*null*/) noexcept {}
         Timeout(double seconds) noexcept : seconds_{seconds} {}
+        Timeout(std::integral auto seconds) noexcept : seconds_{seconds} {}
         template <class Rep, class Period>
         Timeout(std::chrono::duration<Rep, Period> duration) noexcept : seconds_{duration} {}
         /// Throws `invalid` unless the text is a number.
@@ -101,6 +102,7 @@ public:
         bool operator==(const Row&) const = default;
     };
 
+    /// Throws `invalid` for a lease out of range.
     explicit UserLocks(Client& client, UserLocksOptions options = {});
     /// A moved-from UserLocks may only be assigned to or destroyed.
     UserLocks(UserLocks&& other) noexcept;

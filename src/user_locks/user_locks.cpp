@@ -58,7 +58,13 @@ struct UserLocks::State {
 };
 
 UserLocks::UserLocks(Client& client, UserLocksOptions options)
-    : state_{std::make_unique<State>(State{std::move(options), client.session(), Admin{client}})} {}
+    : state_{std::make_unique<State>(State{std::move(options), client.session(), Admin{client}})} {
+    if (const auto lease = state_->options.lease; lease < min_lease || lease > max_duration) {
+        throw Error{ErrorKind::invalid,
+                    fmt::format("the lease must be from {} to {}", format_duration(min_lease),
+                                format_duration(max_duration))};
+    }
+}
 
 UserLocks::UserLocks(UserLocks&& other) noexcept = default;
 UserLocks& UserLocks::operator=(UserLocks&& other) noexcept = default;
