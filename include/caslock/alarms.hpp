@@ -1,0 +1,66 @@
+// Monitoring: a verdict on the locks of a table, and their figures for Prometheus.
+//
+// Each call is one Admin::list, so its memory does not grow with the table. A hold's age counts
+// from its grant. A minimum hold has no age, since nobody is working under it.
+#pragma once
+
+#include <caslock/admin.hpp>
+
+namespace caslock {
+
+/// The values are the exit codes of a Nagios plugin.
+enum class Health { ok = 0, warning = 1, critical = 2 };
+
+struct CheckOptions {
+    /// Only names that begin with this.
+    std::string prefix{};
+    /// A hold older than this is critical.
+    Duration held_longer{forever};
+    /// A hold older than this is a warning.
+    Duration warn_longer{forever};
+    /// How many findings to keep. All of them are counted.
+    std::size_t max_findings{20};
+};
+
+/// Each kind says what Finding::duration and Finding::detail hold. Later releases may add kinds.
+enum class FindingKind {
+    held_long,  ///< The hold's age; its owner.
+    expired,    ///< How long ago a lease ran out unreleased; its owner. A warning.
+    damaged,    ///< Nothing; what is wrong with the row. Critical, since nobody can take the lock.
+};
+
+struct Finding {
+    Health health{};
+    FindingKind kind{};
+    std::string name{};
+    Token token{};  ///< 0 for a damaged row.
+    Duration duration{};
+    std::string detail{};
+};
+
+struct CheckReport {
+    Health health{};  ///< Of the worst finding.
+    std::size_t critical{};
+    std::size_t warnings{};
+    std::vector<Finding> findings{};  ///< The worst first, then the longest.
+    std::size_t holds{};              ///< Active ones.
+    std::size_t waiters{};
+    Duration oldest_hold{};
+};
+
+/// An expired hold stays a finding until its lock is granted again or reaped.
+[[nodiscard]] CASLOCK_API CheckReport check(const Admin& admin, const CheckOptions& options = {});
+
+struct MetricsOptions {
+    /// Only names that begin with this.
+    std::string prefix{};
+    /// How many locks get series of their own: those with the oldest holds.
+    std::size_t max_names{100};
+};
+
+/// Gauges in the Prometheus text format: 10 series for the table, and 3 for each of at most
+/// `max_names` locks. Their `name` label is printable() of the name with its backslashes doubled.
+[[nodiscard]] CASLOCK_API std::string metrics(const Admin& admin,
+                                              const MetricsOptions& options = {});
+
+}  // namespace caslock

@@ -1,0 +1,116 @@
+#include <caslock/alarms.hpp>
+#include <caslock/text.hpp>
+
+#include "alarms/survey.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace caslock {
+namespace {
+
+struct LockFigures {
+    std::string name{};
+    Duration age{};
+    std::size_t holds{};
+    std::size_t waiters{};
+};
+
+struct TableFigures {
+    std::map<HoldState, std::size_t> holds{{HoldState::held, 0},
+                                           {HoldState::detached, 0},
+                                           {HoldState::revoked, 0},
+                                           {HoldState::min_hold, 0},
+                                           {HoldState::expired, 0}};
+    std::size_t locks{};
+    std::size_t waiters{};
+    std::size_t damaged{};
+    Duration oldest_hold{};
+    Duration longest_wait{};
+    std::vector<LockFigures> named{};
+};
+
+void add(TableFigures& table, const LockInfo& lock, std::size_t max_names) {
+    if (!lock.damage.empty()) {
+        ++table.damaged;
+        return;
+    }
+    LockFigures figures{.name = lock.name, .waiters = lock.waiters.size()};
+    for (const HoldInfo& hold : lock.holds) {
+        if (hold.active || hold.state == HoldState::expired) ++table.holds[hold.state];
+        if (hold.active) ++figures.holds;
+        figures.age = std::max(figures.age, alarms::working_age(hold, lock.now));
+    }
+    for (const WaiterInfo& waiter : lock.waiters) {
+        table.longest_wait = std::max(table.longest_wait, lock.now - waiter.since);
+    }
+    if (figures.holds == 0 && figures.waiters == 0) return;
+    ++table.locks;
+    table.waiters += figures.waiters;
+    table.oldest_hold = std::max(table.oldest_hold, figures.age);
+    alarms::keep_top(table.named, std::move(figures), max_names,
+                     [](const LockFigures& kept) { return kept.age; });
+}
+
+std::string backslash_before(std::string_view special, std::string_view text) {
+    std::string escaped;
+    for (const char byte : text) {
+        if (special.find(byte) != std::string_view::npos) escaped += '\\';
+        escaped += byte;
+    }
+    return escaped;
+}
+
+// Doubling first keeps a newline apart from a typed \n: two names must never share a series.
+std::string label_value(std::string_view name) {
+    return backslash_before("\\\"", printable(backslash_before("\\", name)));
+}
+
+double seconds(Duration duration) { return std::chrono::duration<double>{duration}.count(); }
+
+std::string render(const TableFigures& table) {
+    std::string text;
+    const auto declare = [&](std::string_view metric, std::string_view help) {
+        text += fmt::format("# HELP caslock_{0} {1}\n# TYPE caslock_{0} gauge\n", metric, help);
+    };
+    const auto total = [&](std::string_view metric, std::string_view help, auto value) {
+        declare(metric, help);
+        text += fmt::format("caslock_{} {}\n", metric, value);
+    };
+    const auto by_name = [&](std::string_view metric, std::string_view help, auto value_of) {
+        declare(metric, help);
+        for (const LockFigures& lock : table.named) {
+            text += fmt::format("caslock_{}{{name=\"{}\"}} {}\n", metric, label_value(lock.name),
+                                value_of(lock));
+        }
+    };
+
+    total("locks", "Locks that are held or awaited.", table.locks);
+    declare("holds", "Active holds by state, and those that expired unreleased.");
+    for (const auto& [state, count] : table.holds) {
+        text += fmt::format("caslock_holds{{state=\"{}\"}} {}\n", to_string(state), count);
+    }
+    total("waiters", "Requests in the queues of all locks.", table.waiters);
+    total("damaged_locks", "Rows that cannot be read.", table.damaged);
+    total("oldest_hold_age_seconds", "Age of the oldest hold.", seconds(table.oldest_hold));
+    total("longest_wait_seconds", "Age of the oldest waiter.", seconds(table.longest_wait));
+    by_name("lock_hold_age_seconds", "Age of the oldest hold of this lock.",
+            [](const LockFigures& lock) { return seconds(lock.age); });
+    by_name("lock_holds", "Active holds of this lock.",
+            [](const LockFigures& lock) { return lock.holds; });
+    by_name("lock_waiters", "Requests in the queue of this lock.",
+            [](const LockFigures& lock) { return lock.waiters; });
+    return text;
+}
+
+}  // namespace
+
+std::string metrics(const Admin& admin, const MetricsOptions& options) {
+    TableFigures table;
+    admin.list({.prefix = options.prefix, .include_ended = true},
+               [&](const LockInfo& lock) { add(table, lock, options.max_names); });
+    return render(table);
+}
+
+}  // namespace caslock

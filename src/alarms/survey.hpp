@@ -1,0 +1,29 @@
+// What both alarms need to sum up a table in bounded memory.
+#pragma once
+
+#include <caslock/admin.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+#include <vector>
+
+namespace caslock::alarms {
+
+/// How long someone has been working under the hold; zero if nobody is.
+inline Duration working_age(const HoldInfo& hold, Time now) {
+    if (!hold.active || hold.state == HoldState::min_hold) return {};
+    return std::max(now - hold.acquired_at, Duration{});
+}
+
+/// Keeps the `limit` items of highest `rank`, in falling order. Of equals, the earliest stay.
+template <class Item, class Rank>
+void keep_top(std::vector<Item>& top, Item item, std::size_t limit, Rank rank) {
+    const auto place =
+        std::upper_bound(top.begin(), top.end(), item,
+                         [&](const Item& a, const Item& b) { return rank(a) > rank(b); });
+    top.insert(place, std::move(item));
+    if (top.size() > limit) top.pop_back();
+}
+
+}  // namespace caslock::alarms
