@@ -1,0 +1,86 @@
+// list, status, revoke, init and schema.
+#include "commands.hpp"
+#include "console.hpp"
+#include "database.hpp"
+#include "json.hpp"
+#include "lock_table.hpp"
+
+#include <caslock/text.hpp>
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace caslock::cli {
+namespace {
+
+std::string source(const Client& client, const Arguments& arguments) {
+    return fmt::format("Table {} in {}", table_name(arguments.database), client.database());
+}
+
+}  // namespace
+
+int list_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    const ListOptions options{.prefix = arguments.prefix, .include_ended = arguments.all};
+    if (arguments.json) {
+        const std::string database = client.database();
+        const std::string table = table_name(arguments.database);
+        bool begun = false;
+        Admin{client}.list(options, [&](const LockInfo& lock) {
+            print((std::exchange(begun, true) ? ",\n" : "[\n") + lock_json(lock, database, table));
+        });
+        print(begun ? "\n]\n" : "[]\n");
+    } else {
+        LockTable table{source(client, arguments)};
+        Admin{client}.list(options, [&](const LockInfo& lock) { table.add(lock); });
+        table.finish();
+    }
+    return 0;
+}
+
+int status_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    const LockInfo lock = Admin{client}.status(arguments.names.front());
+    if (arguments.json) {
+        print(lock_json(lock, client.database(), table_name(arguments.database)) + '\n');
+    } else {
+        LockTable table{source(client, arguments)};
+        table.add(lock);
+        table.finish();
+    }
+    return 0;
+}
+
+int revoke_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    const std::string& name = arguments.names.front();
+    const auto holds = Admin{client}.revoke(
+        name, {.token = arguments.token, .reason = arguments.reason, .now = arguments.now});
+    if (holds.empty()) print(fmt::format("{} has no holder to revoke\n", in_quotes(name)));
+    for (const HoldInfo& hold : holds) {
+        print(fmt::format("revoked {} from {} (token {}); {}\n", in_quotes(name),
+                          printable(hold.owner), hold.token,
+                          hold.active ? "the hold ends by " + format_time(hold.expires_at)
+                                      : "the hold has ended"));
+    }
+    flush_output();
+    if (arguments.now && !holds.empty()) {
+        say("warning: the old holder may still be running, beside the next one");
+    }
+    return 0;
+}
+
+int init_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    Admin{client}.init();
+    print(printable(source(client, arguments)) + " is ready\n");
+    return 0;
+}
+
+int schema_command(const Arguments& arguments) {
+    print(schema(arguments.names.front(), table_name(arguments.database)));
+    return 0;
+}
+
+}  // namespace caslock::cli

@@ -1,0 +1,20 @@
+// What a nested `caslock` knows of the runs around it, through one environment variable.
+#pragma once
+
+#include <caslock/admin.hpp>
+
+#include <sys/types.h>
+
+namespace caslock::cli {
+
+/// The variable for a command that runs in `group` under `locks`, as NAME=value.
+std::string ancestors_variable(pid_t group, const std::vector<Lock>& locks);
+
+/// Whether this process is in the group that an outer run guards.
+bool in_guarded_group();
+
+/// Throws `deadlock` if an outer run holds one of `names`. The database decides, so another URL
+/// for the same one makes no difference, nor does an outer run that has since ended.
+void refuse_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names);
+
+}  // namespace caslock::cli

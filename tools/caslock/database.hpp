@@ -1,0 +1,13 @@
+// From the flags and the environment to a Client.
+#pragma once
+
+#include "arguments.hpp"
+
+namespace caslock::cli {
+
+std::string table_name(const DatabaseArguments& database);
+
+/// Throws `invalid` unless exactly one database is named.
+Client open_client(const DatabaseArguments& database, Observer observer = {});
+
+}  // namespace caslock::cli
