@@ -16,4 +16,5 @@ foreach(component IN LISTS SOCI_FIND_COMPONENTS)
   endif()
 endforeach()
 
-find_package_handle_standard_args(SOCI REQUIRED_VARS SOCI_INCLUDE_DIR HANDLE_COMPONENTS)
+find_package_handle_standard_args(SOCI REQUIRED_VARS SOCI_INCLUDE_DIR HANDLE_COMPONENTS
+  REASON_FAILURE_MESSAGE "On Debian, install libsoci-dev.")

@@ -5,4 +5,13 @@ add_test(NAME servers.stop COMMAND "${PROJECT_SOURCE_DIR}/tools/servers" tear-do
 set_tests_properties(servers.start PROPERTIES FIXTURES_SETUP servers)
 set_tests_properties(servers.stop PROPERTIES FIXTURES_CLEANUP servers)
 
-caslock_add_folders(support *)
+# Optimising the tests takes many times longer than running them.
+add_compile_options($<$<CONFIG:Release>:-O0>)
+
+add_subdirectory(support)
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
+list(TRANSFORM suites REPLACE "/.*" "")
+list(REMOVE_ITEM suites support)
+foreach(suite IN LISTS suites)
+  add_subdirectory(${suite})
+endforeach()

@@ -1,0 +1,62 @@
+# The installed tree finds its parts by relative paths, so any prefix works, also one that is first
+# named by `cmake --install --prefix`.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+install(TARGETS caslock EXPORT caslock INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY include/caslock TYPE INCLUDE)
+install(DIRECTORY schema DESTINATION "${CMAKE_INSTALL_DATADIR}/caslock")
+
+# Not CMAKE_INSTALL_DOCDIR, which inside another project bears that project's name.
+set(doc_dir "${CMAKE_INSTALL_DATADIR}/doc/caslock")
+install(FILES LICENSE DESTINATION "${doc_dir}" RENAME copyright)
+install(FILES README.md DESTINATION "${doc_dir}")
+install(DIRECTORY docs examples DESTINATION "${doc_dir}" PATTERN CMakeLists.txt EXCLUDE)
+
+get_target_property(library_type caslock TYPE)
+list(JOIN caslock_soci_components " " soci_components)
+list(JOIN caslock_pkg_modules " " pkg_modules)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/caslock")
+configure_file(cmake/caslock-config.cmake.in package/caslock-config.cmake @ONLY)
+write_basic_package_version_file(package/caslock-config-version.cmake
+  COMPATIBILITY SameMajorVersion)
+install(EXPORT caslock NAMESPACE caslock:: FILE caslock-targets.cmake DESTINATION "${package_dir}")
+install(FILES cmake/FindSOCI.cmake "${PROJECT_BINARY_DIR}/package/caslock-config.cmake"
+  "${PROJECT_BINARY_DIR}/package/caslock-config-version.cmake" DESTINATION "${package_dir}")
+
+file(RELATIVE_PATH pc_includedir
+  "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+list(JOIN caslock_soci_components " -lsoci_" pc_soci)
+set(pc_requires "")
+if(library_type STREQUAL STATIC_LIBRARY)
+  set(pc_requires "fmt ${pkg_modules}")
+endif()
+configure_file(cmake/caslock.pc.in package/caslock.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/package/caslock.pc"
+  DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+if(TARGET caslock_sql)
+  set_property(TARGET caslock_sql APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  install(TARGETS caslock_sql LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+endif()
+
+if(TARGET caslock_cli)
+  file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+  set_property(TARGET caslock_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  install(TARGETS caslock_cli)
+
+  install(FILES dist/caslock.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+  install(FILES dist/caslock.bash RENAME caslock
+    DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+  install(FILES dist/crontab DESTINATION "${CMAKE_INSTALL_DATADIR}/caslock")
+
+  # systemd needs the command's full path, which is known only at install time.
+  set(service "${PROJECT_BINARY_DIR}/package/caslock-reap.service")
+  install(CODE "
+    get_filename_component(prefix \"\${CMAKE_INSTALL_PREFIX}/\" ABSOLUTE)
+    get_filename_component(CMAKE_INSTALL_FULL_BINDIR [[${CMAKE_INSTALL_BINDIR}]]
+      ABSOLUTE BASE_DIR \"\${prefix}\")
+    configure_file([[${PROJECT_SOURCE_DIR}/dist/caslock-reap.service.in]] [[${service}]] @ONLY)")
+  install(FILES "${service}" dist/caslock-reap.timer DESTINATION lib/systemd/system)
+endif()
