@@ -1,0 +1,28 @@
+// What the threads of a worker do.
+#pragma once
+
+#include "actor.hpp"
+
+namespace caslock::faults {
+
+class Role {
+public:
+    Role() = default;
+    Role(const Role&) = delete;
+    Role& operator=(const Role&) = delete;
+    virtual ~Role() = default;
+
+    /// One short piece of work. Returns whether it got done.
+    virtual bool step(Actor& actor) = 0;
+    /// Releases what it holds between steps.
+    virtual void let_go(Actor& /*actor*/) {}
+};
+
+/// One for each thread.
+std::vector<std::unique_ptr<Role>> roles_of(Workload workload);
+
+/// Whether each lock that is still held or awaited could be taken. An orphan that is renewed, or a
+/// queue that is stuck, keeps it false and is printed.
+bool sweep(Actor& actor);
+
+}  // namespace caslock::faults
