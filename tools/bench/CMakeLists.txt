@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+pkg_check_modules(bench_drivers REQUIRED IMPORTED_TARGET libpq libmariadb sqlite3)
+
+add_library(caslock_bench_report STATIC chart.cpp json.cpp markdown.cpp report.cpp statistics.cpp)
+target_include_directories(caslock_bench_report INTERFACE ..)
+target_link_libraries(caslock_bench_report PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(caslock_bench
+  capacity.cpp conditions.cpp contended.cpp contenders.cpp main.cpp process.cpp round_trips.cpp
+  sql.cpp trial.cpp uncontended.cpp)
+target_link_libraries(caslock_bench PRIVATE
+  caslock::caslock caslock_bench_report caslock_harness CLI11::CLI11 PkgConfig::bench_drivers)
+target_compile_definitions(caslock_bench PRIVATE BENCH_BUILD_TYPE="$<CONFIG>")
+add_dependencies(caslock_bench caslock_cli)

@@ -1,0 +1,218 @@
+// Scenarios with very many locks or rows.
+#include "contenders.hpp"
+#include "process.hpp"
+#include "scenarios.hpp"
+
+#include <caslock/admin.hpp>
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <future>
+#include <thread>
+
+namespace bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A cost is linear if ten times the work costs at most this many times as much.
+constexpr double linear = 15;
+
+constexpr Metric lost_locks{"lost", true};
+constexpr Metric thread_count{"threads", true};
+constexpr Metric bytes_each{"bytes a lock"};
+constexpr Metric cpu{"CPU seconds"};
+
+constexpr Metric list_time{"list, s"};
+constexpr Metric list_memory{"list, MB"};
+constexpr Metric reap_time{"reap, s"};
+constexpr Metric reap_memory{"reap, MB"};
+constexpr Metric cycles_meanwhile{"cycles a second meanwhile"};
+constexpr Metric slowest_cycle{"slowest cycle, ms"};
+
+/// Calls `step` with each of 0 to `count` - 1, from 64 threads.
+void in_parallel(std::size_t count, const std::function<void(std::size_t)>& step) {
+    std::atomic<std::size_t> next{0};
+    std::vector<std::future<void>> workers(64);
+    for (auto& worker : workers) {
+        worker = std::async(std::launch::async, [&] {
+            for (std::size_t i = next++; i < count; i = next++) step(i);
+        });
+    }
+    for (auto& worker : workers) worker.get();
+}
+
+Readings hold_many(const Table& table, std::size_t count, Seconds lease) {
+    caslock::Client client = open_client(table);
+    in_parallel(256, [&](std::size_t i) { client.acquire(fmt::format("warm.{}", i)).release(); });
+    const Usage before = usage();
+
+    const caslock::AcquireOptions options{.lease = duration_cast<caslock::Duration>(lease)};
+    std::vector<std::optional<caslock::Lock>> locks(count);
+    in_parallel(count, [&](std::size_t i) {
+        locks[i] = client.acquire(fmt::format("orders.{}", i), options);
+    });
+    Usage peak;
+    for (const auto end = Clock::now() + 3 * lease; Clock::now() < end;) {
+        std::this_thread::sleep_for(lease / 10);
+        const Usage now = usage();
+        peak.resident_bytes = std::max(peak.resident_bytes, now.resident_bytes);
+        peak.threads = std::max(peak.threads, now.threads);
+    }
+    std::atomic<std::size_t> losses{0};
+    in_parallel(count, [&](std::size_t i) {
+        auto& lock = locks[i];
+        if (!lock || !release(*lock)) ++losses;
+    });
+    return {
+        {lost_locks, static_cast<double>(losses)},
+        {thread_count, peak.threads - 1},  // The Client's, so all but this one.
+        {bytes_each, (peak.resident_bytes - before.resident_bytes) / static_cast<double>(count)},
+        {cpu, (usage().cpu - before.cpu).count()}};
+}
+
+std::string idle_rows_left(const Table& table) {
+    return connect(table.database)
+        ->run(fmt::format("SELECT count(*) FROM {} WHERE name LIKE 'idle.%'", table.name));
+}
+
+/// Runs `caslock list` and `caslock reap` while another process holds one lock and cycles another.
+Readings list_and_reap(const Table& table, std::size_t rows) {
+    // It sorts last, so a listing that shows it has passed every idle row.
+    constexpr const char* held_name = "last.held";
+    struct Traffic {
+        std::atomic<bool> ready;
+        std::atomic<bool> stop;
+        double per_second;
+        Milliseconds slowest;
+    };
+    fill_with_idle_rows(table, rows);
+    const Shared<Traffic> traffic;
+    Child other{[&] {
+        caslock::Client client = open_client(table);
+        caslock::Lock held = client.acquire(held_name);
+        traffic->ready = true;
+        const auto start = Clock::now();
+        double cycles = 0;
+        for (; !traffic->stop; ++cycles) {
+            const auto asked = Clock::now();
+            client.acquire("bench.0").release();
+            traffic->slowest = std::max<Milliseconds>(traffic->slowest, Clock::now() - asked);
+            std::this_thread::sleep_for(1ms);
+        }
+        traffic->per_second = cycles / Seconds{Clock::now() - start}.count();
+        held.release();
+    }};
+    other.await([&] { return traffic->ready.load(); });
+
+    setenv("CASLOCK_URL", table.database.url().c_str(), 1);
+    const Finished list = run_program({command_path(), "--table", table.name, "list"});
+    const Finished reap = run_program({command_path(), "--table", table.name, "reap"});
+    traffic->stop = true;
+    other.join();
+    if (list.output.find(held_name) == std::string::npos) {
+        throw std::runtime_error{"list left out a held lock"};
+    }
+    if (const std::string left = idle_rows_left(table); left != "0") {
+        throw std::runtime_error{fmt::format("reap left {} idle rows", left)};
+    }
+    return {{list_time, Seconds{list.took}.count()}, {list_memory, list.peak_bytes / 1e6},
+            {reap_time, Seconds{reap.took}.count()}, {reap_memory, reap.peak_bytes / 1e6},
+            {cycles_meanwhile, traffic->per_second}, {slowest_cycle, traffic->slowest.count()}};
+}
+
+void insert_idle_rows(const Table& table, std::size_t rows) {
+    caslock::Client client = open_client(table);
+    caslock::Admin{client}.init();
+    const Dialect dialect = table.database.dialect;
+    const auto connection = connect(table.database);
+    if (dialect == Dialect::mysql) connection->run("SET sql_mode = 'PIPES_AS_CONCAT'");
+    const auto used = duration_cast<caslock::Duration>(
+        (std::chrono::system_clock::now() - 2h).time_since_epoch());
+    connection->run(
+        fmt::format("INSERT INTO {0} (name, version, gmt_modified, token, acquired_at, expires_at) "
+                    "WITH RECURSIVE d(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999) "
+                    "SELECT 'idle.' || (1000000 + a.n * 1000 + b.n), {1}, {1}, {1}, {1}, {1} "
+                    "FROM d AS a, d AS b WHERE a.n * 1000 + b.n < {2} ORDER BY a.n, b.n",
+                    table.name, used.count(), rows));
+    // Or autovacuum would do it during somebody's turn.
+    if (dialect == Dialect::postgresql) connection->run("VACUUM ANALYZE " + table.name);
+    if (idle_rows_left(table) != std::to_string(rows)) {
+        throw std::runtime_error{"the table did not get all its idle rows"};
+    }
+}
+
+/// Enters caslock with all of the work and with a tenth of it, and compares the two.
+class TwoSizes {
+public:
+    TwoSizes(Trial& trial, const Settings& settings, std::size_t full, std::string_view unit,
+             const std::function<Readings(const Table&, std::size_t)>& measure)
+        : trial_{&trial} {
+        const auto enter = [&](std::size_t size, std::string_view purpose) {
+            std::string name = fmt::format("caslock, {} {}", fmt::group_digits(size), unit);
+            for (const Database& database : settings.databases) {
+                const Table& table = trial.table(database, purpose);
+                trial.enter(database, name, [=, &table] { return measure(table, size); });
+            }
+            return name;
+        };
+        tenth_ = enter(std::max<std::size_t>(full / 10, 1), "tenth");
+        full_ = enter(full, "full");
+    }
+
+    void require(const Database& database, const Metric& metric, double most) const {
+        trial_->require_at_most(database, full_, metric, most);
+    }
+
+    void require_growth(const Database& database, const Metric& metric, double most) const {
+        trial_->require(
+            database, fmt::format("{}: times that for a tenth", metric.name),
+            trial_->value(database, full_, metric) / trial_->value(database, tenth_, metric),
+            Bound::at_most, most);
+    }
+
+private:
+    Trial* trial_;
+    std::string tenth_;
+    std::string full_;
+};
+
+}  // namespace
+
+void fill_with_idle_rows(const Table& table, std::size_t rows) {
+    // In a fork, since a program that is started later inherits this process's peak memory.
+    Child{[&] { insert_idle_rows(table, rows); }}.join();
+}
+
+void held_locks(const Settings& settings, Report& report) {
+    const Seconds lease = settings.held_lease;
+    Trial trial{report,
+                fmt::format("Locks held by one client for three leases of {} s", lease.count())};
+    const TwoSizes sizes{
+        trial, settings, settings.scaled(100'000), "locks",
+        [lease](const Table& table, std::size_t count) { return hold_many(table, count, lease); }};
+    // One after the other, they would take ten minutes.
+    trial.run_together(settings.long_rounds);
+    for (const Database& database : settings.databases) {
+        sizes.require(database, lost_locks, 0);
+        sizes.require(database, bytes_each, 1024);
+        sizes.require_growth(database, thread_count, 1);
+        sizes.require_growth(database, cpu, linear);
+    }
+}
+
+void reaping(const Settings& settings, Report& report) {
+    Trial trial{report, "Listing and reaping idle rows"};
+    const TwoSizes sizes{trial, settings, settings.scaled(1'000'000), "rows", list_and_reap};
+    trial.take_turns(settings.long_rounds);
+    for (const Database& database : settings.databases) {
+        sizes.require(database, list_memory, 50);
+        sizes.require(database, reap_memory, 50);
+        sizes.require_growth(database, list_time, linear);
+        sizes.require_growth(database, reap_time, linear);
+        sizes.require(database, slowest_cycle, 1000);
+    }
+}
+
+}  // namespace bench

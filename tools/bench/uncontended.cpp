@@ -1,0 +1,215 @@
+// Scenarios in which nobody waits.
+#include "contenders.hpp"
+#include "process.hpp"
+#include "scenarios.hpp"
+
+#include "support/files.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <future>
+
+namespace bench {
+namespace {
+
+constexpr Metric rate{"cycles a second"};
+/// The share of a turn that runs before it, uncounted.
+constexpr double warm_up = 0.2;
+
+enum class Names { known, always_new };
+
+/// Each thread takes and releases names of its own, as fast as it can.
+std::function<Readings()> cycling(const Settings& settings, const Database& database,
+                                  const Contender& contender, std::size_t threads = 1,
+                                  Names names = Names::known) {
+    return [=, turn = settings.turn] {
+        const Takers takers = contender(threads);
+        const auto known_name = [](std::size_t thread) { return fmt::format("bench.{}", thread); };
+        for (std::size_t i = 0; i < threads; ++i) takers[i]->cycle(known_name(i));
+
+        std::promise<Clock::time_point> go;
+        const auto work = [&, began = go.get_future().share()](std::size_t thread) {
+            const auto start = began.get() + warm_up * turn;
+            std::string name = known_name(thread);
+            const std::string prefix = fmt::format("{}.{}", name, getpid());
+            double cycles = 0;
+            for (std::size_t serial = 0;; ++serial) {
+                if (names == Names::always_new) name = fmt::format("{}.{}", prefix, serial);
+                takers[thread]->cycle(name);
+                const auto now = Clock::now();
+                if (now > start + turn) return cycles;
+                if (now > start) ++cycles;
+            }
+        };
+        std::vector<std::future<double>> workers(threads);
+        for (std::size_t i = 0; i < threads; ++i)
+            workers[i] = std::async(std::launch::async, work, i);
+        go.set_value(Clock::now());
+        double cycles = 0;
+        for (auto& worker : workers) cycles += worker.get();
+        return Readings{{rate, cycles / turn.count()}, count_connections(database)};
+    };
+}
+
+Readings symfony(const Settings& settings, const Table& table) {
+    const Database& database = table.database;
+    Address address;
+    std::string dsn = database.url();
+    if (database.dialect != Dialect::sqlite) {
+        address = parse_address(database.location);
+        dsn = fmt::format("{}:host={};port={};dbname={}",
+                          database.dialect == Dialect::mysql ? "mysql" : "pgsql", address.host,
+                          address.port, address.database);
+    }
+    setenv("BENCH_DSN", dsn.c_str(), 1);
+    setenv("BENCH_USER", address.user.c_str(), 1);
+    setenv("BENCH_PASSWORD", address.password.c_str(), 1);
+    const double seconds = settings.turn.count();
+    const Finished php =
+        run_program({"php", caslock::test::source_path("tools/bench/symfony.php"), table.name,
+                     std::to_string(warm_up * seconds), std::to_string(seconds)});
+    Readings readings{{rate, std::stod(php.output)}};
+    if (database.dialect != Dialect::sqlite) readings.push_back({connections, 1});
+    return readings;
+}
+
+/// caslock, ShedLock's pattern and, on a server, the native lock.
+void enter_rivals(Trial& trial, const Settings& settings, const Database& database,
+                  std::size_t threads) {
+    const auto enter = [&](const char* name, const Contender& contender) {
+        trial.enter(database, name, cycling(settings, database, contender, threads));
+    };
+    enter(label::caslock, caslock_locks(trial.table(database, "locks")));
+    if (database.dialect != Dialect::sqlite) enter(label::native, native_locks(database));
+    // Many connections to one SQLite file would only show how its busy handler sleeps.
+    if (database.dialect != Dialect::sqlite || threads == 1) {
+        enter(label::shedlock,
+              shedlock_pattern(trial.table(database, "shedlock"), Journal::rollback));
+    }
+}
+
+double ratio(const Trial& trial, const Database& database, std::string_view ours,
+             std::string_view theirs) {
+    return trial.value(database, ours, rate) / trial.value(database, theirs, rate);
+}
+
+double times_shedlock(Dialect dialect) {
+    if (dialect == Dialect::sqlite) return 20;
+    return dialect == Dialect::postgresql ? 1.2 : 0.9;
+}
+
+}  // namespace
+
+void one_thread(const Settings& settings, Report& report) {
+    constexpr const char* pdo_store = "Symfony PdoStore";
+    Trial trial{report, "One thread", {rate}};
+    for (const Database& database : settings.databases) {
+        enter_rivals(trial, settings, database, 1);
+        if (database.dialect == Dialect::sqlite) {
+            const Contender wal = shedlock_pattern(trial.table(database, "wal"), Journal::wal);
+            trial.enter(database, "the same pattern in WAL mode", cycling(settings, database, wal));
+        }
+        const Table& table = trial.table(database, "symfony");
+        trial.enter(database, pdo_store, [&] { return symfony(settings, table); });
+    }
+    trial.take_turns(settings.rounds);
+    for (const Database& database : settings.databases) {
+        trial.require(database, "times ShedLock's pattern",
+                      ratio(trial, database, label::caslock, label::shedlock), Bound::at_least,
+                      times_shedlock(database.dialect));
+        trial.require(database, "times Symfony", ratio(trial, database, label::caslock, pdo_store),
+                      Bound::above, 1);
+    }
+}
+
+void many_threads(const Settings& settings, Report& report) {
+    const std::size_t threads = settings.scaled(128);
+    Trial trial{report, fmt::format("{} threads, a name each", threads), {rate}};
+    for (const Database& database : settings.databases) {
+        enter_rivals(trial, settings, database, threads);
+    }
+    trial.take_turns(settings.rounds);
+    for (const Database& database : settings.databases) {
+        if (database.dialect == Dialect::sqlite) continue;
+        if (database.dialect == Dialect::postgresql) {
+            trial.require(database, "times the native lock",
+                          ratio(trial, database, label::caslock, label::native), Bound::at_least,
+                          1.5);
+        } else {
+            trial.require(database, "times ShedLock's pattern",
+                          ratio(trial, database, label::caslock, label::shedlock), Bound::at_least,
+                          2);
+        }
+        trial.require_at_most(database, label::caslock, connections, 4);
+    }
+}
+
+void new_names(const Settings& settings, Report& report) {
+    constexpr const char* known = "caslock, a known name";
+    constexpr const char* always_new = "caslock, new names";
+    Trial trial{report, "A new name every time"};
+    for (const Database& database : settings.databases) {
+        trial.enter(database, known,
+                    cycling(settings, database, caslock_locks(trial.table(database, "locks"))));
+        trial.enter(database, always_new,
+                    cycling(settings, database, caslock_locks(trial.table(database, "new")), 1,
+                            Names::always_new));
+    }
+    trial.take_turns(settings.rounds);
+    for (const Database& database : settings.databases) {
+        trial.require(database, "times the rate of a known name",
+                      ratio(trial, database, always_new, known), Bound::at_least, 0.5);
+    }
+}
+
+void full_table(const Settings& settings, Report& report) {
+    constexpr const char* empty = "caslock, few rows";
+    constexpr const char* full = "caslock, full table";
+    const std::size_t rows = settings.scaled(1'000'000);
+    Trial trial{report, fmt::format("Locking beside {} idle rows", fmt::group_digits(rows))};
+    for (const Database& database : settings.databases) {
+        const Table& table = trial.table(database, "idle");
+        fill_with_idle_rows(table, rows);
+        trial.enter(database, empty,
+                    cycling(settings, database, caslock_locks(trial.table(database, "locks"))));
+        trial.enter(database, full, cycling(settings, database, caslock_locks(table)));
+    }
+    trial.take_turns(settings.rounds);
+    for (const Database& database : settings.databases) {
+        trial.require(database, "times the rate with few rows", ratio(trial, database, full, empty),
+                      Bound::at_least, 0.8);
+    }
+}
+
+void command(const Settings& settings, Report& report) {
+    static constexpr Metric took{"ms a run"};
+    constexpr const char* ours = "caslock run";
+    constexpr const char* flock = "flock(1)";
+    const auto timing = [&settings](const std::vector<std::string>& arguments) {
+        return [&settings, arguments] {
+            run_program(arguments);
+            const auto end = Clock::now() + settings.turn;
+            std::vector<double> times;
+            while (times.empty() || Clock::now() < end) {
+                times.push_back(run_program(arguments).took.count());
+            }
+            return Readings{{took, spread(times).median}};
+        };
+    };
+    for (const Database& database : settings.databases) {
+        if (database.dialect != Dialect::sqlite) continue;
+        Trial trial{report, "The command, running true", {took}};
+        trial.enter(database, ours,
+                    timing({command_path(), "--db", trial.table(database, "run").database.url(),
+                            "run", "bench", "--", "true"}));
+        trial.enter(database, flock,
+                    timing({"flock", trial.table(database, "flock").database.location, "true"}));
+        trial.take_turns(settings.rounds);
+        trial.require(database, "times the time of flock(1)",
+                      trial.value(database, ours, took) / trial.value(database, flock, took),
+                      Bound::at_most, 8);
+    }
+}
+
+}  // namespace bench
