@@ -8,4 +8,4 @@ caslock_test(user_locks_test
   SOURCES caller.cpp sqlite_connection.cpp cpp_test.cpp differential_test.cpp extension_test.cpp
           family_test.cpp host_test.cpp migration_test.cpp
   LIBRARIES caslock SQLite::SQLite3
-  DEPENDS caslock_sql static_sqlite_host)
+  DEPENDS caslock_cli caslock_sql static_sqlite_host)

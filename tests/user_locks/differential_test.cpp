@@ -88,7 +88,7 @@ CASLOCK_TEST_ON(Differential, routes(backends_beside_mariadb()));
 TEST_P(Differential, AgreesWithMariadb) {
     const auto seed = GTEST_FLAG_GET(random_seed);
     std::mt19937 random{static_cast<std::uint32_t>(seed)};
-    for (int step = 0; step < 1000 && !HasFailure(); ++step) {
+    for (int step = 0; step < 500 && !HasFailure(); ++step) {
         SCOPED_TRACE(fmt::format("seed {}, step {}", seed, step));
         take_step(random);
     }

@@ -1,4 +1,4 @@
-// The extension inside other programs: the sqlite3 shell, and one with its own copy of SQLite.
+// The extension inside other programs: the sqlite3 shell, PHP, and one with its own copy of SQLite.
 #include "caller.hpp"
 
 #include "support/process.hpp"
@@ -72,7 +72,15 @@ protected:
 };
 CASLOCK_TEST_ON(Hosts, all_backends());
 
-TEST_P(Hosts, TheShellRunsEveryFunctionAndReleasesAtItsEnd) {
+class InstalledHosts : public Hosts {};
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// A program that was built without the sanitizer cannot load a library that was built with it.
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(InstalledHosts);
+#else
+CASLOCK_TEST_ON(InstalledHosts, all_backends());
+#endif
+
+TEST_P(InstalledHosts, TheShellRunsEveryFunctionAndReleasesAtItsEnd) {
     const auto [status, out, err] =
         run(shell({"SELECT GET_LOCK('lock1', 10)",
                    "CREATE TABLE t (name); CREATE TABLE x (got); INSERT INTO t VALUES ('a'), ('b')",
@@ -86,7 +94,34 @@ TEST_P(Hosts, TheShellRunsEveryFunctionAndReleasesAtItsEnd) {
     EXPECT_TRUE((Operator{url(), table()}.admin.status("left").holds.empty()));
 }
 
-TEST_P(Hosts, CtrlCEndsAWaitInTheShellAndTheSessionGoesOn) {
+TEST_P(InstalledHosts, TheShellAndTheCommandSeeTheSameLocks) {
+    const auto caslock = built_path("bin/caslock");
+    auto command =
+        shell({"SELECT GET_LOCK('job', 0), GET_LOCK('Mine', 0)", ".system " + caslock + " list",
+               ".system " + caslock + " run -n mine -- true || echo refused"});
+    command.insert(command.begin(), {caslock, "run", "job", "--"});
+    const auto [status, out, err] = run(command, environment());
+    EXPECT_EQ(status, 0) << err;
+    for (const auto* part : {"0|1\n", "\nmine ", "refused\n"}) EXPECT_TRUE(contains(out, part));
+}
+
+TEST_P(InstalledHosts, EachConnectionOfPhpIsASession) {
+    const auto* const script = R"php(
+        [$first, $second] = [new SQLite3(":memory:"), new SQLite3(":memory:")];
+        foreach ([$first, $second] as $db) {
+            $db->loadExtension("caslock_sql.so");
+            echo $db->querySingle("SELECT GET_LOCK('a', 0)");
+        }
+        $first->close();
+        echo $second->querySingle("SELECT GET_LOCK('a', 0)");)php";
+    const auto [status, out, err] = run(
+        {"php", "-d", "sqlite3.extension_dir=" + built_path("lib"), "-r", script}, environment());
+    EXPECT_EQ(status, 0) << err;
+    EXPECT_EQ(out, "101");
+    EXPECT_TRUE((Operator{url(), table()}.admin.status("a").holds.empty()));
+}
+
+TEST_P(InstalledHosts, CtrlCEndsAWaitInTheShellAndTheSessionGoesOn) {
     Terminal terminal;
     const Process program{shell({}), environment(terminal.name())};
     Operator other{url(), table()};
@@ -139,11 +174,10 @@ TEST(Host, WithNoUrlIsToldBothWaysToGiveOne) {
 
 TEST(Host, CannotKeepTheLocksInItsOwnFileByARelativePath) {
     const TempDir dir;
-    const auto [status, out, err] =
-        run(shell({".open app.db", ".load " + extension_path(), "SELECT GET_LOCK('a')"}),
-            {.env = {{"CASLOCK_URL", "sqlite:app.db"}}, .directory = dir.path()});
-    EXPECT_NE(status, 0);
-    EXPECT_TRUE(contains(err, "own file"));
+    const auto out = run(binding({"ATTACH 'app.db' AS app; SELECT GET_LOCK('a')"}),
+                         {.env = {{"CASLOCK_URL", "sqlite:app.db"}}, .directory = dir.path()})
+                         .out;
+    EXPECT_TRUE(fails_with(out, "own file"));
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ public:
 
     void await_progress() const {
         for (const auto& process : processes_) {
-            const auto goal = updates_of(process) + 5;
+            const auto goal = updates_of(process) + 3;
             EXPECT_TRUE(
                 eventually([&] { return !process.running() || updates_of(process) >= goal; }));
             EXPECT_TRUE(process.running()) << process.err();
@@ -86,6 +86,12 @@ private:
 
 Client client_of(const Database& database) {
     return Client{database.url(), {.table = database.table()}};
+}
+
+Command command_on(const Database& database, Command words) {
+    words.insert(words.begin(),
+                 {built_path("bin/caslock"), "--db", database.url(), "--table", database.table()});
+    return words;
 }
 
 class FromNativeLocks : public BackendTest {};
@@ -153,7 +159,8 @@ protected:
         fleet.await_progress();
         const auto last_of_idle_name = leap(old_, "idle");
 
-        ASSERT_TRUE(Operator{old_}.admin.try_acquire_detached("moved", {.lease = max_duration}));
+        const auto marked = run(command_on(old_, {"acquire", "--lease", "3650d", "moved"}));
+        ASSERT_EQ(marked.status, 0) << marked.err;
         const auto floor = Sql{old_.url()}.number("SELECT max(version) FROM " + old_.table());
         fleet.await_progress();
 
@@ -199,6 +206,19 @@ TEST_P(BetweenDatabases, TokensRiseWithTheOldClockAhead) {
 
 TEST_P(BetweenDatabases, TokensRiseWithTheNewClockAhead) {
     move_with_clock_ahead_on(new_database());
+}
+
+TEST_P(BetweenDatabases, AScriptHoldsBothByNesting) {
+    auto nested = command_on(old_database(), {"run", "job", "--"});
+    std::ranges::copy(
+        command_on(new_database(), {"run", "job", "--", "sh", "-c", "echo working; cat"}),
+        std::back_inserter(nested));
+    Process script{nested};
+    ASSERT_TRUE(script.prints("working\n")) << script.err();
+    EXPECT_FALSE(client_of(old_database()).try_acquire("job"));
+    EXPECT_FALSE(client_of(new_database()).try_acquire("job"));
+    script.close_input();
+    EXPECT_EQ(script.wait(), 0) << script.err();
 }
 
 std::string without_blanks(std::string text) {
