@@ -11,13 +11,11 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Only to compile against the library.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libsoci-dev)
 
-# CPack could write these, but it warns of the SQLite extension, which has no SONAME.
+# CPack could write this, but it warns of the SQLite extension, which has no SONAME.
 if(BUILD_SHARED_LIBS)
-  set(control "${PROJECT_BINARY_DIR}/package")
-  file(WRITE "${control}/shlibs"
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/shlibs")
+  file(WRITE "${CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA}"
     "libcaslock ${PROJECT_VERSION_MAJOR} caslock (>= ${PROJECT_VERSION})\n")
-  file(WRITE "${control}/triggers" "activate-noawait ldconfig\n")
-  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${control}/shlibs" "${control}/triggers")
 endif()
 
 include(CPack)
