@@ -28,11 +28,12 @@ macro(caslock_backend folder soci_backend)
 endmacro()
 
 caslock_backend(sqlite sqlite3 sqlite3)
-caslock_backend(postgresql postgresql libpq)
-caslock_backend(mysql mysql libmariadb liburiparser)
+caslock_backend(postgresql postgresql libpq libcrypto)
+caslock_backend(mysql mysql libmariadb libcrypto liburiparser)
 
 find_package(SOCI REQUIRED COMPONENTS ${soci_components})
 list(TRANSFORM soci_components PREPEND SOCI::soci_ OUTPUT_VARIABLE soci)
+list(REMOVE_DUPLICATES pkg_modules)
 pkg_check_modules(caslock_dependencies REQUIRED IMPORTED_TARGET ${pkg_modules})
 set(dependencies fmt::fmt PkgConfig::caslock_dependencies)
 target_link_libraries(caslock_objects PUBLIC
