@@ -10,6 +10,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Only to compile against the library.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libsoci-dev)
+# Only to include SOCI's headers.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libboost-dev)
 
 # CPack could write this, but it warns of the SQLite extension, which has no SONAME.
 if(BUILD_SHARED_LIBS)

@@ -17,4 +17,4 @@ foreach(component IN LISTS SOCI_FIND_COMPONENTS)
 endforeach()
 
 find_package_handle_standard_args(SOCI REQUIRED_VARS SOCI_INCLUDE_DIR HANDLE_COMPONENTS
-  REASON_FAILURE_MESSAGE "On Debian, install libsoci-dev.")
+  REASON_FAILURE_MESSAGE "On Debian, install libsoci-dev and libboost-dev.")
