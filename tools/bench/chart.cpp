@@ -72,7 +72,8 @@ std::string to_svg(const Report& report) {
         for (const auto& metric : section.charted) body += panel(section, metric, y);
     }
     body += caption(margin, y,
-                    "Bars are medians, and lines span the rounds. Each group has its own scale.",
+                    "Bars are medians, and lines span the rounds. Each group has its own scale. "
+                    "For times, shorter is better.",
                     "fill='#59636e'");
     return fmt::format(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "

@@ -108,7 +108,7 @@ void one_thread(const Settings& settings, Report& report) {
         enter_rivals(trial, settings, database, 1);
         if (database.dialect == Dialect::sqlite) {
             const Contender wal = shedlock_pattern(trial.table(database, "wal"), Journal::wal);
-            trial.enter(database, "the same pattern in WAL mode", cycling(settings, database, wal));
+            trial.enter(database, "ShedLock's pattern, WAL", cycling(settings, database, wal));
         }
         const Table& table = trial.table(database, "symfony");
         trial.enter(database, pdo_store, [&] { return symfony(settings, table); });
