@@ -12,6 +12,7 @@
 #include <CLI/Formatter.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace caslock::cli {
 namespace {
@@ -37,7 +38,10 @@ void add_flag(CLI::App& parser, const Flag& flag, Draft& draft) {
             for (const std::string& value : values) flag.apply(draft, value);
         } catch (const Error& error) {
             const std::string_view name = flag.names.substr(flag.names.find("--"));
-            refuse(fmt::format("{}: {}", name.substr(0, name.find(',')), error.what()));
+            // The library quotes what it refuses, and a stray URL may hold a password.
+            const bool is_url = values.back().find("://") != std::string::npos;
+            refuse(fmt::format("{}: {}", name.substr(0, name.find(',')),
+                               is_url ? "a database's URL goes after --db" : error.what()));
         }
         return true;
     };
@@ -45,6 +49,15 @@ void add_flag(CLI::App& parser, const Flag& flag, Draft& draft) {
         ->type_name(std::string{flag.value})
         ->multi_option_policy(flag.repeats ? CLI::MultiOptionPolicy::TakeAll
                                            : CLI::MultiOptionPolicy::TakeLast);
+}
+
+/// Whether `word` is such as --note=, which is what --note="$EMPTY" becomes.
+bool has_empty_value(std::string_view word, const std::vector<Flag>& flags) {
+    if (!word.starts_with("--") || !word.ends_with('=')) return false;
+    word.remove_suffix(1);
+    return std::any_of(flags.begin(), flags.end(), [&](const Flag& flag) {
+        return !flag.value.empty() && flag.is_spelled(word);
+    });
 }
 
 /// Parses the words before COMMAND, or, given one, those after it.
@@ -64,13 +77,22 @@ Parsed parse(const Words& words, const Command* command, Draft& draft) {
                           }});
     }
 
+    // After --note=, CLI11 would take the next word for the value. So it gets an empty one.
+    Words reversed;
+    for (auto word = words.rbegin(); word != words.rend(); ++word) {
+        if (has_empty_value(*word, flags)) reversed.emplace_back();
+        reversed.push_back(*word);
+    }
     try {
-        parser.parse(Words{words.rbegin(), words.rend()});
+        parser.parse(std::move(reversed));
     } catch (const CLI::ParseError& error) {
         refuse(fmt::format("{}; see caslock {}--help", error.what(),
                            command == nullptr ? "" : std::string{command->name} + ' '));
     }
-    parsed.rest = parser.remaining();
+    bool added_next = false;
+    for (const std::string& word : parser.remaining()) {
+        if (!std::exchange(added_next, has_empty_value(word, flags))) parsed.rest.push_back(word);
+    }
     if (!parsed.rest.empty() && parsed.rest.front().starts_with('-') && !parsed.help) {
         refuse(unknown_flag_message(parsed.rest.front(), command));
     }

@@ -62,6 +62,11 @@ constexpr Flag prefix_flag{"--prefix", "TEXT", "only names that begin with TEXT"
 void set_token(Draft& d, Text v) { d.arguments.token = parse_number<Token>(v, 1); }
 void set_held_longer(Draft& d, Text v) { d.arguments.held_longer = parse_duration(v); }
 
+void set_table(Draft& d, Text v) {
+    if (v.find(':') != std::string::npos) refuse(argument_in_quotes(v) + " is not a table's name");
+    d.arguments.database.table = v;
+}
+
 constexpr Flag token_flag{"--token", "N", "the token that acquire printed (required)", set_token};
 
 std::vector<Flag> acquire_flags() {
@@ -266,6 +271,20 @@ void finish_names(Draft& draft) {
 
 }  // namespace
 
+std::vector<std::string_view> Flag::spellings() const {
+    std::vector<std::string_view> words;
+    for (std::string_view rest = names; !rest.empty();) {
+        words.push_back(rest.substr(0, rest.find(',')));
+        rest.remove_prefix(std::min(words.back().size() + 1, rest.size()));
+    }
+    return words;
+}
+
+bool Flag::is_spelled(std::string_view word) const {
+    const auto words = spellings();
+    return std::find(words.begin(), words.end(), word) != words.end();
+}
+
 std::span<const Command> commands() {
     static const std::vector<Command> all = make_commands();
     return all;
@@ -282,8 +301,7 @@ std::vector<Flag> database_flags(const Command* command) {
          [](Draft& d, Text v) { d.arguments.database.url_file = v; }},
         {"--local", "", "use an SQLite file of this user's, on this host alone",
          [](Draft& d, Text) { d.arguments.database.local = true; }},
-        {"--table", "NAME", "the lock table ($CASLOCK_TABLE, or caslock_locks)",
-         [](Draft& d, Text v) { d.arguments.database.table = v; }},
+        {"--table", "NAME", "the lock table ($CASLOCK_TABLE, or caslock_locks)", set_table},
         {waits ? "--db-timeout" : "--db-timeout,--timeout", "T",
          "the longest wait for the database to answer (5s; at most 30s)",
          [](Draft& d, Text v) { d.arguments.database.timeout = parse_positive_duration(v); }},

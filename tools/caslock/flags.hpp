@@ -27,6 +27,9 @@ struct Flag {
     std::string_view help;
     void (*apply)(Draft& draft, const std::string& value);
     bool repeats{};
+
+    [[nodiscard]] std::vector<std::string_view> spellings() const;
+    [[nodiscard]] bool is_spelled(std::string_view word) const;
 };
 
 struct Command {

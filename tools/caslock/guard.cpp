@@ -20,8 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 using Instant = LeaseClock::time_point;
 
-/// The guard's own KILL comes this long before the kernel's.
-constexpr Duration kill_lead = 10ms;
 /// Once `run` is gone, the guard looks this often whether the group is empty.
 constexpr int orphan_poll_ms = 50;
 
@@ -52,7 +50,10 @@ void kill_at_own_death(pid_t group) {
 class Watch {
 public:
     Watch(int line, pid_t group, Duration grace)
-        : line_{line}, group_{group}, grace_{std::max(grace, 2 * kill_lead)} {
+        : line_{line},
+          group_{group},
+          kill_lead_{std::clamp<Duration>(grace / 10, 10ms, 100ms)},
+          grace_{std::max(grace, 2 * kill_lead_)} {
         kill_at_own_death(group);
         sigevent own_death{};
         own_death.sigev_notify = SIGEV_SIGNAL;
@@ -67,13 +68,13 @@ public:
         while (!must_stop()) wait_until(deadline_ - grace_);
 
         stopping_ = true;
-        set_deadline(std::min(deadline_, LeaseClock::now() + grace_));
+        set_deadline(std::min(deadline_, LeaseClock::now() + grace_ + kill_lead_));
         report(Guard::State::stopping);
         kill(-group_, SIGTERM);
         kill(-group_, SIGCONT);  // A stopped command needs its time to wind down too.
-        while (LeaseClock::now() < deadline_ - kill_lead) {
+        while (LeaseClock::now() < deadline_ - kill_lead_) {
             if (kill(-group_, 0) < 0 && errno == ESRCH) return;
-            wait_until(deadline_ - kill_lead);
+            wait_until(deadline_ - kill_lead_);
         }
         kill(-group_, SIGKILL);
     }
@@ -113,6 +114,8 @@ private:
 
     int line_;
     pid_t group_;
+    /// KILL is sent this long before the deadline, so that it lands in time on a busy host.
+    Duration kill_lead_;
     Duration grace_;
     // poll()'s own timeout stands still during a suspend.
     Descriptor alarm_{checked(timerfd_create(CLOCK_BOOTTIME, 0), "make a timer")};

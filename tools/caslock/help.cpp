@@ -16,10 +16,8 @@ using Words = std::vector<std::string_view>;
 Words spellings(const std::vector<Flag>& flags) {
     Words words;
     for (const Flag& flag : flags) {
-        for (std::string_view rest = flag.names; !rest.empty();) {
-            words.push_back(rest.substr(0, rest.find(',')));
-            rest.remove_prefix(std::min(words.back().size() + 1, rest.size()));
-        }
+        const Words more = flag.spellings();
+        words.insert(words.end(), more.begin(), more.end());
     }
     return words;
 }
@@ -28,7 +26,7 @@ std::string flag_lines(const std::vector<Flag>& flags) {
     constexpr std::size_t column = 24;
     std::string lines;
     for (const Flag& flag : flags) {
-        std::string left = fmt::format("{}", fmt::join(spellings({flag}), ", "));
+        std::string left = fmt::format("{}", fmt::join(flag.spellings(), ", "));
         if (!flag.value.empty()) left += fmt::format(" {}", flag.value);
         if (left.size() > column) left += '\n' + std::string(column + 2, ' ');
         lines += fmt::format("  {:{}}  {}\n", left, column, flag.help);
@@ -118,8 +116,9 @@ std::string unknown_flag_message(std::string_view word, const Command* command) 
             takers.push_back(other.name);
         }
     }
-    if (!takers.empty())
+    if (!takers.empty()) {
         return fmt::format("{}; it goes after {}", start, fmt::join(takers, " or "));
+    }
 
     Words known = command == nullptr ? Words{"--version"} : spellings(command->flags);
     const Words database = spellings(database_flags(command));
