@@ -35,7 +35,7 @@ std::string describe(const Finding& finding) {
                                    finding.detail, finding.token));
 }
 
-std::string seconds(Duration duration) {
+std::string plugin_seconds(Duration duration) {
     if (duration == forever) return "";
     return fmt::format("{:.3f}", std::chrono::duration<double>{duration}.count());
 }
@@ -60,9 +60,9 @@ int check_command(const Arguments& arguments) {
     print(
         fmt::format("CASLOCK {} | oldest={}s;{};{};0 holds={};;;0 waiters={};;;0 critical={};;;0 "
                     "warnings={};;;0\n",
-                    headline(report), seconds(report.oldest_hold), seconds(arguments.warn_longer),
-                    seconds(arguments.held_longer), report.holds, report.waiters, report.critical,
-                    report.warnings));
+                    headline(report), plugin_seconds(report.oldest_hold),
+                    plugin_seconds(arguments.warn_longer), plugin_seconds(arguments.held_longer),
+                    report.holds, report.waiters, report.critical, report.warnings));
     for (std::size_t i = 1; i < report.findings.size(); ++i) {
         print(describe(report.findings[i]) + '\n');
     }

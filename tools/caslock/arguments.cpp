@@ -78,13 +78,13 @@ Parsed parse(const Words& words, const Command* command, Draft& draft) {
     }
 
     // After --note=, CLI11 would take the next word for the value. So it gets an empty one.
-    Words reversed;
-    for (auto word = words.rbegin(); word != words.rend(); ++word) {
-        if (has_empty_value(*word, flags)) reversed.emplace_back();
-        reversed.push_back(*word);
+    Words given;
+    for (const std::string& word : words) {
+        given.push_back(word);
+        if (has_empty_value(word, flags)) given.emplace_back();
     }
     try {
-        parser.parse(std::move(reversed));
+        parser.parse(Words{given.rbegin(), given.rend()});
     } catch (const CLI::ParseError& error) {
         refuse(fmt::format("{}; see caslock {}--help", error.what(),
                            command == nullptr ? "" : std::string{command->name} + ' '));

@@ -11,12 +11,12 @@
 namespace caslock::cli {
 namespace {
 
-using Words = std::vector<std::string_view>;
+using Spellings = std::vector<std::string_view>;
 
-Words spellings(const std::vector<Flag>& flags) {
-    Words words;
+Spellings spellings(const std::vector<Flag>& flags) {
+    Spellings words;
     for (const Flag& flag : flags) {
-        const Words more = flag.spellings();
+        const Spellings more = flag.spellings();
         words.insert(words.end(), more.begin(), more.end());
     }
     return words;
@@ -51,7 +51,7 @@ std::size_t edit_distance(std::string_view typed, std::string_view known) {
 }
 
 /// "; did you mean X?" for a near miss or an abbreviation, or else nothing.
-std::string suggestion(std::string_view typed, const Words& known) {
+std::string suggestion(std::string_view typed, const Spellings& known) {
     if (typed.size() <= 2) return "";
     std::string_view best;
     std::size_t least = 3;
@@ -97,7 +97,7 @@ std::string command_help(const Command& command) {
 }
 
 std::string unknown_command_message(std::string_view word) {
-    Words names;
+    Spellings names;
     for (const Command& command : commands()) names.push_back(command.name);
     std::string cure = suggestion(word, names);
     if (word.find(':') != std::string_view::npos) cure = "; a database's URL goes after --db";
@@ -109,9 +109,9 @@ std::string unknown_flag_message(std::string_view word, const Command* command) 
     const std::string_view flag = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
     const std::string start = "unknown flag " + argument_in_quotes(flag);
 
-    Words takers;
+    Spellings takers;
     for (const Command& other : commands()) {
-        const Words taken = spellings(other.flags);
+        const Spellings taken = spellings(other.flags);
         if (std::find(taken.begin(), taken.end(), flag) != taken.end()) {
             takers.push_back(other.name);
         }
@@ -120,8 +120,8 @@ std::string unknown_flag_message(std::string_view word, const Command* command) 
         return fmt::format("{}; it goes after {}", start, fmt::join(takers, " or "));
     }
 
-    Words known = command == nullptr ? Words{"--version"} : spellings(command->flags);
-    const Words database = spellings(database_flags(command));
+    Spellings known = command == nullptr ? Spellings{"--version"} : spellings(command->flags);
+    const Spellings database = spellings(database_flags(command));
     known.insert(known.end(), database.begin(), database.end());
     known.emplace_back("--help");
     const std::string cure = suggestion(flag, known);

@@ -1,10 +1,10 @@
 #include "commands.hpp"
 #include "console.hpp"
 
-int main(int argc, char** argv) {
-    using namespace caslock::cli;
+namespace caslock::cli {
+namespace {
 
-    const std::vector<std::string> words(argv + (argc > 0 ? 1 : 0), argv + argc);
+int carry_out(const std::vector<std::string>& words) {
     const auto fail = [&](const std::exception& error, int code) {
         if (asks_for_check(words)) return check_failed(error.what());
         say(error.what());
@@ -16,9 +16,16 @@ int main(int argc, char** argv) {
         const int code = arguments ? arguments->action(*arguments) : 0;
         flush_output();
         return code;
-    } catch (const caslock::Error& error) {
+    } catch (const Error& error) {
         return fail(error, exit_code::of(error.kind()));
     } catch (const std::exception& error) {
         return fail(error, exit_code::system);
     }
+}
+
+}  // namespace
+}  // namespace caslock::cli
+
+int main(int argc, char** argv) {
+    return caslock::cli::carry_out({argv + (argc > 0 ? 1 : 0), argv + argc});
 }
