@@ -6,6 +6,8 @@
 
 #include <caslock/admin.hpp>
 
+#include <fmt/core.h>
+
 namespace caslock::test {
 
 using std::chrono_literals::operator""ms;

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <csignal>
+#include <future>
 #include <list>
 
 namespace caslock::test {
