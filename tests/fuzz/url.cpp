@@ -1,0 +1,125 @@
+// A connection string must say to the driver just what the URL said, and nothing else may show the
+// password.
+#include "store/mysql/url.hpp"
+#include "parsers.hpp"
+#include "store/postgresql/url.hpp"
+#include "store/sqlite/url.hpp"
+
+#include "support/url.hpp"
+
+#include <fmt/format.h>
+#include <libpq-fe.h>
+
+#include <iomanip>
+#include <map>
+#include <memory>
+#include <sstream>
+#include <vector>
+
+namespace caslock::fuzz {
+namespace {
+
+using Settings = std::map<std::string, std::string>;
+
+constexpr Duration timeout = std::chrono::seconds{5};
+
+bool shows(const std::string& text, std::string_view secret) {
+    return !secret.empty() && text.find(secret) != std::string::npos;
+}
+
+std::string encoded(const std::string& text) {
+    const std::vector<unsigned char> bytes(text.begin(), text.end());
+    return fmt::format("%{:02X}", fmt::join(bytes, "%"));
+}
+
+Settings read_as_libpq(const std::string& uri) {
+    const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
+        PQconninfoParse(uri.c_str(), nullptr), PQconninfoFree};
+    require(options != nullptr, "libpq can read it");
+    Settings settings;
+    for (const auto* option = options.get(); option->keyword != nullptr; ++option) {
+        if (option->val != nullptr) settings[option->keyword] = option->val;
+    }
+    return settings;
+}
+
+Settings read_as_soci_mysql(const std::string& text) {
+    Settings settings;
+    std::istringstream in{text};
+    for (std::string key; std::getline(in >> std::ws, key, '=');) {
+        require(!settings.contains(key), "no setting comes twice");
+        in >> std::quoted(settings[key], '\'');
+    }
+    return settings;
+}
+
+// The two for servers return the password that the driver would get.
+
+std::optional<std::string> try_postgresql(const std::string& address, std::string_view secret) {
+    const auto target =
+        unless_refused([&] { return store::postgresql::parse_url(address, timeout); }, secret);
+    if (!target) return std::nullopt;
+    require(!shows(target->description, secret), "a description holds no password");
+    require(target->connection_string.find_first_of(" \t\n\v\f\r'\"\\") == std::string::npos,
+            "there is nothing for SOCI to split it on");
+    auto sent = read_as_libpq(target->connection_string);
+    for (const auto& [key, value] : read_as_libpq("postgresql:" + address)) {
+        require(key == "client_encoding" || sent.at(key) == value, "each setting reaches libpq");
+    }
+    return sent["password"];
+}
+
+std::optional<std::string> try_mysql(const std::string& address, std::string_view secret) {
+    const auto target =
+        unless_refused([&] { return store::mysql::parse_url(address, timeout); }, secret);
+    if (!target) return std::nullopt;
+    require(!shows(target->description(), secret), "a description holds no password");
+    require((target->tls == store::mysql::Tls::off) == target->ca.empty(),
+            "TLS is started if, and only if, it was asked for");
+    Settings meant{{"charset", "utf8mb4"},          {"connect_timeout", "5"},
+                   {"host", target->host},          {"port", std::to_string(target->port)},
+                   {"unix_socket", target->socket}, {"user", target->user},
+                   {"password", target->password},  {"db", target->database},
+                   {"sslca", target->ca},           {"sslcert", target->certificate},
+                   {"sslkey", target->key}};
+    std::erase_if(meant, [](const auto& setting) { return setting.second.empty(); });
+    require(read_as_soci_mysql(target->connection_string().c_str()) == meant,
+            "each setting reaches the driver, and no value becomes a setting");
+    return target->password;
+}
+
+bool try_sqlite(const std::string& address) {
+    const auto target = unless_refused([&] { return store::sqlite::parse_url(address); });
+    if (!target) return false;
+    const std::string_view prefix = "db=file:/";
+    const auto& text = target->connection_string;
+    require(text.starts_with(prefix) && text[prefix.size()] != '/', "the path is absolute");
+    require(text.find_first_of(" \t\"?#") == std::string::npos, "the path has no parameters");
+    require('/' + test::percent_decoded(text.substr(prefix.size())) == target->path,
+            "the path reaches SQLite");
+    return true;
+}
+
+}  // namespace
+
+bool url(std::string_view input) {
+    // These are refused before a database is chosen.
+    if (input.find_first_of(std::string_view{"\0\r\n", 3}) != std::string_view::npos) return false;
+    const std::string address{input};
+    // Made from the input, so that no input can hold it.
+    const auto secret = std::to_string(std::hash<std::string>{}(address)) + "pw";
+    const auto place = address.substr(std::min<std::size_t>(address.size(), 2));
+
+    bool accepted = try_sqlite(address);
+    for (const auto try_server : {try_postgresql, try_mysql}) {
+        accepted = try_server(address, {}).has_value() || accepted;
+        try_server("//user:" + secret + '@' + place, secret);
+        const auto password = secret + address;
+        require(try_server("//user:" + encoded(password) + "@host/db", secret) ==
+                    password,
+                "any password can be given");
+    }
+    return accepted;
+}
+
+}  // namespace caslock::fuzz
