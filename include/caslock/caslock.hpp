@@ -73,7 +73,7 @@ public:
 private:
     friend struct detail::Access;
     struct Entry;
-    explicit Lock(std::shared_ptr<detail::Hold> hold);
+    CASLOCK_PRIVATE explicit Lock(std::shared_ptr<detail::Hold> hold);
     std::unique_ptr<Entry> entry_;
 };
 
@@ -94,7 +94,8 @@ public:
                                                 const AcquireOptions& options = {});
 
 protected:
-    Locker(std::shared_ptr<detail::Core> core, std::shared_ptr<detail::Owner> owner) noexcept;
+    CASLOCK_PRIVATE Locker(std::shared_ptr<detail::Core> core,
+                           std::shared_ptr<detail::Owner> owner) noexcept;
     Locker(Locker&&) noexcept = default;
     Locker& operator=(Locker&&) noexcept = default;
     ~Locker() = default;
@@ -142,7 +143,8 @@ public:
     [[nodiscard]] std::string database() const;
 
     /// Cancels the waits, reports every lock that is still held as lost and then releases it, and
-    /// ends the threads. Locks and sessions may outlive it. The destructor calls it.
+    /// ends the threads. Locks and sessions may outlive it. The destructor calls it. A second
+    /// caller waits for the first, unless it is a callback.
     void close() noexcept;
 };
 
