@@ -14,6 +14,7 @@ CREATE TABLE IF NOT EXISTS `caslock_locks` (
     note         VARBINARY(1024) NOT NULL DEFAULT '',
     claims       MEDIUMBLOB      NOT NULL DEFAULT (''),
     claims_until BIGINT          NOT NULL DEFAULT 0,
+    yield_until  BIGINT          NOT NULL DEFAULT 0,
     -- Finds the rows that have waiters, for deadlock detection.
     KEY claimed (claims_until)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;

@@ -12,7 +12,8 @@ CREATE TABLE IF NOT EXISTS "caslock_locks" (
     hold_until   bigint NOT NULL DEFAULT 0,
     note         text   NOT NULL DEFAULT '',
     claims       text   NOT NULL DEFAULT '',
-    claims_until bigint NOT NULL DEFAULT 0
+    claims_until bigint NOT NULL DEFAULT 0,
+    yield_until  bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 70, toast_tuple_target = 8160);
 
 -- Finds the rows that have waiters, for deadlock detection.
@@ -44,7 +45,7 @@ FROM (SELECT name, owner, 'exclusive' AS mode, state, token, acquired_at AS sinc
       SELECT name, c.o, CASE WHEN c.l IS NULL THEN 'exclusive' ELSE 'shared' END,
              COALESCE(c.s, 'waiting'), c.t, c.a, c.e, COALESCE(c.n, '')
       FROM "caslock_locks",
-           json_to_recordset(NULLIF(claims, '')::json)
+           json_to_recordset(CASE WHEN claims LIKE '[{"i":"%}]' THEN claims::json END)
                AS c(o text, l bigint, s text, t bigint, a bigint, e bigint, n text)
       WHERE claims_until > 0) AS holds,
      (SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint AS now) AS clock

@@ -12,7 +12,8 @@ CREATE TABLE IF NOT EXISTS "caslock_locks" (
     hold_until   BIGINT NOT NULL DEFAULT 0,
     note         TEXT   NOT NULL DEFAULT '',
     claims       TEXT   NOT NULL DEFAULT '',
-    claims_until BIGINT NOT NULL DEFAULT 0
+    claims_until BIGINT NOT NULL DEFAULT 0,
+    yield_until  BIGINT NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 
 -- Finds the rows that have waiters, for deadlock detection.

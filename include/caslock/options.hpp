@@ -83,7 +83,7 @@ struct ClientOptions {
     /// The longest that a call waits for the database to answer, up to `max_timeout`.
     Duration timeout{std::chrono::seconds{5}};
     /// How long a wait without limit rides out a database that is down. One that this Client has
-    /// never reached fails such a wait at once.
+    /// never reached fails such a wait at once, unless this is `forever`.
     Duration outage_limit{std::chrono::minutes{1}};
     /// Whether a missing table is created on first use.
     bool create_table{true};

@@ -5,6 +5,13 @@
 #include <csignal>
 
 namespace caslock::detail {
+namespace {
+
+thread_local bool started_by_us = false;
+
+}  // namespace
+
+bool is_our_thread() { return started_by_us; }
 
 std::thread start_thread(std::function<void()> body) {
     // A thread inherits its creator's mask, so there is no instant at which it could be signalled.
@@ -17,7 +24,10 @@ std::thread start_thread(std::function<void()> body) {
         }
         ~AllBlocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
     } const blocked;
-    return std::thread{std::move(body)};
+    return std::thread{[run = std::move(body)] {
+        started_by_us = true;
+        run();
+    }};
 }
 
 Birthplace::Birthplace() noexcept : pid_{getpid()} {}

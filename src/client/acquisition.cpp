@@ -96,7 +96,7 @@ private:
     }
 
     [[nodiscard]] Instant patience() const {
-        if (ask_.wait_end != never) return ask_.wait_end;
+        if (ask_.wait_end != never || core_.options.outage_limit == forever) return ask_.wait_end;
         // A wrong URL must not look like a long wait.
         if (!table_.store().reached()) return {};
         return after(retries_.failing_since(), core_.options.outage_limit);
@@ -104,7 +104,7 @@ private:
 
     void step(Call call) {
         if (!std::exchange(first_step_, false) || !suits_fast_path()) {
-            return decide(table_.store().read(ask_.name, call), call);
+            return decide(table_.read(ask_.name, race_, call), call);
         }
         const store::Step step{ask_.name, request_.id, request_.lease, ask_.owner, request_.note};
         const auto asked_at = now();
@@ -124,9 +124,9 @@ private:
     void decide(const Snapshot& seen, Call call) {
         table_.require_whole(seen);
         if (!seen.exists) {
-            if (created_) stall(holder_pauses_);
-            created_ = true;
-            return table_.store().create(ask_.name, call);
+            table_.store().create(ask_.name, call);
+            if (std::exchange(created_, true)) stall();
+            return;
         }
         const bool last_try = seen.asked_at >= ask_.wait_end;
         auto next = seen.row;
@@ -135,7 +135,7 @@ private:
         if (!attempt.token && !last_try) bed();
 
         const bool had_traces = std::exchange(left_traces_, true);
-        if (!table_.commit(seen, next, durability(attempt), call)) {
+        if (!table_.commit(seen, next, durability(attempt), race_, call)) {
             left_traces_ = had_traces;
             return lost_race(seen, attempt, last_try);
         }
@@ -183,21 +183,22 @@ private:
             unchanged_since_ = seen.asked_at;
         }
         const bool fenced =
-            !attempt.taken_over.empty() && now() - unchanged_since_ > fence_patience;
-        if (attempt.token && !fenced) return stall(holder_pauses_);
+            !attempt.taken_over.empty() && seen.asked_at - unchanged_since_ > fence_patience;
+        if ((attempt.token && !fenced) || race_.reserved()) return stall();
 
         note_blocker(seen.row, seen.now, last_try);
         if (fenced) blocker_ = attempt.taken_over.front().owner;
         progressed_but_raced();
         busy_ = last_try;
-        if (!busy_) sleep_for(newcomer_pauses_.next());
+        // Tries get slow when a crowd arrives, and would then leave no time for anything else.
+        if (!busy_) sleep_for(newcomer_pauses_.next() + jitter(2 * (now() - seen.asked_at)));
     }
 
     // The lock is there for the taking, but its row cannot be written.
-    void stall(Pauses& pauses) {
+    void stall() {
         stalled_since_ = std::min(stalled_since_, now());
         if (now() - stalled_since_ > table_.timeout()) table_.fail_locked(ask_.name);
-        bed().sleep_until(now() + pauses.next());
+        bed().sleep_until(now() + holder_pauses_.next());
     }
 
     void progressed_but_raced() {
@@ -248,8 +249,9 @@ private:
             table_.change(ask_.name, Durability::relaxed, {now() + retries_.brief()},
                           [&](auto& row, Time time) { rules::withdraw(row, time, request_.id); });
         } catch (const Error& error) {
+            core_.sweeper.add(ask_.name, request_.id);
             core_.reporter.log(LogLevel::debug,
-                               fmt::format("the request for {} is left to expire: {}",
+                               fmt::format("the request for {} is not yet withdrawn: {}",
                                            quote(ask_.name), error.what()));
         }
     }
@@ -282,6 +284,7 @@ private:
     Pauses outside_pauses_{options_.backoff};
     Pauses holder_pauses_{holder_contention};
     Pauses newcomer_pauses_{newcomer_contention};
+    Race race_;
     Pace pace_;
     DeadlockWatch deadlocks_;
     std::optional<Breaker> breaker_;

@@ -64,7 +64,13 @@ void Core::reap_until_closed() {
 void Core::close() {
     if (forked()) return;
     std::unique_lock lock{mutex_};
-    if (std::exchange(closed_, true)) return;
+    if (std::exchange(closed_, true)) {
+        // The closer may be waiting for a callback, and that for this call.
+        if (closer_ == std::this_thread::get_id() || is_our_thread()) return;
+        wait_until(changed_, lock, now() + 4 * options.timeout, [&] { return !closer_; });
+        return;
+    }
+    closer_ = std::this_thread::get_id();
     changed_.notify_all();
     lock.unlock();
     closing_.request_stop();
@@ -74,12 +80,14 @@ void Core::close() {
     if (reaper_.joinable()) reaper_.join();
 
     // Holders hear of the loss before anyone else can be granted their locks.
-    const auto holds = keeper.stop();
-    for (const auto& hold : holds) hold->lose("its Client was closed", false);
-    for (const auto& hold : holds) keeper.announce(*hold);
-    release_all(*this, holds);
+    release_all(*this, keeper.stop());
+    sweeper.stop();
     table.store().close();
     reporter.close();
+
+    lock.lock();
+    closer_.reset();
+    changed_.notify_all();
 }
 
 const std::shared_ptr<Core>& Access::core(const Locker& locker) {

@@ -2,6 +2,8 @@
 
 #include "base/thread.hpp"
 #include "client/keeper.hpp"
+#include "client/owner.hpp"
+#include "client/sweeper.hpp"
 
 #include <caslock/caslock.hpp>
 
@@ -33,6 +35,8 @@ public:
     Reporter reporter;
     Table table;
     Keeper keeper;
+    Sweeper sweeper{table};
+    ThreadOwners thread_owners;
 
 private:
     Core(std::string_view url, ClientOptions checked);
@@ -43,7 +47,8 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     std::size_t visits_ = 0;
-    bool closed_ = false;
+    bool closed_ = false;                    // To new calls.
+    std::optional<std::thread::id> closer_;  // While it is at work.
     std::thread reaper_;
 };
 

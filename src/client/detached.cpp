@@ -18,7 +18,10 @@ struct Found {
 };
 
 Found find_detached(const rules::Row& row, Time now, Token token) {
-    for (const auto* grant : rules::grants(row)) {
+    // The shared ones first, since the exclusive columns may hold a copy of one, as evidence.
+    auto grants = rules::grants(row);
+    std::ranges::reverse(grants);
+    for (const auto* grant : grants) {
         if (grant->token != token || grant->state == rules::State::free) continue;
         if (grant->state == rules::State::revoked) {
             // Its process, if it has one, may still be running.

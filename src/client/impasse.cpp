@@ -1,7 +1,7 @@
 #include "client/impasse.hpp"
 
 #include "base/text.hpp"
-#include "rules/deadlock.hpp"
+#include "client/sweeper.hpp"
 #include "rules/mend.hpp"
 #include "rules/queue.hpp"
 
@@ -9,6 +9,9 @@
 
 namespace caslock::detail {
 namespace {
+
+// A wait that has ended gets this long to leave its row, before it counts as part of a cycle.
+constexpr Duration time_to_confirm = 6 * Sweeper::interval;
 
 std::vector<rules::Wait> find_cycle(Table& table, std::string_view id, Call call) {
     std::vector<rules::Row> rows;
@@ -38,18 +41,19 @@ void DeadlockWatch::look(Table& table, const rules::Waiter& waiter, Call call) {
     if (waiter.since != since_) {
         since_ = waiter.since;
         interval_ = 50ms;
+        suspect_.clear();
     } else if (now() < next_look_) {
         return;
     }
-    next_look_ = now() + interval_;
-    interval_ = std::min<Duration>(interval_ * 2, 2s);
-
-    const auto cycle = find_cycle(table, waiter.id, call);
-    if (!cycle.empty() && find_cycle(table, waiter.id, call) == cycle) {
+    auto cycle = find_cycle(table, waiter.id, call);
+    if (!cycle.empty() && cycle == suspect_) {
         fail(ErrorKind::deadlock,
              "deadlock: {}; release the other locks and try again, or take them in one order",
              describe(cycle));
     }
+    suspect_ = std::move(cycle);
+    next_look_ = now() + (suspect_.empty() ? interval_ : time_to_confirm);
+    interval_ = std::min<Duration>(interval_ * 2, 2s);
 }
 
 void Breaker::failed(Table& table, Reporter& reporter, const Snapshot& seen,
@@ -81,9 +85,14 @@ void Breaker::failed(Table& table, Reporter& reporter, const Snapshot& seen,
     const auto reason =
         fmt::format("broken by {} after {} failed attempts", request.owner, policy_.attempts);
     std::vector<rules::Grant> broken;
-    table.change(name, Durability::full, call, [&](rules::Row& row, Time time) {
+    const auto revoke = [&](rules::Row& row, Time time) {
         broken = rules::revoke(row, time, overdue, reason, rules::Force::at_lease_end);
-    });
+    };
+    // A fenced row cannot be written, and is tried again at the next count.
+    Race race;
+    for (int tries = 0; !table.try_change(name, Durability::full, race, call, revoke); ++tries) {
+        if (tries > Race::patience) return;
+    }
     for (const auto& grant : broken) {
         reporter.event(EventKind::broke, name, grant.token, seen.now - grant.since, grant.owner);
     }

@@ -3,6 +3,7 @@
 
 #include "client/table.hpp"
 #include "rules/acquire.hpp"
+#include "rules/deadlock.hpp"
 
 namespace caslock::detail {
 
@@ -17,6 +18,7 @@ private:
     Time since_;
     Instant next_look_ = never;
     Duration interval_{};
+    std::vector<rules::Wait> suspect_;
 };
 
 /// Counts one request's failures against each token, and revokes as BreakAfter says.

@@ -10,13 +10,7 @@ namespace {
 
 using rules::Standing;
 
-constexpr int shared_renewal_tries = 4;
-
-// One call that hangs must leave time for another on a new connection.
-Duration time_limit(const Holds& holds, Duration timeout) {
-    for (const auto& hold : holds) timeout = std::min(timeout, hold->terms.lease * 2 / 5);
-    return timeout;
-}
+constexpr int shared_renewal_tries = Race::patience + 3;
 
 }  // namespace
 
@@ -38,11 +32,24 @@ void Keeper::forget(Hold& hold) {
 
 Holds Keeper::stop() {
     renewals_.stop();
-    return deadlines_.stop();
+    auto holds = deadlines_.holds();
+    for (const auto& hold : holds) hold->lose("its Client was closed", false);
+    // Should a callback block, the others are still told by their deadlines.
+    for (const auto& hold : holds) announce(*hold);
+    deadlines_.stop();
+    return holds;
+}
+
+// A call that hangs must leave every hold time for another on a new connection.
+Duration Keeper::time_limit(const Holds& due) {
+    auto lease = renewals_.shortest_lease();
+    for (const auto& hold : due) lease = std::min(lease, hold->terms.lease);
+    return std::min(table_.timeout(), lease * 2 / 5);
 }
 
 void Keeper::renew_due(const Holds& holds) {
-    const Call call{now() + time_limit(holds, table_.timeout()), store::Priority::renewal};
+    const auto limit = time_limit(holds);
+    const Call call{now() + limit, store::Priority::renewal};
     std::vector<Hold*> exclusive;
     std::vector<Hold*> shared;
     std::set<std::string_view> names;
@@ -58,7 +65,7 @@ void Keeper::renew_due(const Holds& holds) {
     try {
         if (!exclusive.empty()) renew_exclusive(exclusive, call);
         for (auto* hold : shared) {
-            if (now() + time_limit(holds, table_.timeout()) / 2 > call.deadline) break;
+            if (now() + limit / 2 > call.deadline) break;
             renew_shared(*hold, call);
         }
     } catch (const std::exception& failure) {
@@ -117,13 +124,15 @@ void Keeper::renew_exclusive(const std::vector<Hold*>& holds, Call call) {
 
 void Keeper::renew_shared(Hold& hold, Call call) {
     const auto& terms = hold.terms;
+    Race race;
     for (int tries = 0; tries < shared_renewal_tries; ++tries) {
-        const auto seen = table_.store().read(terms.name, call);
+        const auto seen = table_.read(terms.name, race, call);
         auto next = seen.row;
         const auto standing = rules::renew(next, seen.now, terms.id, terms.lease);
         if (standing != Standing::held) return learn(hold, standing, seen);
-        if (table_.commit(seen, next, Durability::process, call))
+        if (table_.commit(seen, next, Durability::process, race, call)) {
             return renewed(hold, seen.asked_at);
+        }
     }
 }
 

@@ -25,10 +25,12 @@ public:
     /// If the hold is newly lost, says so. Its callbacks run on the caller's thread.
     void announce(Hold& hold);
 
-    /// Ends the threads, and returns the holds that may still keep others out.
+    /// Tells every hold that it is lost, on the caller's thread, and ends the threads. Returns the
+    /// holds that may still keep others out.
     Holds stop();
 
 private:
+    Duration time_limit(const Holds& due);
     void renew_due(const Holds& holds);
     void renew_exclusive(const std::vector<Hold*>& holds, Call call);
     void renew_shared(Hold& hold, Call call);

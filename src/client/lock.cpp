@@ -46,8 +46,11 @@ Hold& Access::held(const Lock& lock) {
     if (hold != nullptr && lock.held()) return *hold;
     const auto why = lock.why_lost();
     if (why.empty()) fail(ErrorKind::lost, "the lock {} is not held any more", quote(lock.name()));
-    if (hold != nullptr) hold->core->keeper.announce(*hold);
-    fail_lost(lock.name(), why);
+    if (hold == nullptr) fail_lost(lock.name(), why);
+    // A copy, since a callback may destroy the Lock.
+    const auto kept = lock.entry_->hold;
+    kept->core->keeper.announce(*kept);
+    fail_lost(kept->terms.name, why);
 }
 
 void Access::give_back(Lock& lock) noexcept {
@@ -130,7 +133,8 @@ void Lock::keep_for(Duration duration) const {
 void Lock::release() {
     auto* hold = usable(entry_);
     if (hold == nullptr || entry_->released.exchange(true)) return;
-    if (hold->leave()) return detail::release(*hold);
+    // A copy, since a callback may destroy this Lock.
+    if (hold->leave()) return detail::release(*std::shared_ptr{entry_->hold});
     if (const auto why = hold->why_lost(); !why.empty()) fail_lost(name(), why);
 }
 

@@ -12,17 +12,8 @@ using namespace detail;
 
 class ThreadSession : public Locker {
 public:
-    explicit ThreadSession(const std::shared_ptr<Core>& core) : Locker{core, owner_for(core)} {}
-
-private:
-    static std::shared_ptr<Owner> owner_for(const std::shared_ptr<Core>& core) {
-        thread_local std::map<std::weak_ptr<Core>, std::shared_ptr<Owner>, std::owner_less<>>
-            owners;
-        std::erase_if(owners, [](const auto& entry) { return entry.first.expired(); });
-        auto& owner = owners[core];
-        if (!owner) owner = std::make_shared<Owner>();
-        return owner;
-    }
+    explicit ThreadSession(const std::shared_ptr<Core>& core)
+        : Locker{core, core->forked() ? nullptr : core->thread_owners.mine()} {}
 };
 
 }  // namespace
@@ -32,7 +23,7 @@ struct Mutex::State {
     std::string name;
     AcquireOptions options;
     std::mutex mutex{};
-    std::map<std::thread::id, std::list<Lock>> locks{};
+    std::map<std::uint64_t, std::list<Lock>> locks{};
 };
 
 Mutex::Mutex(Client& client, std::string name, AcquireOptions options)
@@ -54,7 +45,7 @@ bool Mutex::take(Mode mode, std::chrono::duration<double> wait) {
     auto lock = ThreadSession{state_->core}.try_acquire(state_->name, options);
     if (!lock) return false;
     const std::scoped_lock guard{state_->mutex};
-    state_->locks[std::this_thread::get_id()].push_back(std::move(*lock));
+    state_->locks[this_thread_number()].push_back(std::move(*lock));
     return true;
 }
 
@@ -67,7 +58,7 @@ void Mutex::unlock() noexcept {
     // Released after the guard. The first Lock stays to the end, for those who asked current().
     std::optional<Lock> last;
     const std::scoped_lock guard{state_->mutex};
-    const auto mine = state_->locks.find(std::this_thread::get_id());
+    const auto mine = state_->locks.find(this_thread_number());
     if (mine == state_->locks.end()) return;
     last = std::move(mine->second.back());
     mine->second.pop_back();
@@ -77,7 +68,7 @@ void Mutex::unlock() noexcept {
 const Lock& Mutex::current() const {
     if (!state_->core->forked()) {
         const std::scoped_lock guard{state_->mutex};
-        const auto mine = state_->locks.find(std::this_thread::get_id());
+        const auto mine = state_->locks.find(this_thread_number());
         if (mine != state_->locks.end()) return mine->second.front();
     }
     fail(ErrorKind::invalid, "this thread does not hold the mutex {}: lock it first",

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <charconv>
 
 namespace caslock::detail {
@@ -55,6 +56,22 @@ void Owner::remove(const Hold& hold) {
     const std::scoped_lock lock{mutex_};
     const auto found = holds_.find(hold.terms.name);
     if (found != holds_.end() && found->second.lock().get() == &hold) holds_.erase(found);
+}
+
+std::uint64_t this_thread_number() {
+    static std::atomic<std::uint64_t> threads = 0;
+    thread_local const auto number = ++threads;
+    return number;
+}
+
+std::shared_ptr<Owner> ThreadOwners::mine() {
+    const std::scoped_lock lock{mutex_};
+    auto owner = owners_[this_thread_number()].lock();
+    if (!owner) {
+        std::erase_if(owners_, [](const auto& entry) { return entry.second.expired(); });
+        owners_[this_thread_number()] = owner = std::make_shared<Owner>();
+    }
+    return owner;
 }
 
 }  // namespace caslock::detail

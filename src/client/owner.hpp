@@ -35,4 +35,18 @@ private:
     std::map<std::string, std::weak_ptr<Hold>, std::less<>> holds_;
 };
 
+/// Unlike a std::thread::id, it never passes to a later thread.
+std::uint64_t this_thread_number();
+
+/// The session of each thread that holds or awaits a Mutex. They are not thread_local, since those
+/// end before static destructors run. Thread-safe.
+class ThreadOwners {
+public:
+    [[nodiscard]] std::shared_ptr<Owner> mine();
+
+private:
+    std::mutex mutex_;
+    std::map<std::uint64_t, std::weak_ptr<Owner>> owners_;
+};
+
 }  // namespace caslock::detail

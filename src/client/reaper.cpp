@@ -18,14 +18,16 @@ struct Pass {
     // The write is conditional on the version, so a hold that was just renewed is never freed.
     rules::Reaping reap_row(Snapshot& seen, Call call) {
         Pauses pauses{holder_contention};
+        Race race;
         for (int tries = 0; tries < tries_per_row; ++tries) {
             auto next = seen.row;
             auto reaping = rules::reap(next, seen.now, options.held_longer);
             const auto durability =
                 reaping.revoked.empty() ? Durability::relaxed : Durability::full;
-            if (options.dry_run || core.table.commit(seen, next, durability, call)) return reaping;
+            if (options.dry_run || core.table.commit(seen, next, durability, race, call))
+                return reaping;
             std::this_thread::sleep_for(pauses.next());
-            seen = core.table.store().read(next.name, call);
+            seen = core.table.read(next.name, race, call);
         }
         return {};
     }

@@ -93,6 +93,7 @@ void withdraw(Hold& hold) {
         });
         core.reporter.event(EventKind::released, terms.name, terms.token, now() - terms.granted_at);
     } catch (const Error& error) {
+        core.sweeper.add(terms.name, terms.id);
         core.reporter.log(LogLevel::warning, error.what());
     }
 }
@@ -103,6 +104,7 @@ void release_all(Core& core, const Holds& holds) {
     std::map<std::string_view, const Terms*> fast;
     const auto send_fast = [&] {
         std::vector<store::Step> steps;
+        steps.reserve(fast.size());
         for (const auto& [name, terms] : fast) steps.push_back({name, terms->id});
         const auto outcomes = core.table.retrying({}, [&](Call next, bool /*in_doubt*/) {
             return core.table.store().apply(store::Fast::release, steps, next);

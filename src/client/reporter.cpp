@@ -66,8 +66,8 @@ struct Reporter::Mailbox : std::enable_shared_from_this<Mailbox> {
         if (closed || backlog.size() >= max_backlog) return;
         backlog.push_back(std::move(item));
         ignoring_errors([&] {
-            if (!thread.joinable())
-                thread = start_thread([self = shared_from_this()] { self->run(); });
+            if (thread.joinable()) return;
+            thread = start_thread([self = shared_from_this()] { self->run(); });
         });
         changed.notify_one();
     }
@@ -113,8 +113,8 @@ Reporter::Reporter(Logger logger, Observer observer) {
 
 void Reporter::event(EventKind kind, std::string_view name, Token token, Duration duration,
                      std::string_view detail) {
-    if (mailbox_)
-        mailbox_->post(Event{kind, std::string{name}, token, duration, std::string{detail}});
+    if (!mailbox_) return;
+    mailbox_->post(Event{kind, std::string{name}, token, duration, std::string{detail}});
 }
 
 void Reporter::log(LogLevel level, std::string message) {

@@ -13,10 +13,11 @@ constexpr std::size_t max_due_at_once = 500;
 
 void Schedule::add(const std::shared_ptr<Hold>& hold, Instant due) {
     const std::scoped_lock lock{mutex_};
-    if (due == never || hold->ended()) return;
-    if (!stopping_ && !thread_.joinable()) thread_ = start_thread([this] { run(); });
-    due_.erase({std::exchange((*hold).*slot_, due), hold.get()});
-    due_.emplace(std::pair{due, hold.get()}, hold);
+    if (due == never || stopping_ || hold->ended()) return;
+    if (!thread_.joinable()) thread_ = start_thread([this] { run(); });
+    take({std::exchange((*hold).*slot_, due), hold.get()});
+    due_.emplace(Key{due, hold.get()}, hold);
+    ++leases_[hold->terms.lease];
     if (due < next_look_) {
         next_look_ = due;
         changed_.notify_one();
@@ -25,7 +26,27 @@ void Schedule::add(const std::shared_ptr<Hold>& hold, Instant due) {
 
 void Schedule::remove(Hold& hold) {
     const std::scoped_lock lock{mutex_};
-    due_.erase({hold.*slot_, &hold});
+    take({hold.*slot_, &hold});
+}
+
+std::shared_ptr<Hold> Schedule::take(const Key& key) {
+    auto node = due_.extract(key);
+    if (!node) return nullptr;
+    const auto lease = leases_.find(node.mapped()->terms.lease);
+    if (--lease->second == 0) leases_.erase(lease);
+    return std::move(node.mapped());
+}
+
+Holds Schedule::holds() {
+    const std::scoped_lock lock{mutex_};
+    auto all = handling_;
+    for (const auto& [_, hold] : due_) all.push_back(hold);
+    return all;
+}
+
+Duration Schedule::shortest_lease() {
+    const std::scoped_lock lock{mutex_};
+    return leases_.empty() ? forever : leases_.begin()->first;
 }
 
 void Schedule::run() {
@@ -37,19 +58,19 @@ void Schedule::run() {
             doze(changed_, lock, next_look_);
             continue;
         }
-        Holds batch;
         while (!due_.empty() && due_.begin()->first.first <= time &&
-               batch.size() < max_due_at_once) {
-            batch.push_back(std::move(due_.extract(due_.begin()).mapped()));
+               handling_.size() < max_due_at_once) {
+            handling_.push_back(take(Key{due_.begin()->first}));
         }
         next_look_ = due_.empty() ? never : due_.begin()->first.first;
         lock.unlock();
-        handler_(std::exchange(batch, {}));
+        handler_(handling_);
         lock.lock();
+        handling_.clear();
     }
 }
 
-Holds Schedule::stop() {
+void Schedule::stop() {
     std::unique_lock lock{mutex_};
     stopping_ = true;
     auto thread = std::move(thread_);
@@ -58,9 +79,8 @@ Holds Schedule::stop() {
     if (thread.joinable()) thread.join();
 
     lock.lock();
-    Holds left;
-    for (auto& [_, hold] : std::exchange(due_, {})) left.push_back(std::move(hold));
-    return left;
+    due_.clear();
+    leases_.clear();
 }
 
 }  // namespace caslock::detail

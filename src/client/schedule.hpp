@@ -22,18 +22,28 @@ public:
     void add(const std::shared_ptr<Hold>& hold, Instant due);
     void remove(Hold& hold);
 
-    /// Ends the thread, and returns what was left.
-    Holds stop();
+    /// All that are in it, or with the handler.
+    [[nodiscard]] Holds holds();
+    /// Of those that are in it; `forever` if there are none.
+    [[nodiscard]] Duration shortest_lease();
+
+    /// Ends the thread, and forgets the holds.
+    void stop();
 
 private:
+    using Key = std::pair<Instant, const Hold*>;
+
     void run();
+    std::shared_ptr<Hold> take(const Key& key);
 
     Instant Hold::*const slot_;
     const std::function<void(const Holds&)> handler_;
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::map<std::pair<Instant, const Hold*>, std::shared_ptr<Hold>> due_;
+    std::map<Key, std::shared_ptr<Hold>> due_;
+    std::map<Duration, std::size_t> leases_;
+    Holds handling_;
     Instant next_look_ = never;
     bool stopping_ = false;
     std::thread thread_;

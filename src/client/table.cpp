@@ -27,25 +27,51 @@ void Table::require_whole(const Snapshot& seen) const {
          quote(seen.row.name), name_, seen.damage);
 }
 
-bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability durability, Call call) {
-    if (next.version == seen.row.version) return true;
+Snapshot Table::read(std::string_view name, Race& race, Call call) {
+    if (race.wants_reservation()) {
+        const auto asked_at = now();
+        if (store_->reserve(name, race.reservation(), call)) race.reserve(asked_at);
+    }
+    return store_->read(name, call);
+}
+
+bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability durability, Race& race,
+                   Call call) {
+    if (next.version == seen.row.version) {
+        race = {};
+        return true;
+    }
+    if (Time{Duration{next.version}} > seen.now + store::max_version_lead)
+        durability = Durability::full;
     std::string_view head;
     if (!next.queue.empty() && next.queue.front().turn_ends == seen.now + rules::turn) {
         head = next.queue.front().id;
     }
     const bool ours = rules::client_tag(head) == tag_;
-    if (!store_->swap(seen.row.version, next, durability, ours ? "" : head, call)) return false;
+    if ((seen.reserved && !race.reserved(seen.asked_at)) ||
+        !store_->swap(seen.row.version, next, durability, ours ? "" : head, call)) {
+        race.lose(now() - seen.asked_at);
+        return false;
+    }
+    race = {};
     if (ours) wakeups_.wake(head);
     return true;
 }
 
+std::optional<Snapshot> Table::try_change(std::string_view name, Durability durability, Race& race,
+                                          Call call, const Rule& rule) {
+    auto seen = read(name, race, call);
+    require_whole(seen);
+    auto next = seen.row;
+    rule(next, seen.now);
+    if (!commit(seen, next, durability, race, call)) return std::nullopt;
+    return seen;
+}
+
 Snapshot Table::change(std::string_view name, Durability durability, Call call, const Rule& rule) {
+    Race race;
     for (Pauses pauses{holder_contention};; back_off(name, pauses, call.deadline)) {
-        auto seen = store_->read(name, call);
-        require_whole(seen);
-        auto next = seen.row;
-        rule(next, seen.now);
-        if (commit(seen, next, durability, call)) return seen;
+        if (auto seen = try_change(name, durability, race, call, rule)) return std::move(*seen);
     }
 }
 

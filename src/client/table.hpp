@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/race.hpp"
 #include "client/reporter.hpp"
 #include "client/retries.hpp"
 #include "client/wakeups.hpp"
@@ -29,13 +30,18 @@ public:
     /// Throws `table` if the row is damaged.
     void require_whole(const Snapshot& seen) const;
 
+    /// Reads a row in order to write it.
+    Snapshot read(std::string_view name, Race& race, Call call);
     /// Writes `next` if a rule has changed it, and wakes the waiter whose turn that starts. Returns
-    /// false if the row is no longer as seen, or is locked.
-    bool commit(const Snapshot& seen, const rules::Row& next, Durability durability, Call call);
+    /// false if the row is no longer as seen, or is locked or reserved.
+    bool commit(const Snapshot& seen, const rules::Row& next, Durability durability, Race& race,
+                Call call);
 
-    /// Reads, applies `rule(row, now)` and commits, until that works. Returns the reading that it
-    /// worked on.
+    /// Reads, applies `rule(row, now)` and commits: once, or until that works. They return the
+    /// reading that it worked on.
     using Rule = std::function<void(rules::Row&, Time)>;
+    std::optional<Snapshot> try_change(std::string_view name, Durability durability, Race& race,
+                                       Call call, const Rule& rule);
     Snapshot change(std::string_view name, Durability durability, Call call, const Rule& rule);
 
     /// Sleeps after a write that lost. Throws `unavailable` at the deadline.

@@ -42,6 +42,7 @@ struct Write {
     std::string where{};  ///< For an insert, the columns.
     /// Gives the id of the waiter to notify, or ''. Empty if there is never one.
     std::string_view wake{};
+    bool grants{};  ///< The caller needs each row's new version, as its token.
 };
 
 class Dialect {

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace caslock::store {
 namespace {
@@ -15,6 +16,7 @@ struct Item {
     Outcome* outcome;
 
     [[nodiscard]] std::string_view name() const { return step->name; }
+    [[nodiscard]] bool done() const { return outcome->done; }
 };
 
 // Sorted by name, so that inserts cannot deadlock.
@@ -53,14 +55,15 @@ public:
     // Returns the items that are not done, each with its row.
     Items write(Op op, Items items) {
         const auto result = send_write(op, items);
-        std::erase_if(items, [](const Item& item) { return item.outcome->done; });
+        std::erase_if(items, std::mem_fn(&Item::done));
         if (items.empty()) return items;
 
         read(items);
         if (!result.returned_rows && result.count > 0) {
             for (const auto& item : items) infer(item, result.reported);
+            if (what_ == Fast::release) infer_passed_on(items, result.count);
         }
-        std::erase_if(items, [](const Item& item) { return item.outcome->done; });
+        std::erase_if(items, std::mem_fn(&Item::done));
         return items;
     }
 
@@ -128,9 +131,19 @@ private:
                                grant.expires_at >= Time{Duration{reported}} + item.step->lease;
                 break;
             case Fast::release:
-                outcome.done = ours ? grant.state == rules::State::free
-                                    : outcome.seen.exists && outcome.seen.damage.empty();
+                outcome.done = ours && grant.state == rules::State::free;
                 break;
+        }
+    }
+
+    // A lock that another has now was released, or had been lost. Only the count tells which.
+    static void infer_passed_on(const Items& items, std::size_t written) {
+        if (std::cmp_less_equal(written, std::ranges::count_if(items, &Item::done))) return;
+        for (const auto& [step, outcome] : items) {
+            const auto& seen = outcome->seen;
+            if (seen.exists && seen.damage.empty() && seen.row.exclusive.id != step->id) {
+                outcome->done = true;
+            }
         }
     }
 

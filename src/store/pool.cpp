@@ -14,8 +14,9 @@ using Connections = std::vector<std::unique_ptr<Connection>>;
 
 namespace {
 
-void close_all(Connections connections) {
+void close_all(Connections&& connections) {
     for (const auto& connection : connections) connection->close();
+    connections.clear();
 }
 
 }  // namespace
@@ -47,10 +48,17 @@ struct Pool::Shared : std::enable_shared_from_this<Shared> {
         changed.notify_all();
     }
 
+    // A dial that seems to hang must not keep others from trying.
+    [[nodiscard]] bool may_dial() const {
+        const auto promising = std::distance(dials.upper_bound(detail::now()), dials.end());
+        return lent + static_cast<std::size_t>(promising) < size && dials.size() < 2 * size;
+    }
+
     // A driver's connect cannot be interrupted, so it gets a thread that can be left behind.
-    std::shared_ptr<Dial> dial() {
+    std::shared_ptr<Dial> dial(Instant deadline) {
         auto attempt = std::make_shared<Dial>();
-        detail::start_thread([self = shared_from_this(), attempt] {
+        const auto overdue = std::min(deadline, detail::now() + 2s);
+        detail::start_thread([self = shared_from_this(), attempt, overdue] {
             Connections made;
             Dial result{.over = true};
             try {
@@ -69,10 +77,10 @@ struct Pool::Shared : std::enable_shared_from_this<Shared> {
                 self->idle.push_back(std::move(made.front()));
             }
             *attempt = std::move(result);
-            --self->dialling;
+            self->dials.erase(self->dials.find(overdue));
             self->changed.notify_all();
         }).detach();
-        ++dialling;
+        dials.insert(overdue);
         return attempt;
     }
 
@@ -85,7 +93,7 @@ struct Pool::Shared : std::enable_shared_from_this<Shared> {
                 throw Failure{Fault::unavailable, "no connection in time"};
             }
             // Another caller may have taken the connection that ours made.
-            if ((!attempt || attempt->over) && dialling < 2 * size) attempt = dial();
+            if ((!attempt || attempt->over) && may_dial()) attempt = dial(deadline);
             detail::doze(changed, lock, deadline);
         }
         auto connection = std::move(idle.back());
@@ -101,7 +109,7 @@ struct Pool::Shared : std::enable_shared_from_this<Shared> {
     std::size_t lent = 0;
     std::size_t places_taken = 0;
     std::size_t ordinary_places = 0;
-    std::size_t dialling = 0;
+    std::multiset<Instant> dials;  // When each of those under way is overdue.
     bool paused = false;
     bool closed = false;
 };
@@ -193,7 +201,7 @@ void Pool::close() {
     close_all(std::exchange(pool.idle, {}));
     // The program may be about to unload the drivers.
     detail::wait_until(pool.changed, lock, detail::now() + 100ms,
-                       [&] { return pool.dialling == 0; });
+                       [&] { return pool.dials.empty(); });
 }
 
 Pool::Loan::Loan(Shared& pool, Priority priority, std::unique_ptr<Connection> connection)

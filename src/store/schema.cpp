@@ -12,23 +12,28 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool is_present(Connection& connection, const Schema& schema, Need need, Instant deadline) {
+bool finds(Connection& connection, Op op, Instant deadline, const OnRow& on_row = {}) {
     try {
-        long long format = 0;
-        connection.run({Op::format}, {}, deadline, [&](auto cells) { format = cells[0].number; });
-        if (format > format_version) {
-            detail::fail(ErrorKind::table,
-                         "the table {} has format {}, and this release knows formats up to {}: "
-                         "upgrade caslock",
-                         schema.table, format, format_version);
-        }
-        connection.run({Op::probe_table}, {}, deadline);
-        if (need == Need::table_and_view) connection.run({Op::probe_view}, {}, deadline);
-        return format > 0;
+        connection.run({op}, {}, deadline, on_row);
+        return true;
     } catch (const Failure& failure) {
         if (failure.fault != Fault::missing) throw;
         return false;
     }
+}
+
+bool is_present(Connection& connection, const Schema& schema, Need need, Instant deadline) {
+    long long format = 0;
+    finds(connection, Op::format, deadline, [&](auto cells) { format = cells[0].number; });
+    if (format > format_version) {
+        detail::fail(ErrorKind::table,
+                     "the table {} has format {}, and this release knows formats up to {}: "
+                     "upgrade caslock",
+                     schema.table, format, format_version);
+    }
+    // Also with no format, so that somebody else's table of that name is refused before any DDL.
+    return finds(connection, Op::probe_table, deadline) && format > 0 &&
+           (need == Need::table || finds(connection, Op::probe_view, deadline));
 }
 
 void send_ddl(Connection& connection, const Schema& schema, Instant deadline) {

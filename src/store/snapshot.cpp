@@ -65,6 +65,9 @@ Snapshot to_snapshot(std::span<Cell> cells, Instant asked_at) {
     grant.expires_at = read.time(Column::expires_at, "expires_at");
     grant.hold_until = read.time(Column::hold_until, "hold_until");
     read.time(Column::claims_until, "claims_until");
+    // One that is further off was made before the clock stepped back.
+    const auto reserved_for = read.time(Column::yield_until, "yield_until") - seen.now;
+    seen.reserved = reserved_for > Duration{} && reserved_for <= max_reservation;
     if (const auto state = rules::parse_state(read.text(Column::state, "state"))) {
         grant.state = *state;
     } else {

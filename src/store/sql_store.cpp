@@ -126,6 +126,13 @@ void SqlStore::create(std::string_view name, Call call) {
     });
 }
 
+bool SqlStore::reserve(std::string_view name, Duration duration, Call call) {
+    const Parameters parameters{{"name", name}, {"duration", duration.count()}};
+    return with_connection(call, [&](Connection& connection) {
+        return try_write(connection, {Op::reserve}, parameters, call.deadline).count == 1;
+    });
+}
+
 bool SqlStore::swap(std::int64_t version, const rules::Row& next, Durability durability,
                     std::string_view wake, Call call) {
     const auto claims = rules::encode_claims(next);

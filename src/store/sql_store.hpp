@@ -17,6 +17,7 @@ public:
     std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) override;
     Snapshot read(std::string_view name, Call call) override;
     void create(std::string_view name, Call call) override;
+    bool reserve(std::string_view name, Duration duration, Call call) override;
     bool swap(std::int64_t version, const rules::Row& next, Durability durability,
               std::string_view wake, Call call) override;
     std::vector<Snapshot> claimed(Call call) override;

@@ -88,4 +88,10 @@ std::string message_of(const std::exception& error) {
     return printable(line);
 }
 
+bool mentions(const std::exception& error, std::initializer_list<std::string_view> phrases) {
+    const auto message = message_of(error);
+    return std::ranges::any_of(phrases,
+                               [&](auto phrase) { return message.find(phrase) != message.npos; });
+}
+
 }  // namespace caslock::store

@@ -57,5 +57,7 @@ private:
 
 /// What the driver said, on one line, without the SQL and its values.
 std::string message_of(const std::exception& error);
+/// For the errors that have no code of their own.
+bool mentions(const std::exception& error, std::initializer_list<std::string_view> phrases);
 
 }  // namespace caslock::store

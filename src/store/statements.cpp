@@ -17,28 +17,13 @@ constexpr std::array<Input, 5> step_inputs{{
     {"note", max_note_bytes},
 }};
 
-const std::string touch = "version = @greatest(@version + 1, @now), gmt_modified = ";
-
-// A damaged version must not overflow, and so fail a whole batch.
-const std::string sane = fmt::format("version BETWEEN 0 AND {}", rules::number_limit - 2);
-const std::string held = "grant_id = :id AND state = 'held' AND expires_at > @now AND " + sane;
-const std::string in_window =
-    "name >= :first AND name <= :last AND substr(name, 1, length(:prefix)) = :prefix";
-
-// Each expiry is in the DELETE itself, so a row that was just used again is never deleted, and
-// the next row of that name starts with a higher version.
-const std::string idle = in_window +
-                         " AND state IN ('free', 'revoked') AND claims = ''"
-                         " AND version < @now - :retention AND expires_at < @now - :retention"
-                         " AND claims_until < @now - :retention";
-
 Sql select_rows(const Dialect& dialect, std::string_view from) {
     std::string text = "SELECT name, owner, state, grant_id, note, claims, @now";
     for (const auto* column : {"version", "gmt_modified", "token", "acquired_at", "expires_at",
-                               "hold_until", "claims_until"}) {
+                               "hold_until", "claims_until", "yield_until"}) {
         text += ", " + dialect.number(column);
     }
-    return {fmt::format("{} FROM {}", text, from), "ttttttnnnnnnnn"};
+    return {fmt::format("{} FROM {}", text, from), "ttttttnnnnnnnnn"};
 }
 
 Sql draft(Query query, const Dialect& dialect) {
@@ -53,17 +38,38 @@ Sql draft(Query query, const Dialect& dialect) {
     };
     const auto write = [&](const std::string& set, const std::string& where,
                            std::string_view wake = {}) {
-        return Write{query.shape, inputs, query.durability, bind(set), bind(where), wake};
+        return Write{query.shape, inputs, query.durability,       bind(set),
+                     bind(where), wake,   query.op == Op::acquire};
     };
+
+    // Not static, since a static Client may compose its release during exit.
+    const std::string raise = "version = @greatest(@version + 1, @now)";
+    const auto touch = raise + ", gmt_modified = ";
+
+    // A damaged version must not overflow, and so fail a whole batch.
+    const std::string sane = fmt::format("version BETWEEN 0 AND {}", rules::number_limit - 2);
+    const std::string held = "grant_id = :id AND state = 'held' AND expires_at > @now AND " + sane;
+    const std::string in_window =
+        "name >= :first AND name <= :last AND substr(name, 1, length(:prefix)) = :prefix";
+
+    // Each expiry is in the DELETE itself, so a row that was just used again is never deleted, and
+    // the next row of that name starts with a higher version.
+    const std::string idle = in_window +
+                             " AND state IN ('free', 'revoked') AND claims = ''"
+                             " AND version < @now - :retention AND expires_at < @now - :retention"
+                             " AND claims_until < @now - :retention AND " + sane;
 
     switch (query.op) {
         case Op::acquire:
             // The token comes first, since MySQL's assignments see those before them.
-            return dialect.update(
-                write("token = @report(@greatest(@version + 1, @now)), " + touch +
-                          "@now, state = 'held', grant_id = :id, owner = :owner, note = :note,"
-                          " acquired_at = @now, expires_at = @now + :lease, hold_until = 0",
-                      "state = 'free' AND expires_at <= @now AND claims = '' AND " + sane));
+            return dialect.update(write(
+                "token = @report(@greatest(@version + 1, @now)), " + touch +
+                    "@now, state = 'held', grant_id = :id, owner = :owner, note = :note,"
+                    " acquired_at = @now, expires_at = @now + :lease, hold_until = 0",
+                fmt::format(
+                    "state = 'free' AND expires_at <= @now AND claims = '' AND yield_until <= @now"
+                    " AND version >= 0 AND version < @now + {}",
+                    max_version_lead.count())));
         case Op::insert_held:
             return dialect.insert(
                 write(":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now,"
@@ -84,12 +90,18 @@ Sql draft(Query query, const Dialect& dialect) {
                              bind(" LEFT JOIN @table ON name = :name"));
         case Op::insert_free:
             return dialect.insert(write(":name, @now, @now", "name, version, gmt_modified"));
+        case Op::reserve:
+            // The lock is as it was, so gmt_modified stays: the head's turn is counted from it.
+            return dialect.update(
+                write(raise + ", yield_until = @now + :duration",
+                      fmt::format("yield_until NOT BETWEEN @now + 1 AND @now + {} AND {}",
+                                  max_reservation.count(), sane)));
         case Op::swap:
             return dialect.update(
                 write("version = @greatest(:next, @now), gmt_modified = @now, state = :state,"
                       " grant_id = :id, owner = :owner, note = :note, token = :token,"
                       " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
-                      " claims = :claims, claims_until = :until",
+                      " claims = :claims, claims_until = :until, yield_until = 0",
                       "version = :version", ":wake"));
         case Op::claimed:
             return select_rows(dialect, "@table WHERE claims_until > 0 AND claims_until > @now");

@@ -11,6 +11,7 @@ enum class Op {
     insert_free,
     renew,
     release,
+    reserve,
     swap,
     purge,
     fence_lock,
@@ -32,6 +33,8 @@ struct Query {
     Shape shape = Shape::one;
     Durability durability = Durability::relaxed;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 of the generated comparison for a
+    // pointer.
     auto operator<=>(const Query&) const = default;
 };
 
@@ -51,6 +54,7 @@ enum class Column : std::size_t {
     expires_at,
     hold_until,
     claims_until,
+    yield_until,
 };
 
 /// The most rows that one batch of a scan or a purge covers.

@@ -34,16 +34,21 @@ enum class Durability {
     full,
 };
 
+inline constexpr Duration max_reservation = std::chrono::milliseconds{500};
+/// A version that is further ahead of the clock would be given again if its write were lost.
+inline constexpr Duration max_version_lead = std::chrono::seconds{1};
+
 struct Snapshot {
     rules::Row row{};
     bool exists{};
     Time now{};
     Instant asked_at{};    ///< From before the database read its clock.
     std::string damage{};  ///< Why the row cannot be read. Only its name is valid then.
+    bool reserved{};       ///< Someone has asked the others not to write for a moment.
 };
 
 /// The fast path: what the rules of the same names do to an exclusive hold, in one statement. An
-/// acquire needs a row that is missing or was released, and has no claims.
+/// acquire needs a row that is missing or was released, and has no claims or reservation.
 enum class Fast { acquire, renew, release };
 
 struct Step {
@@ -79,6 +84,8 @@ public:
     virtual Snapshot read(std::string_view name, Call call) = 0;
     /// Makes a free row, unless there is one or the table is locked.
     virtual void create(std::string_view name, Call call) = 0;
+    /// Reserves a row that is not reserved or locked, until the next swap or for `duration`.
+    virtual bool reserve(std::string_view name, Duration duration, Call call) = 0;
     /// Writes `next` if the row still has `version` and is not locked, and notifies the waiter
     /// with the id `wake`, if there is one.
     virtual bool swap(std::int64_t version, const rules::Row& next, Durability durability,

@@ -96,7 +96,8 @@ private:
     // It may leave a row to the general path, but not the plain case.
     static void check_skipped(Fast what, const Case& given, const store::Outcome& outcome,
                               bool batched) {
-        const auto& [row, exists, now, asked_at, damage] = given.before;
+        const auto& row = given.before.row;
+        const auto now = given.before.now;
         const auto& grant = row.exclusive;
         const auto standing = rules::standing(row, now, given.request.id);
         if (outcome.done) {
@@ -106,10 +107,10 @@ private:
                                       : what == Fast::renew && standing == rules::Standing::held));
             return;
         }
-        RC_ASSERT(!exists || outcome.seen.row == row);
+        RC_ASSERT(!given.before.exists || outcome.seen.row == row);
         if (what != Fast::acquire) {
             RC_ASSERT(standing != rules::Standing::held || grant.state == State::detached);
-        } else if (!batched || Time{Duration{row.version}} <= now) {
+        } else if (Time{Duration{row.version}} < now + (batched ? 0s : store::max_version_lead)) {
             RC_ASSERT(grant.state != State::free || grant.active(now) || !row.queue.empty());
         }
     }

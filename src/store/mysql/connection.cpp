@@ -1,6 +1,7 @@
 #include "store/connection.hpp"
 
 #include "store/mysql/url.hpp"
+#include "store/openssl.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -23,6 +24,7 @@ MYSQL*& mysql_handle(soci::session& sql) {
 void start_driver() {
     static std::once_flag once;
     std::call_once(once, [] {
+        keep_openssl_through_exit();
         struct sigaction before {};
         sigaction(SIGPIPE, nullptr, &before);
         mysql_library_init(0, nullptr, nullptr);
@@ -71,18 +73,29 @@ Handle connect_checking_identity(const mysql::Target& target) {
     return handle;
 }
 
+// One code stands for both a certificate that is refused and a handshake that was cut.
+Fault login_fault(const soci::soci_error& error) {
+    const auto* native = dynamic_cast<const soci::mysql_soci_error*>(&error);
+    const bool tls = native != nullptr && native->err_num_ == CR_SSL_CONNECTION_ERROR;
+    return tls && mentions(error, {"certificate", "not support", "file", "Permission denied", "PEM",
+                                   "key", "start line", "system lib"})
+               ? Fault::refused
+               : mysql_dialect().classify(error);
+}
+
 class MysqlConnection final : public Connection {
 public:
     explicit MysqlConnection(const mysql::Target& target)
         : Connection{mysql_dialect()}, tls_{target.tls != mysql::Tls::off} {
         try {
             Handle checked{nullptr, mysql_close};
-            if (target.tls == mysql::Tls::verify_identity)
+            if (target.tls == mysql::Tls::verify_identity) {
                 checked = connect_checking_identity(target);
+            }
             session().open(soci::mysql, target.connection_string());
             if (checked) mysql_close(std::exchange(mysql_handle(session()), checked.release()));
         } catch (const soci::soci_error& error) {
-            throw Failure{mysql_dialect().classify(error), message_of(error)};
+            throw Failure{login_fault(error), message_of(error)};
         }
         auto* handle = mysql_handle(session());
         if (tls_ && mysql_get_ssl_cipher(handle) == nullptr) {

@@ -7,6 +7,11 @@
 namespace caslock::store {
 namespace {
 
+// The driver's headers do not name these.
+constexpr unsigned account_locked_on_mysql = 3118;
+constexpr unsigned account_locked_on_mariadb = 4151;
+constexpr unsigned tls_required = 3159;
+
 class Mysql : public Dialect {
 public:
     [[nodiscard]] Words words() const override {
@@ -35,8 +40,7 @@ public:
                 ? fmt::format(
                       "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table AS source"
                       " FORCE INDEX (PRIMARY) ON name = in_name WHERE {} {}",
-                      batch(write.inputs), write.where,
-                      write.set.starts_with("token") ? "AND version < @now" : "")
+                      batch(write.inputs), write.where, write.grants ? "AND version < @now" : "")
                 : "name AS in_name, version AS old_version FROM @table AS source"
                   " WHERE name = :name AND " +
                       write.where;
@@ -81,7 +85,13 @@ public:
             case ER_BAD_DB_ERROR:
             case ER_PARSE_ERROR:
             case ER_BINLOG_STMT_MODE_AND_ROW_ENGINE:
-            case CR_SSL_CONNECTION_ERROR:
+            case ER_MUST_CHANGE_PASSWORD:
+            case ER_MUST_CHANGE_PASSWORD_LOGIN:
+            case ER_NOT_SUPPORTED_AUTH_MODE:
+            case CR_AUTH_PLUGIN_CANNOT_LOAD:
+            case account_locked_on_mysql:
+            case account_locked_on_mariadb:
+            case tls_required:
                 return Fault::refused;
             default:
                 return Fault::unavailable;

@@ -1,14 +1,12 @@
 #include "store/connection.hpp"
 
+#include "store/openssl.hpp"
 #include "store/postgresql/url.hpp"
 
 #include <fmt/core.h>
 #include <soci/into.h>
 #include <soci/once-temp-type.h>
 #include <soci/postgresql/soci-postgresql.h>
-
-#include <algorithm>
-#include <array>
 
 namespace caslock::store {
 namespace {
@@ -18,13 +16,13 @@ PGconn* libpq_handle(soci::session& sql) {
 }
 
 // libpq has no code for a failure to connect. What is not known to be final is tried again.
-Fault connect_fault(std::string_view message) {
-    constexpr std::array final_words{"authentication",   "no password",   "does not exist",
-                                     "pg_hba.conf",      "certificate",   "does not support SSL",
-                                     "invalid",          "not permitted", "permission denied",
-                                     "no such database", "no such user",  "unsupported startup"};
-    const auto said = [&](const char* words) { return message.find(words) != message.npos; };
-    return std::ranges::any_of(final_words, said) ? Fault::refused : Fault::unavailable;
+Fault connect_fault(const soci::soci_error& error) {
+    return mentions(error, {"authentication", "no password", "does not exist", "pg_hba.conf",
+                            "certificate", "does not support SSL", "invalid", "not permitted",
+                            "permission denied", "no such database", "no such user",
+                            "unsupported startup"})
+               ? Fault::refused
+               : Fault::unavailable;
 }
 
 class PostgresqlConnection final : public Connection {
@@ -34,8 +32,7 @@ public:
         try {
             session().open(soci::postgresql, target.connection_string);
         } catch (const soci::soci_error& error) {
-            const auto message = message_of(error);
-            throw Failure{connect_fault(message), message};
+            throw Failure{connect_fault(error), message_of(error)};
         }
         PQsetNoticeProcessor(
             libpq_handle(session()), [](void* /*context*/, const char* /*notice*/) {}, nullptr);
@@ -84,7 +81,9 @@ private:
 
 class PostgresqlDatabase final : public Database {
 public:
-    explicit PostgresqlDatabase(postgresql::Target target) : target_{std::move(target)} {}
+    explicit PostgresqlDatabase(postgresql::Target target) : target_{std::move(target)} {
+        keep_openssl_through_exit();
+    }
 
     [[nodiscard]] std::unique_ptr<Connection> connect() const override {
         return std::make_unique<PostgresqlConnection>(target_);

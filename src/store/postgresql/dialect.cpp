@@ -41,9 +41,13 @@ public:
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
+        // Another transaction's insert of the same name cannot be skipped, only given up on.
         return returning(
-            fmt::format("INSERT INTO @table ({}) SELECT {} {} ON CONFLICT DO NOTHING", write.where,
-                        write.set, write.shape == Shape::many ? "FROM " + batch(write.inputs) : ""),
+            fmt::format(
+                "INSERT INTO @table ({}) SELECT {} {}"
+                " WHERE set_config('lock_timeout', '500ms', true) <> '' ON CONFLICT DO NOTHING",
+                write.where, write.set,
+                write.shape == Shape::many ? "FROM " + batch(write.inputs) : ""),
             write);
     }
 

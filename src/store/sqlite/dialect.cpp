@@ -30,7 +30,7 @@ public:
         auto text =
             fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where);
         // RETURNING costs a temporary table.
-        return write.set.find("@report") == std::string::npos ? Sql{text} : returning(text);
+        return write.grants ? returning(text) : Sql{text};
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
