@@ -125,7 +125,19 @@ TEST_P(Outage, IsRiddenOutByALimitedWait) {
     EXPECT_TRUE(exits(waiter, 0, "ran\n"));
 }
 
-TEST_P(Outage, DoesNotEndAReaperThatRepeats) {
+TEST_P(Outage, AtTheReleaseLeavesTheCommandsExitCode) {
+    Process holder = hold({"--db", fragile_url(), "--db-timeout", "2", "--lease", "1h", "a"});
+    go_down();
+    holder.close_input();
+    EXPECT_TRUE(exits(holder, 0, "could not release \"a\""));
+    recover();
+}
+
+// A reaper skips a row that it cannot write, so a transaction is no outage to it.
+class ServerOutage : public Outage {};
+CASLOCK_TEST_ON(ServerOutage, server_backends());
+
+TEST_P(ServerOutage, DoesNotEndAReaperThatRepeats) {
     abandon("a");
     go_down();
     const Process reaper =
@@ -133,14 +145,6 @@ TEST_P(Outage, DoesNotEndAReaperThatRepeats) {
     EXPECT_TRUE(reaper.prints("caslock: "));
     recover();
     EXPECT_TRUE(reaper.prints("freed \"a\""));
-}
-
-TEST_P(Outage, AtTheReleaseLeavesTheCommandsExitCode) {
-    Process holder = hold({"--db", fragile_url(), "--db-timeout", "2", "--lease", "1h", "a"});
-    go_down();
-    holder.close_input();
-    EXPECT_TRUE(exits(holder, 0, "could not release \"a\""));
-    recover();
 }
 
 class Stopping : public Loss {};
