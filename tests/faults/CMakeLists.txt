@@ -12,3 +12,5 @@ caslock_test(faults_test
   SOURCES checker_test.cpp crew.cpp failover_test.cpp mixed_test.cpp nemesis.cpp pause_test.cpp
     site.cpp
   LIBRARIES fault_history DEPENDS fault_worker TIMEOUT 400)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
+  "${CMAKE_CURRENT_SOURCE_DIR}/weights.cmake")

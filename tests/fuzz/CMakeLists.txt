@@ -1,10 +1,14 @@
 add_library(fuzz_parsers STATIC claims.cpp duration.cpp url.cpp)
-target_link_libraries(fuzz_parsers PUBLIC caslock_objects PRIVATE caslock_harness)
+target_link_libraries(fuzz_parsers PUBLIC caslock_objects)
 
 caslock_test(fuzz_test SOURCES seeds_test.cpp LIBRARIES fuzz_parsers)
 
-# Needs clang, with -fsanitize=fuzzer-no-link among the flags: see tools/soak.
+# A build for the fuzzers alone, with clang and -fsanitize=fuzzer-no-link: see tools/soak. It leaves
+# out all of the library that could open a connection.
 if(CASLOCK_FUZZ)
+  get_target_property(sources caslock_objects SOURCES)
+  list(FILTER sources INCLUDE REGEX "/((base|rules)/[^/]+|url\\.cpp)$")
+  set_target_properties(caslock_objects PROPERTIES SOURCES "${sources}")
   foreach(parser claims duration url)
     add_executable(fuzz_${parser} fuzzer.cpp)
     target_compile_definitions(fuzz_${parser} PRIVATE CASLOCK_FUZZ_PARSER=${parser})

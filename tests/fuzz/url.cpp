@@ -5,10 +5,9 @@
 #include "store/postgresql/url.hpp"
 #include "store/sqlite/url.hpp"
 
-#include "support/url.hpp"
-
 #include <fmt/format.h>
 #include <libpq-fe.h>
+#include <uriparser/Uri.h>
 
 #include <iomanip>
 #include <map>
@@ -95,8 +94,9 @@ bool try_sqlite(const std::string& address) {
     const auto& text = target->connection_string;
     require(text.starts_with(prefix) && text[prefix.size()] != '/', "the path is absolute");
     require(text.find_first_of(" \t\"?#") == std::string::npos, "the path has no parameters");
-    require('/' + test::percent_decoded(text.substr(prefix.size())) == target->path,
-            "the path reaches SQLite");
+    auto path = text.substr(prefix.size() - 1);
+    uriUnescapeInPlaceA(path.data());
+    require(path.c_str() == target->path, "the path reaches SQLite");
     return true;
 }
 
@@ -115,8 +115,7 @@ bool url(std::string_view input) {
         accepted = try_server(address, {}).has_value() || accepted;
         try_server("//user:" + secret + '@' + place, secret);
         const auto password = secret + address;
-        require(try_server("//user:" + encoded(password) + "@host/db", secret) ==
-                    password,
+        require(try_server("//user:" + encoded(password) + "@host/db", secret) == password,
                 "any password can be given");
     }
     return accepted;

@@ -17,6 +17,12 @@ using namespace std::chrono_literals;
 using std::this_thread::sleep_for;
 
 constexpr std::size_t hot_names = 6;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// More would leave no processor time for renewing leases of a second.
+constexpr int sprinters = 4;
+#else
+constexpr int sprinters = 16;
+#endif
 
 std::string one_of(Actor& actor, std::string_view family, std::size_t count) {
     return fmt::format("{}.{}", family, actor.dice().below(count));
@@ -296,7 +302,7 @@ std::vector<std::unique_ptr<Role>> roles_of(Workload workload) {
         cast<Visitor>(roles, 1);
         cast<Squatter>(roles, 2);
         cast<Contender>(roles, 3);
-        cast<Sprinter>(roles, 16);
+        cast<Sprinter>(roles, sprinters);
     }
     return roles;
 }
