@@ -1,0 +1,127 @@
+// fence(), which ties a lock to the application's transaction.
+#include "harness/fixture.hpp"
+
+#include <caslock/soci.hpp>
+
+namespace caslock::test {
+namespace {
+
+class Fence : public LibraryTest {
+protected:
+    // Before the Clients close, since they cannot release a fenced row.
+    void TearDown() override { application_.reset(); }
+
+    void begin() { application_->execute("BEGIN"); }
+    void fence(const Lock& lock) { caslock::fence(application_->session(), lock); }
+    void execute(const std::string& statement) { application_->execute(statement); }
+    std::int64_t number(const std::string& query) { return application_->number(query); }
+
+private:
+    std::optional<Sql> application_{url()};
+};
+CASLOCK_TEST_ON(Fence, all_backends());
+
+TEST_P(Fence, LetsAHolderCommit) {
+    admin().init();
+    execute("CREATE TABLE " + table() + "_work (n integer)");
+    for (const auto mode : {Mode::exclusive, Mode::shared}) {
+        auto lock = client().acquire(hostile_text, {.mode = mode});
+        begin();
+        execute("INSERT INTO " + table() + "_work VALUES (1)");
+        fence(lock);
+        execute("COMMIT");
+        EXPECT_NO_THROW(lock.release());
+    }
+    EXPECT_EQ(sql().number("SELECT count(*) FROM " + table() + "_work"), 2);
+}
+
+TEST_P(Fence, StopsAHolderThatDoesNotKnowOfItsLoss) {
+    const std::vector<std::function<void()>> losses{
+        [&] { age("job", 1h); }, [&] { age("job", 1h), abandon("job"), age("job", -1h); },
+        [&] { admin().revoke("job"); }, [&] { admin().revoke("job", {.now = true}); },
+        [&] { sql().execute("DELETE FROM " + table()); }};
+    for (const auto& lose : losses) {
+        const auto lock = client().acquire("job", {.lease = 10min, .renewal = Renewal::manual});
+        lose();
+        EXPECT_TRUE(lock.held());
+        begin();
+        EXPECT_ERROR_SAYS(lost, "job", fence(lock));
+        execute("ROLLBACK");
+        admin().revoke("job", {.now = true});
+    }
+}
+
+TEST_P(Fence, IsNotFooledByAnOldSnapshot) {
+    const auto lock = client().acquire("job", {.renewal = Renewal::manual});
+    execute(backend().engine == Engine::postgresql ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
+                                                   : "BEGIN");
+    EXPECT_EQ(number("SELECT count(*) FROM " + table()), 1);
+    admin().revoke("job", {.now = true});
+    const auto next = rival().try_acquire("job").value();
+    // MySQL reads the newest row. The others ask for the transaction to be tried again.
+    const auto kind = backend().engine == Engine::mysql ? ErrorKind::lost : ErrorKind::unavailable;
+    EXPECT_TRUE(throws(kind, "", [&] { fence(lock); }));
+    execute("ROLLBACK");
+}
+
+TEST_P(Fence, NeedsATransactionAndALock) {
+    auto lock = client().acquire("job");
+    EXPECT_ERROR_SAYS(invalid, "transaction", fence(lock));
+    lock.release();
+    begin();
+    EXPECT_ERROR(lost, fence(lock));
+}
+
+TEST_P(Fence, KeepsTheLockFromPassingUntilTheTransactionEnds) {
+    for (const auto mode : {Mode::exclusive, Mode::shared}) {
+        const auto lock = client().acquire("job", {.lease = short_lease, .mode = mode});
+        begin();
+        fence(lock);
+        EXPECT_TRUE(becomes_lost(lock));
+        EXPECT_TRUE(eventually([&] { return !only_hold("job").active; }));
+
+        Pending waiter{rival(), "job"};
+        EXPECT_FALSE(is_free("job"));
+        EXPECT_FALSE(waiter.ends_within(0s));
+        execute("COMMIT");
+        EXPECT_GT(waiter.lock().token(), lock.token());
+    }
+}
+
+TEST_P(Fence, ThatEndsWithinTheLeaseOnlyDelaysTheRelease) {
+    auto lock = client().acquire("job");
+    begin();
+    fence(lock);
+    auto released = std::async(std::launch::async, [&] { lock.release(); });
+    EXPECT_EQ(released.wait_for(a_while), std::future_status::timeout);
+    execute("COMMIT");
+    EXPECT_NO_THROW(released.get());
+    EXPECT_TRUE(is_free("job"));
+}
+
+class FenceOnServer : public Fence {};
+CASLOCK_TEST_ON(FenceOnServer, server_backends());
+
+TEST_P(FenceOnServer, DelaysNoOtherName) {
+    add_idle_rows("l", 1);
+    auto small = connect({.connections = 2});
+    const auto fenced = small.acquire("m", {.lease = short_lease});
+    const auto neighbours = small.acquire_all({"l", "n"}, {.lease = short_lease});
+    begin();
+    fence(fenced);
+    const Pending waiter{small, "m"};
+
+    // The fenced row is in the same batches as its neighbours, until its lease runs out.
+    EXPECT_TRUE(becomes_lost(fenced));
+    for (const auto& lock : neighbours) EXPECT_NO_THROW(lock.renew());
+    for (const auto* name : {"lz", "m0", "lz"})
+        EXPECT_NO_THROW(small.try_acquire(name).value().release());
+    EXPECT_TRUE(eventually([&] { return !only_hold("m").active; }));
+    const auto summary = Admin{small}.reap();
+    EXPECT_EQ(summary.freed, 0);
+    EXPECT_EQ(summary.deleted, 1);
+    execute("COMMIT");
+}
+
+}  // namespace
+}  // namespace caslock::test

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "fixture.hpp"
+#include "support/server.hpp"
+
+#include <cstdlib>
+
+namespace caslock::test {
+
+/// The backends whose server a test can start. That takes seconds, so few tests do.
+inline std::vector<Backend> startable_backends() {
+    return std::getenv("CASLOCK_TEST_MYSQLD") != nullptr
+               ? backends({"postgresql", "mariadb", "mysql"})
+               : backends({"postgresql", "mariadb"});
+}
+
+class OwnServerTest : public testing::TestWithParam<Backend> {
+protected:
+    [[nodiscard]] static bool on_postgresql() { return GetParam().engine == Engine::postgresql; }
+};
+
+}  // namespace caslock::test

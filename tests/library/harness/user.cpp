@@ -1,0 +1,46 @@
+#include "user.hpp"
+
+#include "support/url.hpp"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+namespace caslock::test {
+
+User::User(const Backend& backend, const std::string& admin_url, const std::string& password)
+    : postgresql_{backend.engine == Engine::postgresql}, admin_{admin_url} {
+    admin_.execute(fmt::format("CREATE USER {} {} '{}'", name_,
+                               postgresql_ ? "PASSWORD" : "IDENTIFIED BY", password));
+    auto own = Url::parse(admin_url);
+    // MySQL lets nobody into a database who has no privilege there.
+    if (!postgresql_)
+        admin_.execute(fmt::format("GRANT SELECT ON {}.* TO {}", own.database, name_));
+    own.user = name_;
+    own.password = percent_encoded(password);
+    url_ = own.str();
+}
+
+User::~User() {
+    try {
+        if (postgresql_) admin_.execute("DROP OWNED BY " + name_);
+        admin_.execute("DROP USER " + name_);
+    } catch (const std::exception& error) {
+        ADD_FAILURE() << error.what();
+    }
+}
+
+void User::allow(const std::string& table, const std::string& privileges) {
+    admin_.execute(fmt::format("GRANT {} ON {} TO {}", privileges, table, name_));
+    admin_.execute(fmt::format("GRANT SELECT ON {}_meta TO {}", table, name_));
+}
+
+std::string percent_encoded(std::string_view text) {
+    std::string encoded;
+    for (const char letter : text) {
+        const auto byte = static_cast<unsigned char>(letter);
+        encoded += std::isalnum(byte) != 0 ? std::string{letter} : fmt::format("%{:02X}", byte);
+    }
+    return encoded;
+}
+
+}  // namespace caslock::test

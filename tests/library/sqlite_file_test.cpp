@@ -1,0 +1,70 @@
+// SQLite's file: its path, its journal, and its fate.
+#include "harness/fixture.hpp"
+
+namespace caslock::test {
+namespace {
+
+class SqliteFile : public LibraryTest {};
+CASLOCK_TEST_ON(SqliteFile, backends({"sqlite"}));
+
+TEST_P(SqliteFile, ThatWeCreateIsInWalMode) {
+    admin().init();
+    EXPECT_EQ(sql().text("PRAGMA journal_mode"), "wal");
+}
+
+TEST_P(SqliteFile, OfAnApplicationKeepsItsJournal) {
+    sql().execute("CREATE TABLE orders (id integer)");
+    in_parallel(4, [&](std::size_t) { connect().acquire("job").release(); });
+    EXPECT_EQ(Sql{url()}.text("PRAGMA journal_mode"), "delete");
+}
+
+TEST_P(SqliteFile, MayHaveAnyName) {
+    for (const std::string name : {"a b", "a'b\"c", "a%20b", "a#b", "a=b;c", "é😀"}) {
+        auto named = connect_to("sqlite:" + dir() / name);
+        EXPECT_TRUE(named.try_acquire("job"));
+        EXPECT_EQ(named.database(), "sqlite:" + dir() / name);
+        EXPECT_TRUE(std::filesystem::exists(dir() / name)) << name;
+    }
+}
+
+TEST_P(SqliteFile, IsTheSameByEverySpelling) {
+    const auto lock = client().acquire("job");
+    const auto path = dir() / "locks.db";
+    std::filesystem::create_symlink(path, dir() / "link");
+    for (const auto& spelling : {"SQLite:" + path, "sqlite://" + path, " sqlite:" + path + "\r\n",
+                                 "sqlite:" + dir() / "link"}) {
+        EXPECT_FALSE(connect_to(spelling).try_acquire("job")) << spelling;
+    }
+    Worker relative{"sqlite:locks.db", table(), {.directory = dir().path()}};
+    EXPECT_EQ(relative.ask("try job"), "busy");
+}
+
+TEST_P(SqliteFile, ThatCannotBeOpenedIsRefusedAndLeftAlone) {
+    const std::string letter(200, 'x');
+    write_file(dir() / "letter", letter);
+    for (const auto* name : {"letter", "no/folder", "."}) {
+        EXPECT_ERROR_SAYS(refused, name,
+                          connect_to("sqlite:" + dir() / name).try_acquire("job", {.wait = 1h}));
+    }
+    EXPECT_EQ(read_file(dir() / "letter"), letter);
+}
+
+TEST_P(SqliteFile, ThatIsDeletedTakesItsLocksAlong) {
+    const auto lock = client().acquire("job");
+    for (const std::string suffix : {"", "-wal", "-shm"})
+        std::filesystem::remove(dir() / "locks.db" + suffix);
+    const auto next = rival().try_acquire("job").value();
+    EXPECT_ERROR(lost, lock.renew());
+    EXPECT_FALSE(client().try_acquire("job"));
+}
+
+TEST_P(SqliteFile, KeptLockedByAnotherWriterIsUnavailableAndNotBusy) {
+    admin().init();
+    sql().execute("BEGIN IMMEDIATE");
+    EXPECT_ERROR_SAYS(unavailable, "transaction", connect({.timeout = 200ms}).try_acquire("job"));
+    sql().execute("COMMIT");
+    EXPECT_TRUE(is_free("job"));
+}
+
+}  // namespace
+}  // namespace caslock::test

@@ -1,0 +1,143 @@
+// Servers' URLs, and the password in them.
+#include "support/url.hpp"
+#include "harness/network.hpp"
+#include "harness/user.hpp"
+
+#include <fmt/core.h>
+
+namespace caslock::test {
+namespace {
+
+// A Client connects on first use, so those that are only made here reach no host.
+
+TEST(UrlText, ThatIsMalformedIsRefusedWithoutItsPassword) {
+    Names urls{"",
+               "locks.db",
+               "app:hunter2@db/prod",
+               "oracle://app:hunter2@db/prod",
+               "host=db password=hunter2",
+               "sqlite:",
+               "sqlite::memory:",
+               "sqlite:locks.db?password=hunter2",
+               "mysql://app:hunter2@db",
+               "mysql://app:hunter2@db:65536/prod",
+               "mysql://app:hunter2@db/prod?ssl-mode=preferred",
+               "mysql://app:hunter2@db/prod?ssl-mode=disabled&ssl-ca=ca.pem",
+               "mysql://app:hunter2@db/prod?ssl-ca=",
+               "mysql://app:hunter2@db/prod?socket=/run/other"};
+    for (const std::string scheme : {"postgresql:", "mysql:"}) {
+        for (const auto* rest :
+             {"app:hunter2@db/prod", "//app:x@hunter2@db/prod", "//app:hunter2/x@db/prod",
+              "//app:x/hunter2@db/prod", "//app:hunter2%zz@db/prod", "//app:hunter2%00@db/prod",
+              "//app:hunter2@db:port/prod", "//app:hunter2@[::1/prod",
+              "//app:hunter2@db/prod\nmore", "//app:hunter2/prod",
+              "//app@db/prod?password=x&hunter2=1"}) {
+            urls.push_back(scheme + rest);
+        }
+    }
+    for (const auto& url : urls) {
+        try {
+            ADD_FAILURE() << url << " is taken as " << Client{url}.database();
+        } catch (const Error& error) {
+            EXPECT_EQ(error.kind(), ErrorKind::invalid) << url;
+            EXPECT_FALSE(contains(error.what(), "hunter2")) << url;
+        }
+    }
+}
+
+TEST(UrlText, WithAnUnknownParameterIsRefusedByName) {
+    EXPECT_ERROR_SAYS(invalid, "sslmod", Client{"postgresql://app:hunter2@db/prod?sslmod=require"});
+    EXPECT_ERROR_SAYS(invalid, "useSSL", Client{"mysql://app:hunter2@db/prod?useSSL=true"});
+}
+
+TEST(UrlText, IsShownWithoutPasswordOrParameters) {
+    const auto shown = [](std::string_view url) { return Client{url}.database(); };
+    EXPECT_EQ(shown("postgres://app:hunter2@db1:5433,db2:5434/prod?sslmode=require"),
+              "postgresql://app@db1:5433,db2:5434/prod");
+    EXPECT_EQ(shown("postgresql://[::1]/prod?user=app&password=hunter2"),
+              "postgresql://app@[::1]/prod");
+    EXPECT_EQ(shown("MariaDB://app:hunter2@db:3307/prod?ssl-mode=REQUIRED\n"),
+              "mysql://app@db:3307/prod");
+    EXPECT_EQ(shown("mysql://app:hunter2@[::1]/prod"), "mysql://app@[::1]/prod");
+}
+
+class ServerUrl : public NetworkTest {};
+CASLOCK_TEST_ON(ServerUrl, server_backends());
+
+TEST_P(ServerUrl, WorksAsPeopleTypeIt) {
+    const auto lock = client().acquire("job");
+    auto typed = Url::parse(url());
+    const auto schemes = backend().engine == Engine::postgresql ? Names{"postgres", "PostgreSQL"}
+                                                                : Names{"mysql", "MariaDB"};
+    typed.database = fmt::format("%{:02x}{}", typed.database[0], typed.database.substr(1));
+    for (const auto& scheme : schemes) {
+        typed.scheme = scheme;
+        EXPECT_FALSE(connect_to(" " + typed.str() + "\r\n").try_acquire("job")) << scheme;
+    }
+}
+
+TEST_P(ServerUrl, CarriesAnyPasswordPercentEncoded) {
+    User user{backend(), url(), "p@ss/w?r#d &=%41+ \"é\""};
+    user.allow(table());
+    EXPECT_TRUE(connect_to(user.url()).try_acquire("job"));
+}
+
+TEST_P(ServerUrl, WithAWrongLoginIsRefusedAtOnce) {
+    for (const auto part : {&Url::user, &Url::password, &Url::database}) {
+        auto wrong = Url::parse(url());
+        wrong.*part = "wrong";
+        EXPECT_ERROR(refused, connect_to(wrong.str()).try_acquire("job", {.wait = 20s}))
+            << wrong.str();
+    }
+}
+
+TEST_P(ServerUrl, NeverShowsItsPasswordInAnErrorLogOrEvent) {
+    const Recorder recorder;
+    std::string told;
+    const auto fail_on = [&](const std::string& target) {
+        auto far = connect_to(target, {.log = recorder.logger()});
+        try {
+            EXPECT_TRUE(far.try_acquire("job"));
+            proxy().refuse();
+            proxy().kill_connections();
+            ADD_FAILURE() << far.try_acquire("job").has_value();
+        } catch (const Error& error) {
+            told += error.what() + far.database();
+        }
+    };
+    auto wrong = Url::parse(proxy().url());
+    const auto password = wrong.password;
+    wrong.password += "x";
+    fail_on(wrong.str());
+    fail_on(proxy().url());
+    EXPECT_TRUE(contains(recorder.log(), "127.0.0.1"));
+    EXPECT_FALSE(contains(told + recorder.log(), password));
+}
+
+class LibpqUrl : public NetworkTest {};
+CASLOCK_TEST_ON(LibpqUrl, backends({"postgresql"}));
+
+TEST_P(LibpqUrl, PassesOverAHostThatIsDownOrSilent) {
+    auto both = Url::parse(url());
+    both.host = "127.0.0.1:" + Url::parse(proxy().url()).port + "," + both.host;
+    proxy().refuse();
+    EXPECT_TRUE(connect_to(both.str()).try_acquire("job"));
+    proxy().heal();
+    proxy().freeze();
+    EXPECT_TRUE(connect_to(both.str()).try_acquire("job", {.wait = patience}));
+}
+
+TEST_P(LibpqUrl, TakesAPasswordFileAndParametersWithBlanks) {
+    auto bare = Url::parse(url());
+    write_file(dir() / "pgpass", "*:*:*:*:" + std::exchange(bare.password, {}) + "\n");
+    std::filesystem::permissions(dir() / "pgpass", std::filesystem::perms::owner_read);
+    bare.query = "application_name=" + table() + "%20app&options=-c%20search_path%3Dpublic";
+    Worker worker{bare.str(), table(), {.env = {{"PGPASSFILE", dir() / "pgpass"}}}};
+    EXPECT_GT(worker.hold("job"), 0);
+    EXPECT_EQ(sql().number("SELECT count(*) FROM pg_stat_activity WHERE application_name = '" +
+                           table() + " app'"),
+              1);
+}
+
+}  // namespace
+}  // namespace caslock::test
