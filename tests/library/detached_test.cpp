@@ -63,12 +63,14 @@ TEST_P(Detached, IsNotRenewedByItsClientNorRevived) {
 }
 
 TEST_P(Detached, ThatWasRevokedIsToldAndStillFreedByItsRelease) {
-    const auto token = admin().try_acquire_detached("job", {.lease = 1h}).value();
-    admin().revoke("job", {.reason = "rolled back"});
-    EXPECT_ERROR_SAYS(lost, "rolled back", admin().renew_detached("job", token, 1h));
-    EXPECT_FALSE(is_free("job"));
-    EXPECT_ERROR_SAYS(lost, "rolled back", admin().release_detached("job", token));
-    EXPECT_TRUE(is_free("job"));
+    for (const auto mode : {Mode::exclusive, Mode::shared}) {
+        const auto token = admin().try_acquire_detached("job", {.lease = 1h, .mode = mode}).value();
+        admin().revoke("job", {.reason = "rolled back"});
+        EXPECT_ERROR_SAYS(lost, "rolled back", admin().renew_detached("job", token, 1h));
+        EXPECT_FALSE(is_free("job"));
+        EXPECT_ERROR_SAYS(lost, "rolled back", admin().release_detached("job", token));
+        EXPECT_TRUE(is_free("job"));
+    }
 }
 
 TEST_P(Detached, MayBeWaitedForAndKeepsAMinimumHold) {

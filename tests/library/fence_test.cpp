@@ -99,8 +99,50 @@ TEST_P(Fence, ThatEndsWithinTheLeaseOnlyDelaysTheRelease) {
     EXPECT_TRUE(is_free("job"));
 }
 
+TEST_P(Fence, IsOnlyBusyToAWaiterThatWouldBreakIt) {
+    const auto lock = client().acquire("job", {.lease = 1h});
+    begin();
+    fence(lock);
+    EXPECT_FALSE(rival().try_acquire("job", {.wait = a_while, .break_after = BreakAfter{1, 0s}}));
+    execute("COMMIT");
+}
+
+TEST_P(Fence, ThatKeptAWaiterFromLeavingCausesNoFalseDeadlock) {
+    auto fencer = client().session();
+    auto other = rival().session();
+    const auto fenced = fencer.acquire("x", {.lease = 1h});
+    auto wanted = other.acquire("y", {.lease = 1h});
+    Pending given_up{other, "x"};
+    ASSERT_TRUE(has_waiters("x", 1));
+    begin();
+    fence(fenced);
+    given_up.cancel();
+    EXPECT_ERROR(cancelled, given_up.result());
+    execute("COMMIT");
+
+    Pending waiter{fencer, "y"};
+    EXPECT_TRUE(has_waiters("x", 0));
+    EXPECT_FALSE(waiter.ends_within(a_while));
+    wanted.release();
+    EXPECT_TRUE(waiter.result());
+}
+
 class FenceOnServer : public Fence {};
 CASLOCK_TEST_ON(FenceOnServer, server_backends());
+
+TEST_P(FenceOnServer, AnUncommittedInsertBlocksNoOtherName) {
+    admin().init();
+    auto small = connect({.connections = 2});
+    begin();
+    execute("INSERT INTO " + table() + " (name, version, gmt_modified) VALUES ('new', 1, 1)");
+    Pending blocked{small, "new"};
+    EXPECT_FALSE(blocked.ends_within(a_while));
+    const auto start = LeaseClock::now();
+    small.try_acquire("other").value().release();
+    EXPECT_LT(since(start), max_timeout / 2);
+    execute("ROLLBACK");
+    EXPECT_TRUE(blocked.result());
+}
 
 TEST_P(FenceOnServer, DelaysNoOtherName) {
     add_idle_rows("l", 1);

@@ -55,6 +55,14 @@ TEST_P(HostProgram, InAForkedChildInheritsNothingAndMayStartAnew) {
     EXPECT_TRUE(is_free("job"));
 }
 
+TEST_P(HostProgram, MayLockAndConnectInAStaticDestructor) {
+    auto host = spawn();
+    EXPECT_EQ(host.ask("lock-at-exit"), "ok");
+    EXPECT_EQ(host.ask("exit"), "busy");
+    EXPECT_EQ(host.wait(), 0) << host.err();
+    EXPECT_TRUE(is_free("late"));
+}
+
 class Closing : public LibraryTest {};
 CASLOCK_TEST_ON(Closing, all_backends());
 
@@ -80,6 +88,31 @@ TEST_P(Closing, TellsHoldersBeforeAnyoneElseCanBeGranted) {
     client().close();
     EXPECT_EQ(was_free, false);
     EXPECT_TRUE(is_free("job"));
+}
+
+TEST_P(Closing, TellsEveryHolderThoughACallbackBlocks) {
+    const auto locks = client().acquire_all({"a", "b"}, {.lease = short_lease});
+    const std::array losses{locks[0].lost(), locks[1].lost()};
+    const auto await_both = [&] {
+        EXPECT_TRUE(eventually(
+            [&] { return std::ranges::all_of(losses, &std::stop_token::stop_requested); }));
+    };
+    const std::stop_callback first{losses[0], await_both};
+    const std::stop_callback second{losses[1], await_both};
+    client().close();
+    await_both();
+}
+
+TEST_P(Closing, ASecondTimeWaitsForTheFirstUnlessInACallback) {
+    const auto lock = client().acquire("job", {.lease = 1h});
+    const std::stop_callback on_loss{lock.lost(), [&] {
+                                         client().close();
+                                         std::this_thread::sleep_for(a_while);
+                                     }};
+    in_parallel(2, [&](std::size_t) {
+        client().close();
+        EXPECT_TRUE(listed().empty());
+    });
 }
 
 TEST_P(Closing, AmidRequestsLeavesNothingHeld) {

@@ -127,6 +127,14 @@ TEST_P(Lease, ALossCallbackMayUseTheClient) {
     EXPECT_TRUE(eventually([&] { return done.load(); }));
 }
 
+TEST_P(Lease, ALossCallbackMayDestroyItsLock) {
+    std::optional lock{client().acquire("job", {.lease = 1h, .renewal = Renewal::manual})};
+    const std::stop_callback on_loss{lock->lost(), [&] { lock.reset(); }};
+    admin().revoke("job");
+    EXPECT_ERROR_SAYS(lost, "job", lock.value().renew());
+    EXPECT_TRUE(Pending(rival(), "job").result());
+}
+
 class HoldTime : public LibraryTest {};
 CASLOCK_TEST_ON(HoldTime, all_backends());
 

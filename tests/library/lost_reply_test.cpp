@@ -85,9 +85,9 @@ TEST_P(LostReply, AGrantThatNobodyHeardOfIsNotRenewed) {
     for (int round = 0; round < 3; ++round) ASSERT_TRUE(far.try_acquire("job", {.wait = patience}));
     proxy().drop(Flow::replies);
     EXPECT_ERROR(unavailable, far.try_acquire("job", {.lease = short_lease, .note = "orphan"}));
-    proxy().heal();
-    EXPECT_TRUE(eventually([&] { return listed({.include_ended = true}) == Names{"job"}; }));
+    ASSERT_TRUE(eventually([&] { return listed({.include_ended = true}) == Names{"job"}; }));
     EXPECT_EQ(only_hold("job").note, "orphan");
+    proxy().heal();
     EXPECT_TRUE(Pending(rival(), "job").result());
 }
 

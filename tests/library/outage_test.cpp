@@ -73,14 +73,20 @@ TEST_P(Outage, AHolderLearnsOfItsLossWithNoAnswerAndBeforeAnyoneElseIsGranted) {
 
 TEST_P(Outage, OfOneSilentConnectionCostsNoLock) {
     auto far = connect_far();
-    auto lock = far.acquire("job", {.lease = 2 * short_lease});
-    const auto deadline = lock.deadline();
-    proxy().drop(Flow::requests);
-    const auto swallowed = at_request(proxy(), 1, [] {});
-    ASSERT_TRUE(eventually([&] { return swallowed->load(); }));
+    auto brief = far.acquire("brief", {.lease = 3 * short_lease});
+    auto lasting = far.acquire("lasting", {.lease = 1h});
+    // The renewal of the long lease hangs, and could afford to for longer than the short one lasts.
+    const auto deadline = lasting.deadline();
+    std::promise<void> swallowed;
+    proxy().on_request("lasting", [&] {
+        proxy().drop(Flow::requests);
+        swallowed.set_value();
+    });
+    EXPECT_EQ(swallowed.get_future().wait_for(patience), std::future_status::ready);
+    proxy().on_request("", nullptr);
     proxy().heal();
-    EXPECT_TRUE(eventually([&] { return lock.deadline() > deadline || !lock.held(); }));
-    EXPECT_NO_THROW(lock.release());
+    EXPECT_TRUE(eventually([&] { return lasting.deadline() > deadline; }));
+    EXPECT_NO_THROW(brief.release());
 }
 
 TEST_P(Outage, CallsThatHangLeaveAConnectionForRenewals) {
@@ -123,17 +129,23 @@ TEST_P(Outage, EndsAWaitWithoutLimitAtTheOutageLimit) {
     EXPECT_GE(since(start), 1s);
 }
 
-TEST_P(Outage, FromTheStartFailsAWaitWithoutLimitButNotALimitedOne) {
-    const Recorder recorder;
-    auto far =
-        connect_to(proxy().url(), {.outage_limit = forever, .observer = recorder.observer()});
+TEST_P(Outage, FromTheStartFailsAWaitWithoutLimitAtOnce) {
+    auto far = connect_to(proxy().url(), {.outage_limit = 1h});
     go_down();
     EXPECT_ERROR(unavailable, Pending{far, "job"}.result());
+}
 
-    Pending limited{far, "job", {.wait = 1h}};
-    ASSERT_TRUE(eventually([&] { return recorder.count(EventKind::retried) > 6; }));
-    proxy().heal();
-    EXPECT_TRUE(limited.result());
+TEST_P(Outage, FromTheStartIsRiddenOutByALimitedWaitOrWithNoOutageLimit) {
+    for (const bool limited : {true, false}) {
+        const Recorder recorder;
+        auto far = connect_to(proxy().url(), {.outage_limit = limited ? Duration{} : forever,
+                                              .observer = recorder.observer()});
+        go_down();
+        Pending waiter{far, "job", {.wait = limited ? 1h : 0h}};
+        ASSERT_TRUE(eventually([&] { return recorder.count(EventKind::retried) > 4; }));
+        proxy().heal();
+        EXPECT_TRUE(waiter.result());
+    }
 }
 
 TEST_P(Outage, IsRetriedByTheCallersBackoffUntilCancelled) {

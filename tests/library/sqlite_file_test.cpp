@@ -58,6 +58,17 @@ TEST_P(SqliteFile, ThatIsDeletedTakesItsLocksAlong) {
     EXPECT_FALSE(client().try_acquire("job"));
 }
 
+TEST_P(SqliteFile, KeptLockedForLongerThanTheTimeoutIsRiddenOutByAWait) {
+    admin().init();
+    const Recorder recorder;
+    auto hasty = connect({.timeout = 200ms, .observer = recorder.observer()});
+    sql().execute("BEGIN IMMEDIATE");
+    Pending waiter{hasty, "new", {.wait = 1h}};
+    recorder.await(EventKind::retried);
+    sql().execute("COMMIT");
+    EXPECT_TRUE(waiter.result());
+}
+
 TEST_P(SqliteFile, KeptLockedByAnotherWriterIsUnavailableAndNotBusy) {
     admin().init();
     sql().execute("BEGIN IMMEDIATE");

@@ -9,6 +9,7 @@
 //     close                      ok, after destroying the Client; the next order makes a new one
 //     fork                       "child", from the child, which takes the orders until it exits
 //     exit                       ends normally; a parent then answers "parent after STATUS"
+//     lock-at-exit               ok; during exit it locks "late", and answers what a rival gets
 //     catch-sigpipe              ok, after installing a handler
 //     block-sigterm              ok, after blocking it in the main thread
 //     signals                    the handler of every signal, and which are blocked
@@ -27,6 +28,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <mutex>
 #include <sstream>
 #include <thread>
 
@@ -123,6 +125,26 @@ private:
     std::map<std::string, Lock> locks_;
 };
 
+/// A static object, whose destructor runs after those of the thread's and the drivers' own.
+class Latecomer {
+public:
+    Latecomer(const std::string& url, const std::string& table)
+        : used_{url, {.table = table, .timeout = max_timeout}},
+          unused_{url, {.table = table, .timeout = max_timeout}} {
+        const std::scoped_lock guard{mutex_};
+    }
+
+    ~Latecomer() {
+        const std::scoped_lock guard{mutex_};
+        std::cout << (unused_.try_acquire("late") ? "granted" : "busy") << std::endl;
+    }
+
+private:
+    Client used_;
+    Client unused_;
+    Mutex mutex_{used_, "late"};
+};
+
 std::string fork_and_wait() {
     const auto child = ::fork();
     if (child == 0) return "child";
@@ -147,6 +169,8 @@ void serve(const std::string& url, const std::string& table) {
 
         if (order == "close") {
             servant.reset();
+        } else if (order == "lock-at-exit") {
+            static const Latecomer latecomer{url, table};
         } else if (order == "catch-sigpipe") {
             std::signal(SIGPIPE, [](int) {});
         } else if (order == "block-sigterm") {
