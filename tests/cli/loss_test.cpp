@@ -204,6 +204,48 @@ TEST_P(Stopping, ReachesTheCommandOfANestedRun) {
     EXPECT_TRUE(contains(outer.out(), heard(SIGTERM)));
 }
 
+TEST_P(Stopping, ReachesTheCommandOfANestedRunThatWouldContinue) {
+    for (const bool guard_dies : {false, true}) {
+        const std::string name = guard_dies ? "a" : "b";
+        const Process outer =
+            start({"run", "--lease", "1h", "--grace", "0.5", name, "--", "caslock", "run",
+                   "--on-loss=continue", name + "-inner", "cli_probe"});
+        ASSERT_TRUE(outer.prints("started"));
+        outer.signal(SIGSTOP);
+        if (guard_dies) kill(child_named(outer, "caslock-guard"), SIGKILL);
+        outer.signal(SIGKILL);
+        EXPECT_TRUE(dies(probe_of(outer))) << guard_dies;
+    }
+}
+
+TEST_P(Stopping, ReachesAGroupThatTheCommandMade) {
+    for (const int signal : {SIGKILL, SIGSTOP}) {
+        // The subshell ends, so nothing leads from the first group to timeout's.
+        const Process holder = start({"run", "--lease", "3", "--grace", "1", "a", "-c",
+                                      "exec 3<&0; (timeout 60 cli_probe <&3 &); sleep 60"});
+        ASSERT_TRUE(holder.prints("started"));
+        holder.signal(signal);
+        expect_dead_before_the_next_holder(holder);
+        EXPECT_TRUE(contains(holder.out(), heard(SIGTERM)));
+    }
+}
+
+TEST_P(Stopping, ReachesSuchAGroupWhenTheGuardIsKilled) {
+    const Process holder = start({"run", "--lease", "1h", "a", "-c", "timeout 60 cli_probe; :"});
+    ASSERT_TRUE(holder.prints("started"));
+    kill(child_named(holder, "caslock-guard"), SIGKILL);
+    EXPECT_TRUE(exits(holder, 75));
+    EXPECT_TRUE(dies(probe_of(holder)));
+}
+
+TEST_P(Stopping, IsNotCausedByABlockedStandardError) {
+    // The pipe is full before `run` starts, and is read only after more than a lease.
+    const Outcome outcome = shell(
+        "mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=4096 count=1024; "
+        "caslock run -v --lease 3 a -c 'sleep 4; head -c 8192 pipe >/dev/null' 2>pipe");
+    EXPECT_TRUE(exits(outcome, 0));
+}
+
 TEST_P(Stopping, FollowsTheLossOfAnyOfItsNames) {
     const Process holder = hold({"--lease", "4", "a", "--also", "b"});
     admin_.revoke("b");

@@ -73,6 +73,43 @@ TEST_P(Wrapping, HoldsTheLockUntilTheGroupIsEmpty) {
     EXPECT_FALSE(is_held("a"));
 }
 
+TEST_P(Wrapping, AwaitsAndSignalsAGroupThatTheCommandMade) {
+    for (const char* script :
+         {"timeout 60 cli_probe; :", "env -i timeout 60 \"$(command -v cli_probe)\"; :"}) {
+        Process wrapper = start({"run", "a", "-c", script});
+        ASSERT_TRUE(wrapper.prints("started"));
+        wrapper.signal(SIGTERM);
+        EXPECT_TRUE(wrapper.prints(heard(SIGTERM)));
+        EXPECT_TRUE(exits(caslock({"run", "-w", "0.3", "a", "true"}), 1));
+        wrapper.close_input();
+        EXPECT_TRUE(exits(wrapper, 128 + SIGTERM));
+        EXPECT_FALSE(is_held("a"));
+    }
+}
+
+TEST_P(Wrapping, DoesNotAwaitItsCallersChildren) {
+    EXPECT_TRUE(exits(shell("exec caslock run a true > >(cat)"), 0));
+    EXPECT_TRUE(exits(shell("exec caslock run a true > >(exec timeout 600 cat)"), 0));
+}
+
+TEST_P(Wrapping, DoesNotAwaitAZombie) {
+    // The daemon never collects the child that it left in the group.
+    const Process wrapper =
+        start({"run", "a", "-c", "exec 3<&0; (sleep 0.3 & exec setsid cli_probe <&3) &"});
+    EXPECT_TRUE(exits(wrapper, 0));
+    EXPECT_FALSE(is_held("a"));
+}
+
+TEST_P(Wrapping, HidesTheUrlFromPs) {
+    const Process holder = hold({"--db", url(), "--db=" + url(), "a"});
+    const std::string pid = std::to_string(holder.pid());
+    const std::string shown = run({"ps", "-ww", "-o", "args=", "-p", pid, "--ppid", pid}).out;
+    EXPECT_EQ(lines_of(shown).size(), 3U) << "run, the guard and the command";
+    EXPECT_TRUE(contains(shown, "--db=xxx"));
+    EXPECT_TRUE(lacks(shown, url()));
+    EXPECT_TRUE(is_held("a"));
+}
+
 TEST_P(Wrapping, NeitherAwaitsNorKillsADaemon) {
     const Process wrapper = start({"run", "a", "-c", "exec 3<&0; setsid cli_probe <&3 &"});
     EXPECT_TRUE(exits(wrapper, 0));

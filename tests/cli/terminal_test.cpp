@@ -84,6 +84,24 @@ TEST_P(Terminal, CtrlCEndsTheCommandAndTheScriptAroundIt) {
     EXPECT_FALSE(std::filesystem::exists(dir() / "went-on"));
 }
 
+TEST_P(Terminal, AnInterruptSentToTheCommandCountsAsCtrlC) {
+    type("bash -c 'caslock run a sh ask; touch went-on'\n");
+    ASSERT_TRUE(shows("asking"));
+    ASSERT_TRUE(answers());
+    kill(asker(), SIGINT);
+    ASSERT_TRUE(shows("[130]> "));
+    EXPECT_FALSE(std::filesystem::exists(dir() / "went-on"));
+}
+
+TEST_P(Terminal, CtrlCReachesAGroupThatOutlivesTheCommand) {
+    type("caslock run a -c \"timeout 600 sh -c 'echo a''sleep; exec sleep 600' &\"\n");
+    ASSERT_TRUE(shows("asleep"));
+    ASSERT_TRUE(eventually([&] {
+        type(ctrl_c);
+        return !is_held("a");
+    }));
+}
+
 TEST_P(Terminal, CtrlCReachesACommandThatCatchesIt) {
     type("caslock run a cli_probe\n");
     ASSERT_TRUE(shows("started"));

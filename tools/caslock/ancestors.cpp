@@ -26,6 +26,12 @@ bool in_guarded_group() {
     return environment(variable).find(fmt::format(" {}=", getpgrp())) != std::string::npos;
 }
 
+bool descends_from(pid_t group, const std::string& variables) {
+    const auto start = ('\0' + variables).find('\0' + std::string{variable} + '=');
+    return start != std::string::npos &&
+           variables.find(fmt::format(" {}=", group), start) < variables.find('\0', start);
+}
+
 void refuse_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names) {
     const std::string ancestors = environment(variable);
     if (ancestors.empty()) return;

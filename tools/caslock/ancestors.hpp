@@ -13,6 +13,9 @@ std::string ancestors_variable(pid_t group, const std::vector<Lock>& locks);
 /// Whether this process is in the group that an outer run guards.
 bool in_guarded_group();
 
+/// Whether NUL-separated `variables` were handed down by the command that runs in `group`.
+bool descends_from(pid_t group, const std::string& variables);
+
 /// Throws `deadlock` if an outer run holds one of `names`. The database decides, so another URL
 /// for the same one makes no difference, nor does an outer run that has since ended.
 void refuse_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names);

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
 
@@ -49,12 +50,12 @@ void kill_at_own_death(pid_t group) {
 /// The guard's side, which lives in the forked process.
 class Watch {
 public:
-    Watch(int line, pid_t group, Duration grace)
+    Watch(int line, Family family, Duration grace)
         : line_{line},
-          group_{group},
+          family_{std::move(family)},
           kill_lead_{std::clamp<Duration>(grace / 10, 10ms, 100ms)},
           grace_{std::max(grace, 2 * kill_lead_)} {
-        kill_at_own_death(group);
+        kill_at_own_death(family_.group());
         sigevent own_death{};
         own_death.sigev_notify = SIGEV_SIGNAL;
         own_death.sigev_signo = SIGKILL;
@@ -63,20 +64,28 @@ public:
 
     void keep() {
         take_order();
-        if (run_is_gone_) return;
+        if (run_is_gone_) {
+            while (family_.alive()) poll(nullptr, 0, orphan_poll_ms);
+            return;
+        }
         if (!must_stop()) report(Guard::State::watching);
         while (!must_stop()) wait_until(deadline_ - grace_);
 
         stopping_ = true;
         set_deadline(std::min(deadline_, LeaseClock::now() + grace_ + kill_lead_));
         report(Guard::State::stopping);
-        kill(-group_, SIGTERM);
-        kill(-group_, SIGCONT);  // A stopped command needs its time to wind down too.
-        while (LeaseClock::now() < deadline_ - kill_lead_) {
-            if (kill(-group_, 0) < 0 && errno == ESRCH) return;
+        // A stopped command needs its time to wind down too.
+        for (const pid_t group : family_.send({SIGTERM, SIGCONT})) {
+            try {
+                kill_at_own_death(group);
+            } catch (const std::system_error&) {
+                continue;  // It has ended already, or is left to the KILL below.
+            }
+        }
+        while (LeaseClock::now() < deadline_ - kill_lead_ && family_.alive()) {
             wait_until(deadline_ - kill_lead_);
         }
-        kill(-group_, SIGKILL);
+        family_.send({SIGKILL});
     }
 
 private:
@@ -113,7 +122,7 @@ private:
     }
 
     int line_;
-    pid_t group_;
+    Family family_;
     /// KILL is sent this long before the deadline, so that it lands in time on a busy host.
     Duration kill_lead_;
     Duration grace_;
@@ -126,7 +135,7 @@ private:
     bool stopping_{};
 };
 
-[[noreturn]] void become_guard(int line, pid_t group, Duration grace, bool nested) {
+[[noreturn]] void become_guard(int line, const Family& family, Duration grace, bool nested) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, nullptr);
@@ -136,7 +145,7 @@ private:
     dup2(line, 0);
     closefrom(1);
     try {
-        Watch{0, group, grace}.keep();
+        Watch{0, family, grace}.keep();
     } catch (const std::exception&) {
         _exit(exit_code::system);  // `run` sees the line close, and the group dies with the guard.
     }
@@ -145,23 +154,25 @@ private:
 
 }  // namespace
 
-Guard::Guard(pid_t group, Duration grace, bool nested) {
+Guard::Guard(const Family& family, Duration grace, bool nested) {
     std::array<int, 2> ends{};
     checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket");
     line_ = Descriptor{ends[0]};
     const Descriptor far_end{ends[1]};
-    pid_ = checked(fork(), "start the guard");
-    if (pid_ == 0) become_guard(far_end.get(), group, grace, nested);
+    // A fork with no exit signal. Only a wait with __WALL sees such a child, so any other wait
+    // tells in one call whether the command has left something behind.
+    pid_ = static_cast<pid_t>(checked(syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L), "start the guard"));
+    if (pid_ == 0) become_guard(far_end.get(), family, grace, nested);
 }
 
 Guard::~Guard() {
     dismiss();
-    waitpid(pid_, nullptr, 0);
+    waitpid(pid_, nullptr, __WALL);
 }
 
 void Guard::dismiss() const {
     // Only a child that is not yet reaped is sure to own its pid.
-    if (waitpid(pid_, nullptr, WNOHANG) == 0) kill(pid_, SIGKILL);
+    if (waitpid(pid_, nullptr, WNOHANG | __WALL) == 0) kill(pid_, SIGKILL);
 }
 
 bool Guard::arm(Instant deadline) {

@@ -5,6 +5,7 @@
 // the deadline even while it is stopped.
 #pragma once
 
+#include "family.hpp"
 #include "posix.hpp"
 
 #include <caslock/types.hpp>
@@ -23,8 +24,9 @@ public:
 
     /// Forks, so there must be no thread yet. The guard leaves the caller's session, out of reach
     /// of signals to its group, unless it is `nested` in the group of an outer `run`. Then it stays
-    /// there, so that a KILL from the outer guard reaches this command too.
-    Guard(pid_t group, Duration grace, bool nested);
+    /// there, so that a KILL from the outer guard reaches this command too. Until it is armed,
+    /// it lives as long as the command, and only its death stops that.
+    Guard(const Family& family, Duration grace, bool nested);
     Guard(const Guard&) = delete;
     Guard& operator=(const Guard&) = delete;
     ~Guard();

@@ -76,6 +76,7 @@ Job::Job(const std::vector<std::string>& command, const sigset_t& signal_mask) {
         become_command(far_end.get(), command, signal_mask);
     }
     setpgid(group_, group_);  // Whichever of the two comes first.
+    family_.set_group(group_);
 }
 
 void Job::start(const std::vector<std::string>& variables) {
@@ -128,11 +129,13 @@ void Job::pass_on(const signalfd_siginfo& signal) {
         case SIGHUP:
         case SIGQUIT:
         case SIGTERM:
+            family_.send({number, SIGCONT});  // A stopped command could not act on it.
+            return;
+        case SIGWINCH:
             send(number);
-            send(SIGCONT);  // A stopped command could not act on it.
             return;
         default:
-            send(number);
+            family_.send({number});
     }
 }
 
@@ -146,11 +149,23 @@ void Job::reap() {
             stop_signal = WSTOPSIG(status);
         }
     }
-    if (status_ && kill(-group_, 0) < 0 && errno == ESRCH) {
-        on_end();
+    ended_ = status_ && all_gone();
+    // With the first group gone, Ctrl-C can reach the others only through this process.
+    if (ended_ || (status_ && !family_.group_exists())) {
+        take_terminal_back();
     } else if (stop_signal != 0) {
         on_stop(stop_signal);
     }
+}
+
+bool Job::all_gone() {
+    // Every descendant is below a child of ours, so the usual end needs no look at /proc.
+    if (!has_children() && !family_.group_exists()) return true;
+    if (family_.alive()) return false;
+    // A child that ended during the scan may have left one that the scan missed.
+    siginfo_t child{};
+    waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
+    return child.si_pid == 0;
 }
 
 void Job::on_stop(int signal) {
@@ -173,17 +188,22 @@ void Job::on_stop(int signal) {
     }
 }
 
-void Job::on_end() {
-    ended_ = true;
-    ended_with_terminal_ = terminal_.take_back(group_);
-    if (ended_with_terminal_ && status_ && WIFSIGNALED(*status_)) terminal_.restore_modes();
+void Job::take_terminal_back() {
+    if (!terminal_.take_back(group_)) return;
+    ended_with_terminal_ = true;
+    if (status_ && WIFSIGNALED(*status_)) terminal_.restore_modes();
 }
 
 void Job::abort() {
     if (ended_) return;
-    send(SIGKILL);
+    if (const bool started = gate_.get() < 0; started) {
+        family_.send({SIGKILL});
+    } else {
+        send(SIGKILL);
+    }
     if (int status = 0; !status_ && waitpid(group_, &status, 0) > 0) status_ = status;
-    on_end();
+    ended_ = true;
+    take_terminal_back();
 }
 
 int Job::exit_code() const {

@@ -4,6 +4,7 @@
 // passes a stop of that group up by stopping itself.
 #pragma once
 
+#include "family.hpp"
 #include "signals.hpp"
 #include "terminal.hpp"
 
@@ -22,6 +23,7 @@ public:
     ~Job() { abort(); }
 
     [[nodiscard]] pid_t group() const { return group_; }
+    [[nodiscard]] const Family& family() const { return family_; }
 
     /// Runs the command, with these NAME=value added to its environment.
     void start(const std::vector<std::string>& variables);
@@ -29,12 +31,12 @@ public:
     void pass_on(const signalfd_siginfo& signal);
     /// Collects the children that ended or stopped. May stop this process until `fg` or `bg`.
     void reap();
-    /// Kills the group, unless it has ended, and waits for its leader.
+    /// Kills the family, unless it has ended, and waits for its leader.
     void abort();
 
-    /// Others in the group may leave it with no signal to us, so reap() must then be polled.
+    /// Others in the family may leave it with no signal to us, so reap() must then be polled.
     [[nodiscard]] bool leader_ended() const { return status_.has_value(); }
-    /// Whether the group is empty.
+    /// Whether the whole family has ended.
     [[nodiscard]] bool ended() const { return ended_; }
 
     /// The command's, or 128 plus its signal.
@@ -46,9 +48,11 @@ private:
     void send(int signal) const;
     void resume();
     void on_stop(int signal);
-    void on_end();
+    [[nodiscard]] bool all_gone();
+    void take_terminal_back();
 
     Terminal terminal_;
+    Family family_;
     Descriptor gate_;
     pid_t group_{};
     std::optional<int> status_;

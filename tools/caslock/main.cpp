@@ -1,8 +1,23 @@
 #include "commands.hpp"
 #include "console.hpp"
 
+#include <algorithm>
+#include <span>
+
 namespace caslock::cli {
 namespace {
+
+/// Copies the arguments, and overwrites each URL of --db, whose password ps(1) would show.
+std::vector<std::string> take_words(std::span<char*> given) {
+    constexpr std::string_view joined = "--db=";
+    std::vector<std::string> words{given.begin(), given.end()};
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        char* const end = given[i] + words[i].size();
+        if (i > 0 && words[i - 1] == "--db") std::fill(given[i], end, 'x');
+        if (words[i].starts_with(joined)) std::fill(given[i] + joined.size(), end, 'x');
+    }
+    return words;
+}
 
 int carry_out(const std::vector<std::string>& words) {
     const auto fail = [&](const std::exception& error, int code) {
@@ -27,5 +42,6 @@ int carry_out(const std::vector<std::string>& words) {
 }  // namespace caslock::cli
 
 int main(int argc, char** argv) {
-    return caslock::cli::carry_out({argv + (argc > 0 ? 1 : 0), argv + argc});
+    return caslock::cli::carry_out(
+        caslock::cli::take_words({argv + (argc > 0 ? 1 : 0), argv + argc}));
 }

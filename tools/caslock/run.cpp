@@ -29,8 +29,11 @@ public:
         : arguments_{arguments},
           job_{arguments.command, signals_.inherited_mask()},
           guard_{arguments.on_loss == OnLoss::stop
-                     ? std::make_unique<Guard>(job_.group(), arguments.grace, in_guarded_group())
+                     ? std::make_unique<Guard>(job_.family(), arguments.grace, in_guarded_group())
                      : nullptr},
+          tether_{!guard_ && in_guarded_group()
+                      ? std::make_unique<Guard>(job_.family(), arguments.grace, true)
+                      : nullptr},
           narrator_{arguments.verbose},
           client_{open_client(arguments.database, [this](const Event& event) {
               if (event.kind == EventKind::renewed) lease_changed_.ring();
@@ -120,17 +123,21 @@ private:
         std::list<std::stop_callback<decltype(ring)>> on_loss;
         for (const Lock& lock : locks_) on_loss.emplace_back(lock.lost(), ring);
 
+        // The observer, which rings at a renewal, may be stuck in a write to standard error.
+        const auto lease_poll_ms = static_cast<int>(
+            std::min<Duration>(arguments_.acquire.lease / 10, std::chrono::seconds{10}) /
+            std::chrono::milliseconds{1});
+
         while (!job_.ended()) {
             std::array<pollfd, 3> events{{{lease_changed_.descriptor(), POLLIN, 0},
                                           {signals_.descriptor(), POLLIN, 0},
                                           {guard_ ? guard_->descriptor() : -1, POLLIN, 0}}};
-            poll(events.data(), events.size(), job_.leader_ended() ? straggler_poll_ms : -1);
-            if (events[0].revents != 0) {
-                lease_changed_.silence();
-                if (guard_) guard_->update(deadline(), lost_lock() != nullptr);
-            }
+            poll(events.data(), events.size(),
+                 job_.leader_ended() ? straggler_poll_ms : lease_poll_ms);
+            if (events[0].revents != 0) lease_changed_.silence();
             while (const auto signal = signals_.next()) job_.pass_on(*signal);
             job_.reap();
+            if (guard_ && !job_.ended()) guard_->update(deadline(), lost_lock() != nullptr);
             look_for_trouble();
         }
     }
@@ -166,6 +173,8 @@ private:
     Signals signals_{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
     Job job_;
     std::unique_ptr<Guard> guard_;  // None with --on-loss=continue.
+    /// Takes its place in a nested run, never armed, so that the outer run's KILL gets through.
+    std::unique_ptr<Guard> tether_;
     Bell lease_changed_;
     Narrator narrator_;
     Client client_;
