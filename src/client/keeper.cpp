@@ -1,7 +1,6 @@
 #include "client/keeper.hpp"
 
 #include "base/text.hpp"
-#include "base/thread.hpp"
 
 #include <set>
 
@@ -126,7 +125,9 @@ void Keeper::renew_shared(Hold& hold, Call call) {
     const auto& terms = hold.terms;
     Race race;
     for (int tries = 0; tries < shared_renewal_tries; ++tries) {
-        const auto seen = table_.read(terms.name, race, call);
+        auto seen = table_.read(terms.name, race, call);
+        // A short lease has no time for courtesy.
+        if (hold.deadline() - now() < 4 * store::max_reservation) seen.reserved = false;
         auto next = seen.row;
         const auto standing = rules::renew(next, seen.now, terms.id, terms.lease);
         if (standing != Standing::held) return learn(hold, standing, seen);
@@ -185,14 +186,7 @@ void Keeper::announce(Hold& hold) {
 
 // A callback that blocks must delay no other hold's renewal or loss.
 void Keeper::announce_elsewhere(Hold& hold) {
-    if (!report_loss(hold)) return;
-    auto source = hold.loss_signal();
-    if (!source.stop_possible()) return;
-    try {
-        start_thread([source]() mutable { source.request_stop(); }).detach();
-    } catch (const std::system_error&) {
-        source.request_stop();
-    }
+    if (report_loss(hold)) announcer_.stop(hold.loss_signal());
 }
 
 }  // namespace caslock::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/announcer.hpp"
 #include "client/schedule.hpp"
 #include "client/table.hpp"
 #include "rules/hold.hpp"
@@ -42,6 +43,7 @@ private:
 
     Table& table_;
     Reporter& reporter_;
+    Announcer announcer_;
     Schedule deadlines_;
     Schedule renewals_;
 };

@@ -33,6 +33,26 @@ std::string release_row(Table& table, const Terms& terms, Call call) {
     }
 }
 
+// A row that stays locked must not keep the others taken.
+void release_in_rounds(Table& table, std::map<const Terms*, Race> left) {
+    auto give_up = now() + table.timeout();
+    for (Pauses pauses{holder_contention}; !left.empty();) {
+        for (auto each = left.begin(); each != left.end();) {
+            const auto& terms = *each->first;
+            const Call call{now() + table.timeout()};
+            if (table.try_change(
+                    terms.name, Durability::relaxed, each->second, call,
+                    [&](auto& row, Time time) { rules::release(row, time, terms.id); })) {
+                each = left.erase(each);
+                give_up = call.deadline;
+            } else {
+                ++each;
+            }
+        }
+        if (!left.empty()) table.back_off(left.begin()->first->name, pauses, give_up);
+    }
+}
+
 bool end_here(Hold& hold) {
     if (hold.session) hold.session->remove(hold);
     if (!hold.end()) return false;
@@ -47,6 +67,8 @@ std::string end_everywhere(Hold& hold) {
     const Core::Visit visit{core};
     const auto deadline = hold.deadline();
     if (!end_here(hold)) return {};
+    // In an outage, each of many leases that have run out would cost a timeout.
+    if (now() >= deadline && core.table.gave_up_lately()) return {};
     const auto held_for = now() - terms.granted_at;
     auto why = core.table.retrying(terms.name, [&](Call call, bool in_doubt) {
         auto found = release_row(core.table, terms, call);
@@ -99,8 +121,7 @@ void withdraw(Hold& hold) {
 }
 
 void release_all(Core& core, const Holds& holds) {
-    const auto call = [&] { return Call{now() + core.table.timeout()}; };
-    std::vector<const Terms*> slow;
+    std::map<const Terms*, Race> slow;
     std::map<std::string_view, const Terms*> fast;
     const auto send_fast = [&] {
         std::vector<store::Step> steps;
@@ -110,7 +131,7 @@ void release_all(Core& core, const Holds& holds) {
             return core.table.store().apply(store::Fast::release, steps, next);
         });
         for (std::size_t i = 0; i < steps.size(); ++i) {
-            if (!outcomes[i].done) slow.push_back(fast.at(steps[i].name));
+            if (!outcomes[i].done) slow.try_emplace(fast.at(steps[i].name));
         }
         fast.clear();
     };
@@ -119,12 +140,12 @@ void release_all(Core& core, const Holds& holds) {
             if (!hold->end()) continue;
             const auto& terms = hold->terms;
             if (terms.mode == Mode::shared || !fast.emplace(terms.name, &terms).second) {
-                slow.push_back(&terms);
+                slow.try_emplace(&terms);
             }
             if (fast.size() == max_releases) send_fast();
         }
         if (!fast.empty()) send_fast();
-        for (const auto* terms : slow) release_slowly(core.table, *terms, call());
+        release_in_rounds(core.table, std::move(slow));
     } catch (const Error& error) {
         core.reporter.log(LogLevel::warning,
                           fmt::format("locks are left to their leases: {}", error.what()));

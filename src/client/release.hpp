@@ -11,7 +11,7 @@ void release(Hold& hold);
 /// For a hold that its caller was never given: it also drops the minimum hold. Never throws Error.
 void withdraw(Hold& hold);
 
-/// For Core::close(). It gives up at the first failure, and leaves the rest to their leases.
+/// For Core::close(). When the database fails, it leaves the rest to their leases.
 void release_all(Core& core, const Holds& holds);
 
 [[noreturn]] void fail_lost(std::string_view name, std::string_view why);

@@ -4,6 +4,7 @@
 #include "rules/queue.hpp"
 
 #include <thread>
+#include <utility>
 
 namespace caslock::detail {
 
@@ -38,7 +39,11 @@ Snapshot Table::read(std::string_view name, Race& race, Call call) {
 bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability durability, Race& race,
                    Call call) {
     if (next.version == seen.row.version) {
-        race = {};
+        if (std::exchange(race, {}).reserved() && seen.reserved) {
+            auto unreserved = seen.row;
+            ++unreserved.version;
+            store_->swap(seen.row.version, unreserved, Durability::relaxed, "", call);
+        }
         return true;
     }
     if (Time{Duration{next.version}} > seen.now + store::max_version_lead)
@@ -91,7 +96,10 @@ void Table::fail_locked(std::string_view name) const {
 
 bool Table::pause_after(const Error& error, std::string_view name, Retries& retries) {
     const auto pause = retries.after(error, {}, store_->reached());
-    if (!pause) return false;
+    if (!pause) {
+        gave_up_at_ = now();
+        return false;
+    }
     reporter_.event(EventKind::retried, name, 0, *pause, error.what());
     std::this_thread::sleep_for(*pause);
     return true;

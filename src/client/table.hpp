@@ -6,6 +6,8 @@
 #include "client/wakeups.hpp"
 #include "store/store.hpp"
 
+#include <atomic>
+
 namespace caslock::detail {
 
 using store::Call;
@@ -62,6 +64,9 @@ public:
         }
     }
 
+    /// Whether retrying() has just given up, for any caller.
+    [[nodiscard]] bool gave_up_lately() const { return now() < gave_up_at_.load() + timeout_; }
+
 private:
     bool pause_after(const Error& error, std::string_view name, Retries& retries);
 
@@ -69,6 +74,7 @@ private:
     const std::string name_;
     const Duration timeout_;
     Reporter& reporter_;
+    std::atomic<Instant> gave_up_at_{Instant::min()};
     Wakeups wakeups_;
     const std::unique_ptr<store::Store> store_;
 };
