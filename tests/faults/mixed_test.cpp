@@ -46,12 +46,6 @@ void expect_tokens_off_by(const History& history, Duration offset) {
     EXPECT_LT(std::chrono::abs(token - offset - std::chrono::system_clock::now()), 30min);
 }
 
-void expect_an_error_that_says(const History& history, std::string_view words) {
-    EXPECT_TRUE(std::ranges::any_of(history.calls, [&](const Call& call) {
-        return call.message.view().find(words) != std::string_view::npos;
-    })) << words;
-}
-
 TEST_P(Faults, BreakNoGuarantee) {
     const auto seed = number_from_environment("CASLOCK_FAULTS_SEED", 1);
     SCOPED_TRACE(fmt::format("CASLOCK_FAULTS_SEED={}", seed));
@@ -68,7 +62,6 @@ TEST_P(Faults, BreakNoGuarantee) {
 
     const auto violations = expect_no_violation(history);
     expect_tokens_off_by(history, site.has_server() ? 0s : clock_offset);
-    if (!site.has_server()) expect_an_error_that_says(history, "disk is full");
 
     const auto& board = crew.board();
     const auto losses = std::ranges::count_if(

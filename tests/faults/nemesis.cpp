@@ -22,6 +22,12 @@ bool rest(const std::stop_token& stop, Duration time) {
     return !stop.stop_requested();
 }
 
+bool an_error_says(const Board& board, std::string_view words) {
+    return std::ranges::any_of(board.calls.records(), [&](const Call& call) {
+        return call.message.view().find(words) != std::string_view::npos;
+    });
+}
+
 }  // namespace
 
 Nemesis::Nemesis(Site& site, Crew& crew, std::uint64_t seed)
@@ -114,6 +120,8 @@ void Nemesis::hit_database(FaultKind kind, Dice& dice) {
     if (kind == FaultKind::fill_disk) {
         crew_.board().disk_full = true;
         sleep_for(length);
+        // A paused writer may keep everyone else from the disk for a while.
+        EXPECT_TRUE(test::eventually([&] { return an_error_says(crew_.board(), "disk is full"); }));
         crew_.board().disk_full = false;
         return;
     }

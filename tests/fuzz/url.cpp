@@ -82,7 +82,7 @@ std::optional<std::string> try_mysql(const std::string& address, std::string_vie
                    {"sslca", target->ca},           {"sslcert", target->certificate},
                    {"sslkey", target->key}};
     std::erase_if(meant, [](const auto& setting) { return setting.second.empty(); });
-    require(read_as_soci_mysql(target->connection_string().c_str()) == meant,
+    require(read_as_soci_mysql(target->connection_string()) == meant,
             "each setting reaches the driver, and no value becomes a setting");
     return target->password;
 }
@@ -95,8 +95,8 @@ bool try_sqlite(const std::string& address) {
     require(text.starts_with(prefix) && text[prefix.size()] != '/', "the path is absolute");
     require(text.find_first_of(" \t\"?#") == std::string::npos, "the path has no parameters");
     auto path = text.substr(prefix.size() - 1);
-    uriUnescapeInPlaceA(path.data());
-    require(path.c_str() == target->path, "the path reaches SQLite");
+    path.resize(static_cast<std::size_t>(uriUnescapeInPlaceA(path.data()) - path.data()));
+    require(path == target->path, "the path reaches SQLite");
     return true;
 }
 
