@@ -7,7 +7,7 @@
 
 namespace caslock::detail {
 
-/// From the kernel each time: a generator's state would be copied by a fork.
+/// From the kernel each time: a generator's state would be copied by a fork or a snapshot.
 std::uint64_t random_bits();
 
 /// Up to 10 characters that need no escape in SQL or JSON, of 6 random bits each.

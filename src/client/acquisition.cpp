@@ -1,6 +1,7 @@
 #include "client/acquisition.hpp"
 
 #include "base/text.hpp"
+#include "client/bed.hpp"
 #include "client/impasse.hpp"
 #include "client/pace.hpp"
 #include "rules/queue.hpp"
@@ -12,44 +13,16 @@ namespace {
 
 // How long an expired hold's row must stay locked to count as fenced, and so as busy.
 constexpr Duration fence_patience = 1s;
-
-// The youngest holder, or else the head of the queue. Null if there is neither.
-const rules::Claim* in_the_way(const rules::Row& row, Time now) {
-    if (row.exclusive.active(now)) return &row.exclusive;
-    if (!row.shared.empty()) return &row.shared.back();
-    return row.queue.empty() ? nullptr : &row.queue.front();
-}
-
-Duration since_hand_off(const rules::Row& row, Time now) {
-    if (!row.queue.empty() && row.queue.front().turn_ends != Time{}) {
-        return now - (row.queue.front().turn_ends - rules::turn);
-    }
-    const auto* holder = in_the_way(row, now);
-    return holder != nullptr ? now - holder->since : Duration{};
-}
+// How long a waiter may go on with cheap looks, which show no expiry or missed turn.
+constexpr Duration glancing_time = 250ms;
+constexpr Duration enqueue_within = 500ms;
+constexpr int max_enqueues = 8;
 
 std::string new_id(const Table& table, const Ask& ask) {
     auto id = table.new_id();
     if (ask.detached) id.back() = detached_mark;
     return id;
 }
-
-// Only a request that sleeps pays for these.
-struct Bed {
-    Bed(Core& core, const Ask& ask, std::string_view id)
-        : sleeper{core.table.wakeups(), ask.name, id},
-          on_cancel{ask.options.cancel, Wake{&sleeper}},
-          on_close{core.closing(), Wake{&sleeper}} {}
-
-    struct Wake {
-        Wakeups::Sleeper* sleeper;
-        void operator()() const { sleeper->wake(); }
-    };
-
-    Wakeups::Sleeper sleeper;
-    std::stop_callback<Wake> on_cancel;
-    std::stop_callback<Wake> on_close;
-};
 
 class Acquisition {
 public:
@@ -103,10 +76,11 @@ private:
     }
 
     void step(Call call) {
+        if (now() < glance_until_) return glance(call);
         if (!std::exchange(first_step_, false) || !suits_fast_path()) {
             return decide(table_.read(ask_.name, race_, call), call);
         }
-        const store::Step step{ask_.name, request_.id, request_.lease, ask_.owner, request_.note};
+        const auto step = fast_step();
         const auto asked_at = now();
         left_traces_ = true;
         const auto outcomes = table_.store().apply(store::Fast::acquire, {&step, 1}, call);
@@ -133,6 +107,9 @@ private:
         const auto attempt = rules::acquire(next, seen.now, request_, if_busy(last_try));
         // In bed before the write, so that no wake-up after it is missed.
         if (!attempt.token && !last_try) bed();
+
+        if (may_enqueue(seen, next)) return enqueue(seen, next, attempt, call);
+        race_.urgent = attempt.token && next.queue.size() < seen.row.queue.size();
 
         const bool had_traces = std::exchange(left_traces_, true);
         if (!table_.commit(seen, next, durability(attempt), race_, call)) {
@@ -213,7 +190,7 @@ private:
     }
 
     void note_blocker(const rules::Row& row, Time time, bool last_try) {
-        const auto* blocker = in_the_way(row, time);
+        const auto* blocker = rules::in_the_way(row, time);
         if (blocker != nullptr) blocker_ = blocker->owner;
         if (last_try || std::exchange(waiting_, true)) return;
         const bool holder = row.exclusive.active(time) || !row.shared.empty();
@@ -221,15 +198,68 @@ private:
                blocker != nullptr ? time - blocker->since : Duration{}, blocker_);
     }
 
+    // A crowd that joins by compare-and-swap mostly loses.
+    [[nodiscard]] bool may_enqueue(const Snapshot& seen, const rules::Row& next) const {
+        return !seen.row.queue.empty() && next.queue.size() == seen.row.queue.size() + 1 &&
+               seen.row.queue.size() < max_queue_length && seen.row.shared.empty() &&
+               !seen.reserved() && enqueues_missed_ < max_enqueues;
+    }
+
+    void enqueue(const Snapshot& seen, const rules::Row& next, const rules::Attempt& attempt,
+                 Call call) {
+        const bool had_traces = std::exchange(left_traces_, true);
+        if (!table_.store().enqueue(ask_.name, next.queue.back(), seen.now + enqueue_within,
+                                    call)) {
+            left_traces_ = had_traces;
+            ++enqueues_missed_;
+            return lost_race(seen, attempt, false);
+        }
+        note_blocker(next, seen.now, false);
+        progressed();
+        // Deadlocks and breaks are looked for in the next reading.
+        if (!ask_.holds_others && !breaker_) await_change(next, seen.now, attempt.position);
+    }
+
     void await_change(const rules::Row& row, Time time, std::optional<std::size_t> position) {
         if (!position) return sleep_for(outside_pauses_.next());
         bed().set_rank(row.queue[*position].since);
-        const auto age = since_hand_off(row, time);
-        const bool notified = Pace::slow(*position, age) && table_.store().listen();
-        const auto next_count = breaker_ ? breaker_->next_count() : never;
-        sleep_for(std::min({pace_.next(now(), *position, age, notified),
-                            rules::next_change(row, time) - time,
-                            std::min(deadlocks_.next_look(), next_count) - now()}));
+        pace_.move_to(*position);
+        pace_.set_hold_age(rules::since_hand_off(row, time));
+        const auto pause = next_pause();
+        const auto change = rules::next_change(row, time) - time;
+        const auto read_due = std::min({now() + std::min(change, std::max(pause, glancing_time)),
+                                        deadlocks_.next_look(),
+                                        breaker_ ? breaker_->next_count() : never, ask_.wait_end});
+        if (suits_fast_path() && row.shared.empty() && !store::version_leads(row, time)) {
+            glance_until_ = read_due;
+        }
+        woken_ = bed().sleep_until(std::min(now() + pause, read_due));
+    }
+
+    // In a quick queue, reading and parsing all the claims would cost more than the hand-offs.
+    void glance(Call call) {
+        // After an error or a surprise, the next step reads the row.
+        const auto until = std::exchange(glance_until_, {});
+        if (!pace_.at_head()) {
+            const auto position = table_.store().position(ask_.name, request_.id, call);
+            if (!position) return;
+            pace_.move_to(*position);
+        }
+        if (pace_.at_head()) {
+            const auto asked_at = now();
+            if (const auto token = table_.store().take_turn(fast_step(), call))
+                return accept(*token, asked_at);
+        }
+        // It may be our turn with the row locked, and no second wake-up will come.
+        if (woken_) return;
+        glance_until_ = until;
+        woken_ = bed().sleep_until(std::min(now() + next_pause(), until));
+    }
+
+    Duration next_pause() { return pace_.pause(pace_.slow() && table_.store().listen()); }
+
+    [[nodiscard]] store::Step fast_step() const {
+        return {ask_.name, request_.id, request_.lease, ask_.owner, request_.note};
     }
 
     void sleep_for(Duration pause) {
@@ -239,7 +269,9 @@ private:
     }
 
     Wakeups::Sleeper& bed() {
-        if (!bed_) bed_.emplace(core_, ask_, request_.id);
+        if (!bed_)
+            bed_.emplace(table_.wakeups(), ask_.name, request_.id, options_.cancel,
+                         core_.closing());
         return bed_->sleeper;
     }
 
@@ -274,8 +306,11 @@ private:
     bool first_step_ = true;
     bool created_ = false;
     bool waiting_ = false;
+    bool woken_ = false;
     bool left_traces_ = false;  // The row may hold our claim or our grant.
     int late_grants_ = 0;
+    int enqueues_missed_ = 0;
+    Instant glance_until_;
     std::int64_t raced_version_ = -1;
     Instant unchanged_since_;
     Instant stalled_since_ = never;
@@ -288,7 +323,7 @@ private:
     Pace pace_;
     DeadlockWatch deadlocks_;
     std::optional<Breaker> breaker_;
-    std::optional<Bed> bed_;
+    std::optional<Bed> bed_;  // Only a request that sleeps pays for it.
 };
 
 }  // namespace

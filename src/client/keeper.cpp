@@ -125,9 +125,9 @@ void Keeper::renew_shared(Hold& hold, Call call) {
     const auto& terms = hold.terms;
     Race race;
     for (int tries = 0; tries < shared_renewal_tries; ++tries) {
-        auto seen = table_.read(terms.name, race, call);
+        const auto seen = table_.read(terms.name, race, call);
         // A short lease has no time for courtesy.
-        if (hold.deadline() - now() < 4 * store::max_reservation) seen.reserved = false;
+        race.urgent = hold.deadline() - now() < 4 * store::max_reservation;
         auto next = seen.row;
         const auto standing = rules::renew(next, seen.now, terms.id, terms.lease);
         if (standing != Standing::held) return learn(hold, standing, seen);

@@ -23,6 +23,8 @@ std::string owner_label(OwnerId id) {
     static const auto* const host = [] {
         std::array<char, 65> name{};
         gethostname(name.data(), name.size() - 1);
+        // SQL finds the end of a claim by its brace.
+        std::ranges::replace(name, '}', '_');
         const auto shown = printable(name.data());
         return new std::string{shown.size() < 200 ? shown : "unknown"};
     }();

@@ -4,21 +4,26 @@
 
 namespace caslock::detail {
 
-bool Pace::slow(std::size_t position, Duration hold_age) {
-    return hold_age > 20ms * static_cast<Duration::rep>(position + 1);
+void Pace::move_to(std::size_t position) {
+    const auto places = position_ - static_cast<Duration::rep>(position);
+    const auto time = now();
+    if (places > 0) {
+        // Capped, since one waiter that oversleeps would teach all the others to.
+        const auto measured = (time - moved_at_) / places;
+        per_place_ = std::clamp<Duration>((per_place_ + measured) / 2, 200us, 5ms);
+        handed_off_at_ = time;
+    }
+    if (places != 0) moved_at_ = time;
+    position_ -= places;
 }
 
-Duration Pace::next(Instant now, std::size_t position, Duration hold_age, bool notified) {
-    if (position < position_) {
-        const auto measured = (now - moved_at_) / static_cast<Duration::rep>(position_ - position);
-        per_place_ = std::clamp<Duration>((per_place_ + measured) / 2, 200us, 10ms);
-    }
-    if (position != position_) moved_at_ = now;
-    position_ = position;
+bool Pace::slow() const { return now() - handed_off_at_ > 40ms * (position_ + 1); }
 
-    const auto by_place = per_place_ * static_cast<Duration::rep>(position) * 3 / 4;
-    const auto by_age = notified ? hold_age * 2 : hold_age / 16;
-    return jitter(std::min(std::max<Duration>({by_place, by_age, 400us}), longest));
+Duration Pace::pause(bool notified) const {
+    const auto hold_age = now() - handed_off_at_;
+    const auto by_place = per_place_ * position_ - per_place_ * 2 / 3;
+    const auto by_age = notified ? hold_age * 2 : hold_age / 24;
+    return jitter(std::min(std::max<Duration>({by_place, by_age, 500us}), longest));
 }
 
 }  // namespace caslock::detail

@@ -13,17 +13,22 @@ public:
     /// Less than a turn, so that a live waiter never misses one.
     static constexpr Duration longest = 450ms;
 
-    /// Whether a wait has become slow enough for notifications to pay. In a quick queue each one
-    /// would wake every listener on the server.
-    static bool slow(std::size_t position, Duration hold_age);
+    /// The lock has changed hands if the position has fallen.
+    void move_to(std::size_t position);
+    /// The time since the lock last changed hands.
+    void set_hold_age(Duration age) { handed_off_at_ = now() - age; }
 
-    /// `hold_age` is the time since the lock last changed hands.
-    Duration next(Instant now, std::size_t position, Duration hold_age, bool notified);
+    [[nodiscard]] bool at_head() const { return position_ == 0; }
+    /// Whether the wait has become slow enough for notifications to pay. In a quick queue each one
+    /// would wake every listener on the server.
+    [[nodiscard]] bool slow() const;
+    [[nodiscard]] Duration pause(bool notified) const;
 
 private:
     Duration per_place_ = 2ms;
-    std::size_t position_ = 0;
+    Duration::rep position_ = 0;
     Instant moved_at_;
+    Instant handed_off_at_;
 };
 
 }  // namespace caslock::detail

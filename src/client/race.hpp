@@ -25,6 +25,10 @@ public:
         last_try_ = try_took;
     }
 
+    /// Whether to write even if another has reserved the row. Only for writes that cannot go on
+    /// for ever while newcomers hold back, or that come seldom.
+    bool urgent = false;
+
     /// The losses before a reservation.
     static constexpr int patience = 3;
 

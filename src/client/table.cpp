@@ -39,22 +39,23 @@ Snapshot Table::read(std::string_view name, Race& race, Call call) {
 bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability durability, Race& race,
                    Call call) {
     if (next.version == seen.row.version) {
-        if (std::exchange(race, {}).reserved() && seen.reserved) {
+        if (std::exchange(race, {}).reserved() && seen.reserved()) {
             auto unreserved = seen.row;
+            rules::settle(unreserved, seen.now);
             ++unreserved.version;
-            store_->swap(seen.row.version, unreserved, Durability::relaxed, "", call);
+            store_->swap(seen.row.version, unreserved, {}, Durability::relaxed, "", call);
         }
         return true;
     }
-    if (Time{Duration{next.version}} > seen.now + store::max_version_lead)
-        durability = Durability::full;
+    if (store::version_leads(next, seen.now)) durability = Durability::full;
     std::string_view head;
     if (!next.queue.empty() && next.queue.front().turn_ends == seen.now + rules::turn) {
         head = next.queue.front().id;
     }
     const bool ours = rules::client_tag(head) == tag_;
-    if ((seen.reserved && !race.reserved(seen.asked_at)) ||
-        !store_->swap(seen.row.version, next, durability, ours ? "" : head, call)) {
+    const auto others = race.reserved(seen.asked_at) ? Time{} : seen.reserved_until;
+    if ((others != Time{} && !race.urgent) ||
+        !store_->swap(seen.row.version, next, others, durability, ours ? "" : head, call)) {
         race.lose(now() - seen.asked_at);
         return false;
     }

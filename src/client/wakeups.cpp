@@ -1,5 +1,7 @@
 #include "client/wakeups.hpp"
 
+#include <utility>
+
 namespace caslock::detail {
 
 Wakeups::Sleeper::Sleeper(Wakeups& all, std::string_view name, std::string_view id)
@@ -15,10 +17,10 @@ Wakeups::Sleeper::~Sleeper() {
     all_.by_id_.erase(id_);
 }
 
-void Wakeups::Sleeper::sleep_until(Instant end) {
+bool Wakeups::Sleeper::sleep_until(Instant end) {
     std::unique_lock lock{all_.mutex_};
     wait_until(signal_, lock, end, [&] { return woken_; });
-    woken_ = false;
+    return std::exchange(woken_, false);
 }
 
 void Wakeups::Sleeper::wake() {

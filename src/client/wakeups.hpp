@@ -16,8 +16,8 @@ public:
         Sleeper(const Sleeper&) = delete;
         ~Sleeper();
 
-        /// Returns at once if it was woken since the last sleep.
-        void sleep_until(Instant end);
+        /// Returns whether it was woken, and at once if that was since the last sleep.
+        bool sleep_until(Instant end);
         void wake();
         /// Its place among the sleepers of its name: the lowest is woken by a release.
         void set_rank(Time rank);

@@ -184,6 +184,14 @@ std::string encode_claims(const Row& row) {
     return out;
 }
 
+std::pair<std::string, std::string> encode_around_arrival(const Waiter& waiter) {
+    std::string text;
+    open_claim(text, waiter);
+    constexpr std::string_view key = ",\"a\":";
+    const auto number = text.find(key) + key.size();
+    return {text.substr(1, number - 1), text.substr(text.find(',', number)) + '}'};
+}
+
 bool decode_claims(std::string_view text, Row& row) {
     row.queue.clear();
     row.shared.clear();

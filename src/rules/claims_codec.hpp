@@ -11,6 +11,9 @@ inline constexpr std::size_t head_id_position = 8;
 /// Empty if the row has no claims.
 std::string encode_claims(const Row& row);
 
+/// A waiter's object, as the text before and after the number of its arrival, for SQL to fill in.
+std::pair<std::string, std::string> encode_around_arrival(const Waiter& waiter);
+
 /// Fills `row.queue` and `row.shared`. Returns false if the text is not valid claims.
 [[nodiscard]] bool decode_claims(std::string_view text, Row& row);
 

@@ -91,4 +91,18 @@ Time next_change(const Row& row, Time now) {
     return first;
 }
 
+const Claim* in_the_way(const Row& row, Time now) {
+    if (row.exclusive.active(now)) return &row.exclusive;
+    if (!row.shared.empty()) return &row.shared.back();
+    return row.queue.empty() ? nullptr : &row.queue.front();
+}
+
+Duration since_hand_off(const Row& row, Time now) {
+    if (!row.queue.empty() && row.queue.front().turn_ends != Time{}) {
+        return now - (row.queue.front().turn_ends - turn);
+    }
+    const auto* holder = in_the_way(row, now);
+    return holder != nullptr ? now - holder->since : Duration{};
+}
+
 }  // namespace caslock::rules

@@ -40,4 +40,10 @@ std::int64_t next_version(const Row& row, Time now);
 /// The first instant after `now` at which time alone may let a waiter of this settled row on.
 Time next_change(const Row& row, Time now);
 
+/// Of a settled row: the youngest holder, or else the head of the queue. Null if there is neither.
+const Claim* in_the_way(const Row& row, Time now);
+
+/// How long ago a settled row's lock last changed hands, or came free for the head.
+Duration since_hand_off(const Row& row, Time now);
+
 }  // namespace caslock::rules

@@ -48,14 +48,13 @@ Result Connection::run(Query query, const Parameters& parameters, Instant deadli
     guarded(deadline, &query, [&] {
         auto& cached = statements_[query];
         if (cached.uses == 0) cached.sql = compose(query, *dialect_, table_);
-        // Preparing costs a server round trips that a single use would not win back.
-        const bool prepare = cached.uses == 1 && may_prepare();
+        const bool prepare = should_prepare(query, cached.uses);
         if (cached.uses == 0 || prepare) {
             cached.statement = std::make_unique<Statement>(
-                session_, cached.sql, parameters,
+                session_, prepare ? prepare_by_hand(cached.sql) : cached.sql, parameters,
                 prepare ? Statement::Reuse::prepared : Statement::Reuse::unnamed);
         }
-        cached.uses = std::min(cached.uses + 1, 2);
+        ++cached.uses;
         result.count = cached.statement->run(parameters, on_row);
         result.returned_rows = cached.statement->returns_rows();
         result.reported = reported();

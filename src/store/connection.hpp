@@ -57,7 +57,12 @@ protected:
                        const Query* /*query*/) {
         call();
     }
-    [[nodiscard]] virtual bool may_prepare() const { return true; }
+    /// Preparing costs a server round trips and memory, which a few uses would not win back.
+    [[nodiscard]] virtual bool should_prepare(Query /*query*/, std::size_t uses) const {
+        return uses == 1;
+    }
+    /// For a backend that SOCI does not prepare on: returns what to run in place of `sql`.
+    virtual Sql prepare_by_hand(const Sql& sql) { return sql; }
     [[nodiscard]] virtual std::int64_t reported() { return 0; }
 
     soci::session& session() { return session_; }
@@ -68,7 +73,7 @@ protected:
 private:
     struct Cached {
         Sql sql;
-        int uses = 0;
+        std::size_t uses = 0;
         std::unique_ptr<Statement> statement{};
     };
 

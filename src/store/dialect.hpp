@@ -1,6 +1,7 @@
 // The SQL and the error codes that differ between databases.
 //
 // SQL text here may hold parameters (:name) and these marks: @table, @now, @greatest, @least,
+// @find,
 // @version for the version before an update, and @report(x) around the one number that the caller
 // wants to hear back.
 #pragma once
@@ -51,6 +52,7 @@ public:
         std::string_view now;  ///< Microseconds since the epoch, fixed during a statement.
         std::string_view greatest;
         std::string_view least;
+        std::string_view find;    ///< Where its second argument starts in its first, from 1; or 0.
         std::string_view report;  ///< A function's name, or nothing.
         char quote;
         std::string_view share_lock;  ///< Ends a SELECT that keeps writers off its rows.

@@ -69,10 +69,14 @@ public:
 
 private:
     template <class Run>
-    Result send(Op op, const Items& items, Run run) {
-        if (items.size() == 1) return run(Shape::one, parameters_of(*items.front().step));
-        const auto batch = encode_batch(items, inputs_of(op));
-        return run(Shape::many, Parameters{{"batch", batch}});
+    Result send(Query query, const Items& items, Run run) {
+        if (items.size() == 1) return run(query, parameters_of(*items.front().step));
+        query.shape = Shape::many;
+        query.long_text = std::ranges::any_of(items, [](const Item& item) {
+            return std::max(item.step->name.size(), item.step->note.size()) > short_text_bytes;
+        });
+        const auto batch = encode_batch(items, inputs_of(query.op));
+        return run(query, Parameters{{"batch", batch}});
     }
 
     static Outcome& outcome_of(const Items& items, std::string_view name) {
@@ -85,12 +89,13 @@ private:
 
     Result send_write(Op op, const Items& items) {
         const auto durability = what_ == Fast::release ? Durability::relaxed : Durability::process;
-        const auto result = send(op, items, [&](Shape shape, const Parameters& parameters) {
-            return try_write(connection_, {op, shape, durability}, parameters, deadline_,
-                             [&](std::span<Cell> cells) {
-                                 outcome_of(items, cells[0].text).token = cells[1].number;
-                             });
-        });
+        const auto result = send(
+            {op, Shape::one, durability}, items, [&](Query query, const Parameters& parameters) {
+                return try_write(connection_, query, parameters, deadline_,
+                                 [&](std::span<Cell> cells) {
+                                     outcome_of(items, cells[0].text).token = cells[1].number;
+                                 });
+            });
         for (const auto& item : items) {
             auto& outcome = *item.outcome;
             // Rows count only now: SQLite returns them before a commit that may fail.
@@ -107,8 +112,8 @@ private:
     void read(const Items& items) {
         const auto asked_at = detail::now();
         for (const auto& item : items) item.outcome->seen = {};
-        send(Op::read, items, [&](Shape shape, const Parameters& parameters) {
-            return connection_.run({Op::read, shape}, parameters, deadline_, [&](auto cells) {
+        send({Op::read}, items, [&](Query query, const Parameters& parameters) {
+            return connection_.run(query, parameters, deadline_, [&](auto cells) {
                 auto seen = to_snapshot(cells, asked_at);
                 if (seen.exists) outcome_of(items, seen.row.name).seen = std::move(seen);
             });
@@ -180,6 +185,15 @@ std::vector<Outcome> run_fast_path(Connection& connection, Fast what, std::span<
     std::erase_if(missing, [](const Item& item) { return item.outcome->seen.exists; });
     if (!missing.empty()) path.write(Op::insert_held, std::move(missing));
     return outcomes;
+}
+
+std::optional<Token> run_take_turn(Connection& connection, const Step& step, Instant deadline) {
+    Token token = 0;
+    const auto result =
+        try_write(connection, {Op::take_turn, Shape::one, Durability::process}, parameters_of(step),
+                  deadline, [&](std::span<Cell> cells) { token = cells[1].number; });
+    if (result.count == 0) return std::nullopt;
+    return result.returned_rows ? token : result.reported;
 }
 
 }  // namespace caslock::store

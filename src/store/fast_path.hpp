@@ -13,4 +13,6 @@ std::vector<Outcome> run_fast_path(Connection& connection, Fast what, std::span<
 Result try_write(Connection& connection, Query query, const Parameters& parameters,
                  Instant deadline, const OnRow& on_row = {});
 
+std::optional<Token> run_take_turn(Connection& connection, const Step& step, Instant deadline);
+
 }  // namespace caslock::store

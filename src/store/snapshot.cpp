@@ -66,8 +66,8 @@ Snapshot to_snapshot(std::span<Cell> cells, Instant asked_at) {
     grant.hold_until = read.time(Column::hold_until, "hold_until");
     read.time(Column::claims_until, "claims_until");
     // One that is further off was made before the clock stepped back.
-    const auto reserved_for = read.time(Column::yield_until, "yield_until") - seen.now;
-    seen.reserved = reserved_for > Duration{} && reserved_for <= max_reservation;
+    const auto until = read.time(Column::yield_until, "yield_until");
+    if (until > seen.now && until <= seen.now + max_reservation) seen.reserved_until = until;
     if (const auto state = rules::parse_state(read.text(Column::state, "state"))) {
         grant.state = *state;
     } else {

@@ -27,7 +27,8 @@ SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema schema,
       schema_{std::move(schema)},
       hooks_{std::move(hooks)},
       pool_{database_, options.connections},
-      batcher_{database_->embedded() ? 1 : options.connections - 1,
+      // Few lanes make large batches, and leave connections for the general path.
+      batcher_{database_->embedded() ? 1 : options.connections / 2,
                std::bind_front(&SqlStore::send, this)} {
     if (options.listen && database_->notifies()) {
         listener_.emplace(database_, *watchdog_, hooks_, options.timeout);
@@ -126,6 +127,36 @@ void SqlStore::create(std::string_view name, Call call) {
     });
 }
 
+bool SqlStore::enqueue(std::string_view name, const rules::Waiter& waiter, Time latest, Call call) {
+    const auto [before, after] = rules::encode_around_arrival(waiter);
+    const Parameters parameters{{"name", name},
+                                {"id", waiter.id},
+                                {"before", before},
+                                {"after", after},
+                                {"latest", latest.time_since_epoch().count()},
+                                {"until", waiter.expires_at.time_since_epoch().count()}};
+    return with_connection(call, [&](Connection& connection) {
+        return try_write(connection, {Op::enqueue}, parameters, call.deadline).count == 1;
+    });
+}
+
+std::optional<std::size_t> SqlStore::position(std::string_view name, std::string_view id,
+                                              Call call) {
+    std::optional<std::size_t> ahead;
+    with_connection(call, [&](Connection& connection) {
+        return connection.run(
+            {Op::find_claim}, {{"name", name}, {"id", id}}, call.deadline,
+            [&](auto cells) { ahead = static_cast<std::size_t>(cells[0].number); });
+    });
+    return ahead;
+}
+
+std::optional<Token> SqlStore::take_turn(const Step& step, Call call) {
+    return with_connection(call, [&](Connection& connection) {
+        return run_take_turn(connection, step, call.deadline);
+    });
+}
+
 bool SqlStore::reserve(std::string_view name, Duration duration, Call call) {
     const Parameters parameters{{"name", name}, {"duration", duration.count()}};
     return with_connection(call, [&](Connection& connection) {
@@ -133,11 +164,12 @@ bool SqlStore::reserve(std::string_view name, Duration duration, Call call) {
     });
 }
 
-bool SqlStore::swap(std::int64_t version, const rules::Row& next, Durability durability,
-                    std::string_view wake, Call call) {
+bool SqlStore::swap(std::int64_t version, const rules::Row& next, Time reserved_until,
+                    Durability durability, std::string_view wake, Call call) {
     const auto claims = rules::encode_claims(next);
     auto parameters = to_parameters(next, claims);
     parameters.push_back({"version", version});
+    parameters.push_back({"reserved", reserved_until.time_since_epoch().count()});
     parameters.push_back({"wake", wake});
     return with_connection(call, [&](Connection& connection) {
         const Query query{Op::swap, Shape::one, durability};

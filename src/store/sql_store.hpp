@@ -17,9 +17,14 @@ public:
     std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) override;
     Snapshot read(std::string_view name, Call call) override;
     void create(std::string_view name, Call call) override;
+    bool enqueue(std::string_view name, const rules::Waiter& waiter, Time latest,
+                 Call call) override;
+    std::optional<std::size_t> position(std::string_view name, std::string_view id,
+                                        Call call) override;
+    std::optional<Token> take_turn(const Step& step, Call call) override;
     bool reserve(std::string_view name, Duration duration, Call call) override;
-    bool swap(std::int64_t version, const rules::Row& next, Durability durability,
-              std::string_view wake, Call call) override;
+    bool swap(std::int64_t version, const rules::Row& next, Time reserved_until,
+              Durability durability, std::string_view wake, Call call) override;
     std::vector<Snapshot> claimed(Call call) override;
     std::optional<Window> window(std::string_view prefix, const Window* previous,
                                  Call call) override;

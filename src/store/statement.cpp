@@ -21,26 +21,35 @@ const Parameter& find(const Parameters& parameters, std::string_view key) {
 
 }  // namespace
 
+std::string replace_parameters(
+    std::string_view text, const std::function<std::string(std::string_view key)>& replacement) {
+    std::string result;
+    for (auto colon = text.find(':'); colon != std::string_view::npos; colon = text.find(':')) {
+        result += text.substr(0, colon);
+        text.remove_prefix(colon + 1);
+        const auto key = text.substr(0, text.find_first_not_of(key_letters));
+        if (key.empty() || result.ends_with(':')) {
+            result += ':';
+        } else {
+            result += replacement(key);
+            text.remove_prefix(key.size());
+        }
+    }
+    return result.append(text);
+}
+
 Statement::Statement(soci::session& session, const Sql& sql, const Parameters& sample, Reuse reuse)
     : cells_(sql.columns.size()), statement_{session} {
     // The backends differ on a placeholder that repeats, so each occurrence gets its own.
-    std::string text;
-    std::string_view rest = sql.text;
-    for (auto colon = rest.find(':'); colon != std::string_view::npos; colon = rest.find(':')) {
-        text += rest.substr(0, colon + 1);
-        rest.remove_prefix(colon + 1);
-        const auto key = rest.substr(0, rest.find_first_not_of(key_letters));
-        if (key.empty() || text.ends_with("::")) continue;
-        rest.remove_prefix(key.size());
+    const auto text = replace_parameters(sql.text, [&](std::string_view key) {
         auto& slot = slots_.emplace_back(Slot{std::string{key}});
-        text += fmt::format("p{}", slots_.size());
         if (std::holds_alternative<std::int64_t>(find(sample, key).value)) {
             statement_.exchange(soci::use(slot.number));
         } else {
             statement_.exchange(soci::use(slot.text));
         }
-    }
-    text += rest;
+        return fmt::format(":p{}", slots_.size());
+    });
 
     for (std::size_t i = 0; i < cells_.size(); ++i) {
         if (sql.columns[i] == 'n') {

@@ -55,6 +55,10 @@ private:
     soci::statement statement_;
 };
 
+/// Puts `replacement(key)` in place of each :key.
+std::string replace_parameters(std::string_view text,
+                               const std::function<std::string(std::string_view key)>& replacement);
+
 /// What the driver said, on one line, without the SQL and its values.
 std::string message_of(const std::exception& error);
 /// For the errors that have no code of their own.

@@ -17,6 +17,11 @@ constexpr std::array<Input, 5> step_inputs{{
     {"note", max_note_bytes},
 }};
 
+// Each ends in a brace.
+std::string count_claims(std::string_view text) {
+    return fmt::format("length({0}) - length(replace({0}, '}}', ''))", text);
+}
+
 Sql select_rows(const Dialect& dialect, std::string_view from) {
     std::string text = "SELECT name, owner, state, grant_id, note, claims, @now";
     for (const auto* column : {"version", "gmt_modified", "token", "acquired_at", "expires_at",
@@ -27,7 +32,11 @@ Sql select_rows(const Dialect& dialect, std::string_view from) {
 }
 
 Sql draft(Query query, const Dialect& dialect) {
-    const auto inputs = inputs_of(query.op);
+    const auto declared = inputs_of(query.op);
+    std::vector inputs(declared.begin(), declared.end());
+    for (auto& input : inputs) {
+        if (!query.long_text) input.max_bytes = std::min(input.max_bytes, short_text_bytes);
+    }
     const auto bind = [&](std::string text) {
         if (query.shape == Shape::one) return text;
         for (const auto& input : inputs) {
@@ -38,8 +47,13 @@ Sql draft(Query query, const Dialect& dialect) {
     };
     const auto write = [&](const std::string& set, const std::string& where,
                            std::string_view wake = {}) {
-        return Write{query.shape, inputs, query.durability,       bind(set),
-                     bind(where), wake,   query.op == Op::acquire};
+        return Write{query.shape,
+                     inputs,
+                     query.durability,
+                     bind(set),
+                     bind(where),
+                     wake,
+                     query.op == Op::acquire || query.op == Op::take_turn};
     };
 
     // Not static, since a static Client may compose its release during exit.
@@ -57,19 +71,38 @@ Sql draft(Query query, const Dialect& dialect) {
     const std::string idle = in_window +
                              " AND state IN ('free', 'revoked') AND claims = ''"
                              " AND version < @now - :retention AND expires_at < @now - :retention"
-                             " AND claims_until < @now - :retention AND " + sane;
+                             " AND claims_until < @now - :retention AND " +
+                             sane;
+
+    // The token comes first, since MySQL's assignments see those before them.
+    const auto grant = "token = @report(@greatest(@version + 1, @now)), " + touch +
+                       "@now, state = 'held', grant_id = :id, owner = :owner, note = :note,"
+                       " acquired_at = @now, expires_at = @now + :lease, hold_until = 0";
+    const auto released = fmt::format(
+        "state = 'free' AND expires_at <= @now AND version >= 0 AND version < @now + {}",
+        max_version_lead.count());
+    const auto head =
+        fmt::format("substr(claims, {}, {})", rules::head_id_position, rules::id_length);
+    const std::string no_shared_holder = R"(@find(claims, '"s":') = 0)";
 
     switch (query.op) {
         case Op::acquire:
-            // The token comes first, since MySQL's assignments see those before them.
-            return dialect.update(write(
-                "token = @report(@greatest(@version + 1, @now)), " + touch +
-                    "@now, state = 'held', grant_id = :id, owner = :owner, note = :note,"
-                    " acquired_at = @now, expires_at = @now + :lease, hold_until = 0",
-                fmt::format(
-                    "state = 'free' AND expires_at <= @now AND claims = '' AND yield_until <= @now"
-                    " AND version >= 0 AND version < @now + {}",
-                    max_version_lead.count())));
+            return dialect.update(
+                write(grant, released + " AND claims = '' AND yield_until <= @now"));
+        case Op::take_turn:
+            // The first brace ends the head's claim. MySQL may show the new claims to claims_until.
+            return dialect.update(
+                write(fmt::format("{0}, claims_until = CASE WHEN claims = '' OR ({1} = :id AND "
+                                  "{2}) THEN 0 ELSE claims_until END,"
+                                  " claims = CASE WHEN {2} THEN '' ELSE '[' || substr(claims, "
+                                  "@find(claims, '}}') + 2) END",
+                                  grant, head, "substr(claims, @find(claims, '}') + 1, 1) = ']'"),
+                      fmt::format("{} AND {} = :id AND {}", released, head, no_shared_holder)));
+        case Op::find_claim:
+            return {
+                fmt::format("SELECT {} FROM @table WHERE name = :name AND @find(claims, :id) > 0",
+                            count_claims("substr(claims, 1, @find(claims, :id))")),
+                "n"};
         case Op::insert_held:
             return dialect.insert(
                 write(":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now,"
@@ -80,9 +113,9 @@ Sql draft(Query query, const Dialect& dialect) {
             return dialect.update(write(
                 touch + "@report(@now), expires_at = @greatest(expires_at, @now + :lease)", held));
         case Op::release:
-            return dialect.update(write(
-                touch + "@now, state = 'free', expires_at = @least(expires_at, hold_until)", held,
-                fmt::format("substr(claims, {}, {})", rules::head_id_position, rules::id_length)));
+            return dialect.update(
+                write(touch + "@now, state = 'free', expires_at = @least(expires_at, hold_until)",
+                      held, head));
         case Op::read:
             // The outer join gives the clock even when the row is missing.
             return select_rows(
@@ -90,6 +123,16 @@ Sql draft(Query query, const Dialect& dialect) {
                              bind(" LEFT JOIN @table ON name = :name"));
         case Op::insert_free:
             return dialect.insert(write(":name, @now, @now", "name, version, gmt_modified"));
+        case Op::enqueue:
+            // One that came late could leave a claim for a request that has ended.
+            return dialect.update(write(
+                "claims = substr(claims, 1, length(claims) - 1) || ',' || :before"
+                " || @greatest(@version + 1, @now) || :after || ']',"
+                " claims_until = @greatest(claims_until, :until), " +
+                    raise,
+                fmt::format("@now < :latest AND grant_id <> :id AND @find(claims, :id) = 0 AND {}"
+                            " AND {} BETWEEN 1 AND {} AND yield_until <= @now AND {}",
+                            no_shared_holder, count_claims("claims"), max_queue_length - 1, sane)));
         case Op::reserve:
             // The lock is as it was, so gmt_modified stays: the head's turn is counted from it.
             return dialect.update(
@@ -101,7 +144,7 @@ Sql draft(Query query, const Dialect& dialect) {
                 write("version = @greatest(:next, @now), gmt_modified = @now, state = :state,"
                       " grant_id = :id, owner = :owner, note = :note, token = :token,"
                       " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
-                      " claims = :claims, claims_until = :until, yield_until = 0",
+                      " claims = :claims, claims_until = :until, yield_until = :reserved",
                       "version = :version", ":wake"));
         case Op::claimed:
             return select_rows(dialect, "@table WHERE claims_until > 0 AND claims_until > @now");
@@ -154,6 +197,7 @@ Sql compose(Query query, const Dialect& dialect, std::string_view table) {
     fill("@version", "version");
     fill("@report", words.report);
     fill("@greatest", words.greatest);
+    fill("@find", words.find);
     fill("@least", words.least);
     fill("@now", words.now);
     fill("@table", quoted(""));

@@ -11,11 +11,14 @@ enum class Op {
     insert_free,
     renew,
     release,
+    enqueue,
+    take_turn,
     reserve,
     swap,
     purge,
     fence_lock,
-    read,  // The first of those that only read.
+    find_claim,  // The first of those that only read.
+    read,
     claimed,
     window_end,
     scan,
@@ -26,12 +29,16 @@ enum class Op {
     probe_view,
 };
 
-inline bool is_write(Op op) { return op < Op::read; }
+inline bool is_write(Op op) { return op < Op::find_claim; }
+
+inline constexpr std::size_t short_text_bytes = 255;
 
 struct Query {
     Op op{};
     Shape shape = Shape::one;
     Durability durability = Durability::relaxed;
+    /// Whether a batch has text above `short_text_bytes`. MariaDB sends those through a file.
+    bool long_text = false;
 
     // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 of the generated comparison for a
     // pointer.

@@ -38,13 +38,20 @@ inline constexpr Duration max_reservation = std::chrono::milliseconds{500};
 /// A version that is further ahead of the clock would be given again if its write were lost.
 inline constexpr Duration max_version_lead = std::chrono::seconds{1};
 
+inline bool version_leads(const rules::Row& row, Time now) {
+    return Time{Duration{row.version}} > now + max_version_lead;
+}
+
 struct Snapshot {
     rules::Row row{};
     bool exists{};
     Time now{};
     Instant asked_at{};    ///< From before the database read its clock.
     std::string damage{};  ///< Why the row cannot be read. Only its name is valid then.
-    bool reserved{};       ///< Someone has asked the others not to write for a moment.
+    /// Someone has asked the others not to write before then; 0 if nobody has.
+    Time reserved_until{};
+
+    [[nodiscard]] bool reserved() const { return reserved_until != Time{}; }
 };
 
 /// The fast path: what the rules of the same names do to an exclusive hold, in one statement. An
@@ -84,12 +91,22 @@ public:
     virtual Snapshot read(std::string_view name, Call call) = 0;
     /// Makes a free row, unless there is one or the table is locked.
     virtual void create(std::string_view name, Call call) = 0;
-    /// Reserves a row that is not reserved or locked, until the next swap or for `duration`.
+    /// Adds a waiter at the end of the queue, whatever the version, with the new version as its
+    /// arrival. Not from `latest` on, if it is there, if the queue is empty or full, or if the row
+    /// has shared holders or is locked or reserved.
+    virtual bool enqueue(std::string_view name, const rules::Waiter& waiter, Time latest,
+                         Call call) = 0;
+    /// How many claims are ahead of this one; nothing if it is gone.
+    virtual std::optional<std::size_t> position(std::string_view name, std::string_view id,
+                                                Call call) = 0;
+    /// The fast path of an exclusive acquire, for the head of the queue once the lock was released.
+    virtual std::optional<Token> take_turn(const Step& step, Call call) = 0;
+    /// Reserves a row that is not reserved or locked, for `duration`.
     virtual bool reserve(std::string_view name, Duration duration, Call call) = 0;
     /// Writes `next` if the row still has `version` and is not locked, and notifies the waiter
     /// with the id `wake`, if there is one.
-    virtual bool swap(std::int64_t version, const rules::Row& next, Durability durability,
-                      std::string_view wake, Call call) = 0;
+    virtual bool swap(std::int64_t version, const rules::Row& next, Time reserved_until,
+                      Durability durability, std::string_view wake, Call call) = 0;
 
     /// Every row with a live claim, at one instant.
     virtual std::vector<Snapshot> claimed(Call call) = 0;

@@ -44,10 +44,11 @@ TEST_P(FieldCaseOnServer, AStallInsideAnAcquireHandsOutNoSpentLease) {
             far,
             name,
             {.lease = short_lease, .mode = modes[thread % 2], .renewal = Renewal::manual}};
-        if (request.ends_within(short_lease + 1s) && !*stalled) return;
+        const bool in_fewer_requests = request.ends_within(short_lease + 1s) && !*stalled;
         const auto healed = LeaseClock::now();
         own.on_request("", nullptr);
         own.heal();
+        if (in_fewer_requests) return;
         const auto lock = request.lock();
         EXPECT_GT(lock.deadline(), healed + short_lease / 2);
         EXPECT_TRUE(only_hold(name).active);

@@ -23,7 +23,8 @@ protected:
 
     // Its times are an hour from now, so that it does not matter when the statement runs.
     Case random_case() {
-        const auto name = fmt::format("{}'\"\\ é:x", ++names_);
+        const auto name = fmt::format("{}{}'\"\\ é:x",
+                                      std::string(one_of({0UL, 0UL, 0UL, 900UL}), '-'), ++names_);
         auto request = request_of("me");
         request.lease = one_of<Duration>({1min, 3h});
         request.note = one_of<std::string>({"", "it's \"\\\n😀 :name"});
@@ -47,7 +48,7 @@ protected:
         if (below(3) == 0) {
             row.queue.push_back({{request_of("waiter").id, "waiter", {}, 0, past, future}});
         }
-        RC_ASSERT(store_->swap(seen.row.version, row, store::Durability::relaxed, "", call()));
+        RC_ASSERT(store_->swap(seen.row.version, row, {}, store::Durability::relaxed, "", call()));
         return {read(name), request};
     }
 
@@ -70,6 +71,67 @@ protected:
                 check_written(what, cases[i], outcomes[i], after.row);
             }
         }
+    }
+
+    // A row with some waiters, whose lock is released or held in either mode.
+    store::Snapshot random_queue() {
+        const auto name = std::to_string(++names_);
+        store_->create(name, call());
+        const auto seen = read(name);
+        auto row = seen.row;
+        auto holder =
+            request_of("holder", one_of({Mode::exclusive, Mode::exclusive, Mode::shared}));
+        holder.note = "},{";
+        ask(row, seen.now, holder);
+        for (auto waiters = below(4); waiters > 0; --waiters) {
+            ask(row, seen.now, request_of(fmt::format("w{}", waiters)));
+        }
+        if (below(2) == 0) rules::release(row, seen.now, holder.id);
+        // Nobody misses a turn, however slow this test is.
+        if (!row.queue.empty() && row.queue.front().turn_ends != Time{})
+            row.queue.front().turn_ends += 1h;
+        RC_ASSERT(store_->swap(seen.row.version, row, {}, store::Durability::relaxed, "", call()));
+        return read(name);
+    }
+
+    void check_enqueue(const store::Snapshot& before, const rules::Request& request) {
+        auto expected = before.row;
+        rules::Waiter waiter{{request.id, request.owner, request.mode, request.limit, before.now,
+                              before.now + 1min}};
+        const bool queued = std::ranges::count(expected.queue, request.id, &rules::Waiter::id) > 0;
+        const auto latest = before.now + one_of<Duration>({1h, 1h, 0s});
+        const bool done = store_->enqueue(expected.name, waiter, latest, call());
+        RC_ASSERT(done == (!queued && !expected.queue.empty() && expected.shared.empty() &&
+                           latest > before.now));
+        const auto after = read(expected.name).row;
+        if (done) {
+            RC_ASSERT(after.version > expected.version);
+            expected.version = after.version;
+            waiter.since = Time{Duration{after.version}};
+            expected.queue.push_back(waiter);
+        }
+        RC_ASSERT(after == expected);
+    }
+
+    void check_turn(const store::Snapshot& before, const rules::Request& request) {
+        const auto& name = before.row.name;
+        const auto& queue = before.row.queue;
+        const auto place = std::ranges::find(queue, request.id, &rules::Waiter::id);
+        const auto position = store_->position(name, request.id, call());
+        RC_ASSERT(position.has_value() == (place != queue.end()));
+        if (position) RC_ASSERT(std::cmp_equal(*position, place - queue.begin()));
+
+        const auto token =
+            store_->take_turn({name, request.id, request.lease, request.owner}, call());
+        const auto after = read(name);
+        auto expected = before.row;
+        if (position) ask(expected, token ? after.row.modified : before.now, request);
+        RC_ASSERT(token.value_or(0) ==
+                  (expected.exclusive.id == request.id ? expected.exclusive.token : 0));
+        RC_ASSERT(after.row == (token ? expected : before.row));
+        const auto until = sql().number(
+            fmt::format("SELECT claims_until FROM {} WHERE name = '{}'", table(), name));
+        RC_ASSERT(Time{Duration{until}} == rules::claims_until(after.row));
     }
 
 private:
@@ -126,6 +188,14 @@ CASLOCK_TEST_ON(FastPath, all_backends());
 
 TEST_P(FastPath, DoesWhatTheRulesDo) {
     EXPECT_TRUE(rc::check([&] { check(one_of({Fast::acquire, Fast::renew, Fast::release})); }));
+}
+
+TEST_P(FastPath, JoinsAndLeavesTheQueueAsTheRulesDo) {
+    EXPECT_TRUE(rc::check([&] {
+        const auto before = random_queue();
+        const auto request = request_of(one_of({"w1", "w2", "w3", "é\"'"}));
+        below(2) == 0 ? check_enqueue(before, request) : check_turn(before, request);
+    }));
 }
 
 }  // namespace

@@ -5,9 +5,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <soci/into.h>
+#include <mysqld_error.h>
 #include <soci/mysql/soci-mysql.h>
 #include <soci/once-temp-type.h>
+#include <soci/use.h>
 
 #include <csignal>
 
@@ -107,14 +108,15 @@ public:
 
 private:
     void configure() override {
-        const bool mariadb = mariadb_connection(mysql_handle(session())) != 0;
-        if (mariadb) use_dialect(mariadb_dialect());
+        mariadb_ = mariadb_connection(mysql_handle(session())) != 0;
+        if (mariadb_) use_dialect(mariadb_dialect());
         // A server's defaults may be anything. MySQL cannot wait for a row less than a second.
         session() << fmt::format(
-            "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',"
+            "SET autocommit = 1, sql_mode = "
+            "'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,PIPES_AS_CONCAT',"
             " sql_safe_updates = 0, sql_select_limit = 18446744073709551615,"
             " innodb_lock_wait_timeout = {}, lock_wait_timeout = 30",
-            mariadb ? 0 : 1);
+            mariadb_ ? 0 : 1);
         session() << "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
     }
 
@@ -125,13 +127,36 @@ private:
         call();
     }
 
-    [[nodiscard]] bool may_prepare() const override { return false; }
+    // The server's prepared statements are few, and the application needs them too. MySQL's EXECUTE
+    // takes only variables, which would cost a round trip.
+    [[nodiscard]] bool should_prepare(Query query, std::size_t uses) const override {
+        return mariadb_ && query.shape == Shape::one && query.op <= Op::read &&
+               query.op != Op::purge && uses == 16;
+    }
+
+    // Named after its text, so that behind a proxy it can never be another statement.
+    Sql prepare_by_hand(const Sql& sql) override {
+        std::string values;
+        const auto text = replace_parameters(sql.text, [&](std::string_view key) {
+            values += fmt::format("{} :{}", values.empty() ? " USING" : ",", key);
+            return "?";
+        });
+        const auto name = fmt::format("caslock_{:x}", std::hash<std::string>{}(text));
+        try {
+            session() << "PREPARE " + name + " FROM :text", soci::use(text);
+        } catch (const soci::mysql_soci_error& error) {
+            if (error.err_num_ != ER_MAX_PREPARED_STMT_COUNT_REACHED) throw;
+            return sql;
+        }
+        return {"EXECUTE " + name + values, sql.columns};
+    }
 
     std::int64_t reported() override {
         return static_cast<std::int64_t>(mysql_insert_id(mysql_handle(session())));
     }
 
     bool tls_;
+    bool mariadb_ = false;
 };
 
 class MysqlDatabase final : public Database {

@@ -20,6 +20,7 @@ public:
             .now = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))",
             .greatest = "GREATEST",
             .least = "LEAST",
+            .find = "INSTR",
             .report = "LAST_INSERT_ID",
             .quote = '`',
             .share_lock = "LOCK IN SHARE MODE"};

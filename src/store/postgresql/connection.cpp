@@ -74,7 +74,9 @@ private:
         direct_ = direct > 0;
     }
 
-    [[nodiscard]] bool may_prepare() const override { return direct_; }
+    [[nodiscard]] bool should_prepare(Query /*query*/, std::size_t uses) const override {
+        return direct_ && uses == 1;
+    }
 
     bool direct_ = false;
 };

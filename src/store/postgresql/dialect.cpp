@@ -15,6 +15,7 @@ public:
         return {.now = "CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)",
                 .greatest = "GREATEST",
                 .least = "LEAST",
+                .find = "strpos",
                 .report = "",
                 .quote = '"',
                 .share_lock = "FOR SHARE"};

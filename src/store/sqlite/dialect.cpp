@@ -12,6 +12,7 @@ public:
         return {.now = "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)",
                 .greatest = "max",
                 .least = "min",
+                .find = "instr",
                 .report = "",
                 .quote = '`',  // A double-quoted name that is unknown would be taken as a string.
                 .share_lock = ""};
