@@ -40,8 +40,7 @@ struct Query {
     /// Whether a batch has text above `short_text_bytes`. MariaDB sends those through a file.
     bool long_text = false;
 
-    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 of the generated comparison for a
-    // pointer.
+    // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is the compiler's own.
     auto operator<=>(const Query&) const = default;
 };
 

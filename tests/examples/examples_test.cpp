@@ -4,6 +4,8 @@
 #include <caslock/admin.hpp>
 #include <caslock/user_locks.hpp>
 
+#include <fmt/core.h>
+
 #include <csignal>
 
 namespace caslock::test {
