@@ -130,8 +130,9 @@ private:
     // The server's prepared statements are few, and the application needs them too. MySQL's EXECUTE
     // takes only variables, which would cost a round trip.
     [[nodiscard]] bool should_prepare(Query query, std::size_t uses) const override {
+        const bool hot = query.op == Op::acquire || query.op == Op::release;
         return mariadb_ && query.shape == Shape::one && query.op <= Op::read &&
-               query.op != Op::purge && uses == 16;
+               query.op != Op::purge && uses == (hot ? 1 : 16);
     }
 
     // Named after its text, so that behind a proxy it can never be another statement.
