@@ -1,6 +1,7 @@
 #include "store/pool.hpp"
 
 #include "base/thread.hpp"
+#include "store/line.hpp"
 
 #include <pthread.h>
 
@@ -45,7 +46,23 @@ struct Pool::Shared : std::enable_shared_from_this<Shared> {
     void leave_place(Priority priority) {
         --places_taken;
         if (priority == Priority::ordinary) --ordinary_places;
+        notify();
+    }
+
+    void notify() {
         changed.notify_all();
+        line.notify();
+    }
+
+    // Renewals pass the line. Others leave it early: in a long one each would be served just before
+    // its deadline, and a call that is cut off costs the connections.
+    bool await_place(std::unique_lock<std::mutex>& lock, Call call) {
+        const auto ready = [&] { return closed || has_place(call.priority); };
+        const auto give_up = call.deadline - (call.deadline - detail::now()) / 4;
+        const bool in_time = call.priority == Priority::renewal
+                                 ? detail::wait_until(changed, lock, call.deadline, ready)
+                                 : line.wait_until(lock, give_up, ready);
+        return in_time && !closed;
     }
 
     // A dial that seems to hang must not keep others from trying.
@@ -105,6 +122,7 @@ struct Pool::Shared : std::enable_shared_from_this<Shared> {
     const std::size_t size;
     std::mutex mutex;
     std::condition_variable changed;
+    Line line;
     Connections idle;
     std::size_t lent = 0;
     std::size_t places_taken = 0;
@@ -155,7 +173,7 @@ private:
         for (auto* pool : pools_) {
             const std::scoped_lock lock{pool->mutex};
             pool->paused = false;
-            pool->changed.notify_all();
+            pool->notify();
         }
         mutex_.unlock();
     }
@@ -177,8 +195,7 @@ Pool::~Pool() {
 Pool::Loan Pool::borrow(Call call) {
     auto& pool = *shared_;
     std::unique_lock lock{pool.mutex};
-    const auto ready = [&] { return pool.closed || pool.has_place(call.priority); };
-    if (!detail::wait_until(pool.changed, lock, call.deadline, ready) || pool.closed) {
+    if (!pool.await_place(lock, call)) {
         throw Failure{Fault::unavailable, "no connection came free in time"};
     }
     pool.take_place(call.priority);
@@ -196,7 +213,7 @@ void Pool::close() {
     auto& pool = *shared_;
     std::unique_lock lock{pool.mutex};
     if (std::exchange(pool.closed, true)) return;
-    pool.changed.notify_all();
+    pool.notify();
     // Under the mutex, so that a fork waits for it.
     close_all(std::exchange(pool.idle, {}));
     // The program may be about to unload the drivers.

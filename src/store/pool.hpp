@@ -4,7 +4,8 @@
 
 namespace caslock::store {
 
-/// Connections, opened as needed. Ordinary callers leave one place free for renewals.
+/// Connections, opened as needed. Ordinary callers are served in order, and leave one place free
+/// for renewals.
 class Pool {
     struct Shared;
 
