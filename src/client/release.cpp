@@ -45,6 +45,8 @@ void release_in_rounds(Table& table, std::map<const Terms*, Race> left) {
                     [&](auto& row, Time time) { rules::release(row, time, terms.id); })) {
                 each = left.erase(each);
                 give_up = call.deadline;
+            } else if (now() >= give_up) {
+                table.fail_locked(terms.name);
             } else {
                 ++each;
             }

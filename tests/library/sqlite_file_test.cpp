@@ -18,6 +18,20 @@ TEST_P(SqliteFile, OfAnApplicationKeepsItsJournal) {
     EXPECT_EQ(Sql{url()}.text("PRAGMA journal_mode"), "delete");
 }
 
+TEST_P(SqliteFile, ThatIsLockedDoesNotCostAClosingClientAWaitForEachHold) {
+    admin().init();
+    auto holder = connect({.timeout = 2s});
+    std::vector<Lock> locks;
+    while (locks.size() < 3'000) {
+        locks.push_back(holder.acquire(std::to_string(locks.size()), {.lease = 1h}));
+    }
+    sql().execute("BEGIN IMMEDIATE");
+    const auto start = LeaseClock::now();
+    holder.close();
+    EXPECT_LT(since(start), patience / 2);
+    sql().execute("ROLLBACK");
+}
+
 TEST_P(SqliteFile, MayHaveAnyName) {
     for (const std::string name : {"a b", "a'b\"c", "a%20b", "a#b", "a=b;c", "é😀"}) {
         auto named = connect_to("sqlite:" + dir() / name);
