@@ -31,12 +31,14 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
         enter(call, deadline, query);
         broken_ = broken_ || timed_out();
     } catch (const std::exception& error) {
-        if (query != nullptr) statements_.erase(*query);
+        if (query != nullptr) statements_[*query].statement.reset();
         const auto* known = dynamic_cast<const Failure*>(&error);
         const auto failure = timed_out() ? Failure{Fault::unavailable, "no answer in time"}
                              : known != nullptr
                                  ? *known
                                  : Failure{dialect_->classify(error), message_of(error)};
+        // A collision is routine, and must not cost what the server has prepared.
+        if (query != nullptr && failure.fault != Fault::contended) statements_.erase(*query);
         broken_ = broken_ || failure.fault == Fault::unavailable;
         throw Failure{failure};
     }
@@ -48,11 +50,12 @@ Result Connection::run(Query query, const Parameters& parameters, Instant deadli
     guarded(deadline, &query, [&] {
         auto& cached = statements_[query];
         if (cached.uses == 0) cached.sql = compose(query, *dialect_, table_);
-        const bool prepare = should_prepare(query, cached.uses);
-        if (cached.uses == 0 || prepare) {
-            cached.statement = std::make_unique<Statement>(
-                session_, prepare ? prepare_by_hand(cached.sql) : cached.sql, parameters,
-                prepare ? Statement::Reuse::prepared : Statement::Reuse::unnamed);
+        if (cached.reuse == Statement::Reuse::unnamed && should_prepare(query, cached.uses)) {
+            cached = {prepare_by_hand(cached.sql), cached.uses, Statement::Reuse::prepared};
+        }
+        if (!cached.statement) {
+            cached.statement =
+                std::make_unique<Statement>(session_, cached.sql, parameters, cached.reuse);
         }
         ++cached.uses;
         result.count = cached.statement->run(parameters, on_row);

@@ -74,6 +74,7 @@ private:
     struct Cached {
         Sql sql;
         std::size_t uses = 0;
+        Statement::Reuse reuse = Statement::Reuse::unnamed;
         std::unique_ptr<Statement> statement{};
     };
 
