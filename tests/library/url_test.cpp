@@ -2,6 +2,7 @@
 #include "support/url.hpp"
 #include "harness/network.hpp"
 #include "harness/user.hpp"
+#include "support/closed_port.hpp"
 
 #include <fmt/core.h>
 
@@ -119,10 +120,12 @@ CASLOCK_TEST_ON(LibpqUrl, backends({"postgresql"}));
 
 TEST_P(LibpqUrl, PassesOverAHostThatIsDownOrSilent) {
     auto both = Url::parse(url());
-    both.host = "127.0.0.1:" + Url::parse(proxy().url()).port + "," + both.host;
-    proxy().refuse();
+    const auto server = both.host;
+    // Not the proxy's refuse(): libpq may give up at a host that accepts and then hangs up.
+    const ClosedPort down;
+    both.host = fmt::format("127.0.0.1:{},{}", down.number(), server);
     EXPECT_TRUE(connect_to(both.str()).try_acquire("job"));
-    proxy().heal();
+    both.host = fmt::format("127.0.0.1:{},{}", Url::parse(proxy().url()).port, server);
     proxy().freeze();
     EXPECT_TRUE(connect_to(both.str()).try_acquire("job", {.wait = patience}));
 }
