@@ -5,3 +5,9 @@ caslock_test(cli_test
     process_test.cpp run_test.cpp terminal_test.cpp usage_test.cpp
   LIBRARIES caslock nlohmann_json::nlohmann_json
   DEPENDS caslock_cli cli_probe)
+
+set(cli "${PROJECT_SOURCE_DIR}/tools/caslock")
+caslock_test(group_test
+  SOURCES group_test.cpp "${cli}/ancestors.cpp" "${cli}/console.cpp" "${cli}/family.cpp"
+  LIBRARIES caslock)
+target_include_directories(group_test PRIVATE "${cli}")

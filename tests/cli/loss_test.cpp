@@ -238,6 +238,15 @@ TEST_P(Stopping, ReachesSuchAGroupWhenTheGuardIsKilled) {
     EXPECT_TRUE(dies(probe_of(holder)));
 }
 
+TEST_P(Stopping, ReachesAGroupThatIsMadeInTheGraceAndOutlivesTheGuard) {
+    const Process holder = start({"run", "--lease", "8", "--grace", "4", "--max-hold", "1ms", "a",
+                                  "-c", "trap 'timeout 600 cli_probe' TERM; sleep 600 & wait"});
+    ASSERT_TRUE(holder.prints("started"));
+    kill(child_named(holder, "caslock-guard"), SIGKILL);
+    EXPECT_TRUE(exits(holder, 75));
+    EXPECT_TRUE(dies(probe_of(holder)));
+}
+
 TEST_P(Stopping, IsNotCausedByABlockedStandardError) {
     // The pipe is full before `run` starts, and is read only after more than a lease.
     const Outcome outcome = shell(

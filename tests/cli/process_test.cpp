@@ -92,6 +92,14 @@ TEST_P(Wrapping, DoesNotAwaitItsCallersChildren) {
     EXPECT_TRUE(exits(shell("exec caslock run a true > >(exec timeout 600 cat)"), 0));
 }
 
+TEST_P(Wrapping, DoesNotAwaitAnOrphanInTheGroupOfItsCallersChild) {
+    write_file(dir() / "helper", "exec 3<&0; : <started; (cat <&3 &); : >orphaned; cat");
+    EXPECT_TRUE(exits(shell("mkfifo grouped started orphaned; "
+                            "exec 4> >(exec timeout 600 sh -c ': >grouped; . ./helper'); "
+                            ": <grouped; exec caslock run a -c ': >started; : <orphaned'"),
+                      0));
+}
+
 TEST_P(Wrapping, DoesNotAwaitAZombie) {
     // The daemon never collects the child that it left in the group.
     const Process wrapper =

@@ -2,6 +2,7 @@
 
 #include "ancestors.hpp"
 
+#include <poll.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -72,10 +73,17 @@ bool has_children() {
 
 Family::Family() {
     if (!has_children()) return;
-    for (const auto& [pid, stat] : processes_in(session_)) inherited_.insert(pid);
+    for (const auto& [pid, stat] : processes_in(session_)) inherited_.insert({pid, stat.group});
 }
 
-bool Family::group_exists() const { return kill(-group_, 0) == 0 || errno != ESRCH; }
+bool Family::group_exists() {
+    group_gone_ = group_gone_ || (kill(-group_, 0) != 0 && errno == ESRCH);
+    return !group_gone_;
+}
+
+void Family::send_to_group(int signal) {
+    if (group_exists()) kill(-group_, signal);
+}
 
 std::vector<Family::Member> Family::members() const {
     auto others = processes_in(session_);
@@ -86,8 +94,10 @@ std::vector<Family::Member> Family::members() const {
     const bool run_lives = getpid() == run_ || getppid() == run_;
     const auto born = stat_of(getpid()).value_or(ProcessStat{}).started;
     const auto is_root = [&](pid_t pid, const ProcessStat& stat) {
-        if (stat.group == group_) return true;
-        if (run_lives && stat.parent == run_) return !inherited_.contains(pid);
+        if (is_first(stat.group)) return true;
+        if (run_lives && stat.parent == run_) {
+            return !inherited_.contains(pid) && !inherited_.contains(stat.group);
+        }
         // Once `run` is dead, only the environment tells whose an orphan is.
         return stat.started >= born && descends_from(group_, proc_file(pid, "environ"));
     };
@@ -108,17 +118,17 @@ std::vector<Family::Member> Family::members() const {
     return found;
 }
 
-std::set<pid_t> Family::send(std::initializer_list<int> signals) const {
-    if (*signals.begin() == SIGKILL) kill(-group_, SIGKILL);  // It must not wait for the scan.
+std::set<pid_t> Family::send(std::initializer_list<int> signals) {
+    if (*signals.begin() == SIGKILL) send_to_group(SIGKILL);  // It must not wait for the scan.
     std::set<pid_t> others;
     std::set<pid_t> nested;
     for (const Member& member : members()) {
-        if (member.group == group_) continue;
+        if (is_first(member.group)) continue;
         others.insert(member.group);
         if (member.nested) nested.insert(member.group);
     }
     for (const int signal : signals) {
-        kill(-group_, signal);
+        send_to_group(signal);
         for (const pid_t group : others) {
             if (signal == SIGKILL || !nested.contains(group)) kill(-group, signal);
         }
@@ -126,7 +136,15 @@ std::set<pid_t> Family::send(std::initializer_list<int> signals) const {
     return others;
 }
 
+void Family::kill_all() {
+    // Bounded, since some may not be signalled, or may be slow to die.
+    for (int round = 0; round < 20 && !send({SIGKILL}).empty() && alive(); ++round) {
+        poll(nullptr, 0, 1);
+    }
+}
+
 bool Family::alive() {
+    group_exists();
     if (const auto stat = stat_of(last_seen_); stat && !stat->zombie && stat->session == session_) {
         return true;
     }

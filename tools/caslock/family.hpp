@@ -21,11 +21,15 @@ public:
 
     void set_group(pid_t group) { group_ = group; }
     [[nodiscard]] pid_t group() const { return group_; }
-    [[nodiscard]] bool group_exists() const;
+    /// Once false it stays so, since the number may pass to a stranger. So ask it often.
+    bool group_exists();
 
+    void send_to_group(int signal);
     /// Sends the signals to every group, and returns those besides the first. The command of a
     /// nested `run` gets only KILL, since that `run` passes on the rest.
-    std::set<pid_t> send(std::initializer_list<int> signals) const;
+    std::set<pid_t> send(std::initializer_list<int> signals);
+    /// Sends KILL, and again to any group that was made meanwhile.
+    void kill_all();
     /// Whether anything but zombies is left. Scans /proc only when the one it last saw has gone.
     [[nodiscard]] bool alive();
 
@@ -37,13 +41,15 @@ private:
         bool nested;
     };
     [[nodiscard]] std::vector<Member> members() const;
+    [[nodiscard]] bool is_first(pid_t group) const { return group == group_ && !group_gone_; }
 
     pid_t run_{getpid()};
     pid_t callers_group_{getpgrp()};
     pid_t session_{getsid(0)};
-    /// Children from before the exec of `run`, such as the tee of `> >(tee log)`.
+    /// Processes and groups from before the exec of `run`, such as the tee of `> >(tee log)`.
     std::set<pid_t> inherited_;
     pid_t group_{};
+    bool group_gone_{};
     pid_t last_seen_{};
 };
 

@@ -85,7 +85,7 @@ public:
         while (LeaseClock::now() < deadline_ - kill_lead_ && family_.alive()) {
             wait_until(deadline_ - kill_lead_);
         }
-        family_.send({SIGKILL});
+        family_.kill_all();
     }
 
 private:
@@ -101,6 +101,7 @@ private:
             run_is_gone_ = true;
             return;
         }
+        family_.group_exists();
         lost_ = lost_ || order.lost != 0;
         set_deadline(stopping_ ? std::min(deadline_, order.deadline) : order.deadline);
     }

@@ -94,11 +94,11 @@ void Job::start(const std::vector<std::string>& variables) {
     gate_.close();
 }
 
-void Job::send(int signal) const { kill(-group_, signal); }
+void Job::send(int signal) { family_.send_to_group(signal); }
 
 void Job::resume() {
     asked_to_stop_ = false;
-    if (wants_terminal_) terminal_.lend(group_);
+    if (wants_terminal_ && family_.group_exists()) terminal_.lend(group_);
     send(SIGCONT);
 }
 
@@ -144,8 +144,8 @@ void Job::reap() {
     int status = 0;
     for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         if (!WIFSTOPPED(status)) {
-            if (child == group_) status_ = status;
-        } else if (child == group_ || (status_ && getpgid(child) == group_)) {
+            if (child == group_ && !status_) status_ = status;
+        } else if (status_ ? getpgid(child) == group_ : child == group_) {
             stop_signal = WSTOPSIG(status);
         }
     }
@@ -197,7 +197,7 @@ void Job::take_terminal_back() {
 void Job::abort() {
     if (ended_) return;
     if (const bool started = gate_.get() < 0; started) {
-        family_.send({SIGKILL});
+        family_.kill_all();
     } else {
         send(SIGKILL);
     }

@@ -31,6 +31,7 @@ public:
     void pass_on(const signalfd_siginfo& signal);
     /// Collects the children that ended or stopped. May stop this process until `fg` or `bg`.
     void reap();
+    void kill_family() { family_.kill_all(); }
     /// Kills the family, unless it has ended, and waits for its leader.
     void abort();
 
@@ -45,7 +46,7 @@ public:
     void repeat_keyboard_interrupt() const;
 
 private:
-    void send(int signal) const;
+    void send(int signal);
     void resume();
     void on_stop(int signal);
     [[nodiscard]] bool all_gone();

@@ -139,6 +139,8 @@ private:
             job_.reap();
             if (guard_ && !job_.ended()) guard_->update(deadline(), lost_lock() != nullptr);
             look_for_trouble();
+            // The guard has gone by then, and may have missed a group that was new.
+            if (guard_ && !job_.ended() && LeaseClock::now() >= deadline()) job_.kill_family();
         }
     }
 
