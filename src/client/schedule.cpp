@@ -46,7 +46,7 @@ Holds Schedule::holds() {
 
 Duration Schedule::shortest_lease() {
     const std::scoped_lock lock{mutex_};
-    return leases_.empty() ? forever : leases_.begin()->first;
+    return leases_.empty() ? max_duration : leases_.begin()->first;
 }
 
 void Schedule::run() {
@@ -63,6 +63,7 @@ void Schedule::run() {
             handling_.push_back(take(Key{due_.begin()->first}));
         }
         next_look_ = due_.empty() ? never : due_.begin()->first.first;
+        if (handling_.empty()) continue;
         lock.unlock();
         handler_(handling_);
         lock.lock();

@@ -24,7 +24,7 @@ public:
 
     /// All that are in it, or with the handler.
     [[nodiscard]] Holds holds();
-    /// Of those that are in it; `forever` if there are none.
+    /// Of those that are in it; `max_duration` if there are none.
     [[nodiscard]] Duration shortest_lease();
 
     /// Ends the thread, and forgets the holds.
