@@ -1,7 +1,10 @@
 #include "commands.hpp"
 #include "console.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdio>
 #include <span>
 
 namespace caslock::cli {
@@ -42,6 +45,9 @@ int carry_out(const std::vector<std::string>& words) {
 }  // namespace caslock::cli
 
 int main(int argc, char** argv) {
-    return caslock::cli::carry_out(
-        caslock::cli::take_words({argv + (argc > 0 ? 1 : 0), argv + argc}));
+    const int code =
+        caslock::cli::carry_out(caslock::cli::take_words({argv + (argc > 0 ? 1 : 0), argv + argc}));
+    static_cast<void>(std::fflush(stdout));
+    // A thread may still be connecting, so the drivers' libraries must not be torn down.
+    _exit(code);
 }
