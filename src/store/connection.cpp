@@ -37,7 +37,7 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
                              : known != nullptr
                                  ? *known
                                  : Failure{dialect_->classify(error), message_of(error)};
-        // A collision is routine, and must not cost what the server has prepared.
+        // A collision is routine, and must not cost a statement that was prepared by hand.
         if (query != nullptr && failure.fault != Fault::contended) statements_.erase(*query);
         broken_ = broken_ || failure.fault == Fault::unavailable;
         throw Failure{failure};

@@ -247,6 +247,29 @@ TEST_P(Stopping, ReachesAGroupThatIsMadeInTheGraceAndOutlivesTheGuard) {
     EXPECT_TRUE(dies(probe_of(holder)));
 }
 
+TEST_P(Stopping, ReachesSuchAGroupWhenStandardErrorIsBlocked) {
+    const Process holder{
+        {"sh", "-c",
+         "mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=4096 count=1024; "
+         "exec caslock run --lease 3 a -c 'timeout 600 cli_probe; :' 2>pipe"},
+        environment()};
+    ASSERT_TRUE(holder.prints("started"));
+    admin_.revoke("a", {.now = true});
+    EXPECT_TRUE(dies(probe_of(holder)));
+}
+
+TEST_P(Stopping, SparesAStrangerWhoseRunHadTheSameGroupNumber) {
+    const Process holder = hold({"--lease", "1h", "a"});
+    const auto variable = fmt::format("CASLOCK_ANCESTORS= {}=other ", probe_of(holder));
+    const Process stranger{{"env", variable, "cli_probe"}, environment()};
+    ASSERT_TRUE(stranger.prints("started"));
+
+    kill(child_named(holder, "caslock-guard"), SIGKILL);
+    EXPECT_TRUE(exits(holder, 75));
+    stranger.write("alive\n");
+    EXPECT_TRUE(stranger.prints("alive"));
+}
+
 TEST_P(Stopping, IsNotCausedByABlockedStandardError) {
     // The pipe is full before `run` starts, and is read only after more than a lease.
     const Outcome outcome = shell(

@@ -8,13 +8,17 @@
 namespace caslock::cli {
 namespace {
 
-// Holds " GROUP=OWNER " for each outer run.
+// Holds " MARK  GROUP=OWNER " for each outer run.
 constexpr const char* variable = "CASLOCK_ANCESTORS";
 
 }  // namespace
 
-std::string ancestors_variable(pid_t group, const std::vector<Lock>& locks) {
-    std::string text = fmt::format("{}={}", variable, environment(variable));
+std::string new_mark() {
+    return fmt::format("{}@{}", getpid(), LeaseClock::now().time_since_epoch().count());
+}
+
+std::string ancestors_variable(pid_t group, std::string_view mark, const std::vector<Lock>& locks) {
+    std::string text = fmt::format("{}={} {} ", variable, environment(variable), mark);
     for (const Lock& lock : locks) {
         const std::string entry = fmt::format(" {}={} ", group, lock.owner());
         if (!text.ends_with(entry)) text += entry;
@@ -26,10 +30,10 @@ bool in_guarded_group() {
     return environment(variable).find(fmt::format(" {}=", getpgrp())) != std::string::npos;
 }
 
-bool descends_from(pid_t group, const std::string& variables) {
+bool descends_from(const std::string& mark, const std::string& variables) {
     const auto start = ('\0' + variables).find('\0' + std::string{variable} + '=');
     return start != std::string::npos &&
-           variables.find(fmt::format(" {}=", group), start) < variables.find('\0', start);
+           variables.find(' ' + mark + ' ', start) < variables.find('\0', start);
 }
 
 void refuse_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names) {

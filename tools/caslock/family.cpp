@@ -71,7 +71,7 @@ bool has_children() {
     return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-Family::Family() {
+Family::Family() : mark_{new_mark()} {
     if (!has_children()) return;
     for (const auto& [pid, stat] : processes_in(session_)) inherited_.insert({pid, stat.group});
 }
@@ -99,7 +99,7 @@ std::vector<Family::Member> Family::members() const {
             return !inherited_.contains(pid) && !inherited_.contains(stat.group);
         }
         // Once `run` is dead, only the environment tells whose an orphan is.
-        return stat.started >= born && descends_from(group_, proc_file(pid, "environ"));
+        return stat.started >= born && descends_from(mark_, proc_file(pid, "environ"));
     };
 
     std::vector<Member> found;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <set>
+#include <string>
 #include <vector>
 
 namespace caslock::cli {
@@ -21,6 +22,8 @@ public:
 
     void set_group(pid_t group) { group_ = group; }
     [[nodiscard]] pid_t group() const { return group_; }
+    /// What the command's environment must carry for its orphans to be found.
+    [[nodiscard]] const std::string& mark() const { return mark_; }
     /// Once false it stays so, since the number may pass to a stranger. So ask it often.
     bool group_exists();
 
@@ -43,6 +46,7 @@ private:
     [[nodiscard]] std::vector<Member> members() const;
     [[nodiscard]] bool is_first(pid_t group) const { return group == group_ && !group_gone_; }
 
+    std::string mark_;
     pid_t run_{getpid()};
     pid_t callers_group_{getpgrp()};
     pid_t session_{getsid(0)};

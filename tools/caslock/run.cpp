@@ -20,8 +20,12 @@
 namespace caslock::cli {
 namespace {
 
+using namespace std::chrono_literals;
+
 /// How often to look whether a group that has outlived its leader is empty.
-constexpr int straggler_poll_ms = 50;
+constexpr Duration straggler_poll = 50ms;
+/// The last KILL goes this long before the deadline, so that it lands in time.
+constexpr Duration kill_lead = 10ms;
 
 class Run {
 public:
@@ -77,7 +81,7 @@ private:
         }
         return {"CASLOCK_NAME=" + locks_.front().name(),
                 fmt::format("CASLOCK_TOKEN={}", locks_.front().token()), "CASLOCK_TOKENS=" + tokens,
-                ancestors_variable(job_.group(), locks_)};
+                ancestors_variable(job_.group(), job_.family().mark(), locks_)};
     }
 
     [[nodiscard]] LeaseClock::time_point deadline() const {
@@ -118,29 +122,35 @@ private:
         say(trouble() + (guard_ ? "; stopping the command" : "; the command goes on without it"));
     }
 
+    [[nodiscard]] Duration until_last_kill() const {
+        return guard_ ? deadline() - kill_lead - LeaseClock::now() : forever;
+    }
+
+    [[nodiscard]] int poll_ms() const {
+        // The observer, which rings at a renewal, may be stuck in a write to standard error.
+        Duration pause = std::min<Duration>(arguments_.acquire.lease / 10, 10s);
+        if (job_.leader_ended()) pause = straggler_poll;
+        if (const Duration left = until_last_kill(); left > 0s) pause = std::min(pause, left);
+        return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count());
+    }
+
     void supervise() {
         const auto ring = [this] { lease_changed_.ring(); };
         std::list<std::stop_callback<decltype(ring)>> on_loss;
         for (const Lock& lock : locks_) on_loss.emplace_back(lock.lost(), ring);
 
-        // The observer, which rings at a renewal, may be stuck in a write to standard error.
-        const auto lease_poll_ms = static_cast<int>(
-            std::min<Duration>(arguments_.acquire.lease / 10, std::chrono::seconds{10}) /
-            std::chrono::milliseconds{1});
-
         while (!job_.ended()) {
             std::array<pollfd, 3> events{{{lease_changed_.descriptor(), POLLIN, 0},
                                           {signals_.descriptor(), POLLIN, 0},
                                           {guard_ ? guard_->descriptor() : -1, POLLIN, 0}}};
-            poll(events.data(), events.size(),
-                 job_.leader_ended() ? straggler_poll_ms : lease_poll_ms);
+            poll(events.data(), events.size(), poll_ms());
             if (events[0].revents != 0) lease_changed_.silence();
             while (const auto signal = signals_.next()) job_.pass_on(*signal);
             job_.reap();
             if (guard_ && !job_.ended()) guard_->update(deadline(), lost_lock() != nullptr);
+            // The guard may have missed a group that was new. A message could block, so it waits.
+            if (!job_.ended() && until_last_kill() <= 0s) job_.kill_family();
             look_for_trouble();
-            // The guard has gone by then, and may have missed a group that was new.
-            if (guard_ && !job_.ended() && LeaseClock::now() >= deadline()) job_.kill_family();
         }
     }
 
