@@ -1,8 +1,6 @@
 // The entry point of caslock_sql.so.
 #include "functions.hpp"
 
-#include <atomic>
-
 SQLITE_EXTENSION_INIT1
 
 namespace caslock::sql {
@@ -40,9 +38,8 @@ void load(sqlite3* db) {
 extern "C" CASLOCK_API int sqlite3_caslocksql_init(sqlite3* db, char** message,
                                                    const sqlite3_api_routines* routines) noexcept {
     // Set once: other threads may be using it, and one SQLite cannot serve the handles of another.
-    const sqlite3_api_routines* first = nullptr;
-    if (!std::atomic_ref{sqlite3_api}.compare_exchange_strong(first, routines) &&
-        first != routines) {
+    static const auto* const first = sqlite3_api = routines;
+    if (first != routines) {
         *message = routines->mprintf(
             "caslock: another copy of SQLite in this process has "
             "loaded the extension: load a copy of the file instead");
