@@ -36,14 +36,22 @@ configure_file(cmake/caslock.pc.in package/caslock.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/package/caslock.pc"
   DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
+# A static build gets no run path. Until it is installed, CMake would keep room for one with empty
+# entries, and those make the loader search the working directory.
+function(caslock_find_library_in target path)
+  if(BUILD_SHARED_LIBS)
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "${path}")
+  endif()
+endfunction()
+
 if(TARGET caslock_sql)
-  set_property(TARGET caslock_sql APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  caslock_find_library_in(caslock_sql "$ORIGIN")
   install(TARGETS caslock_sql LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 endif()
 
 if(TARGET caslock_cli)
   file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-  set_property(TARGET caslock_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  caslock_find_library_in(caslock_cli "$ORIGIN/${bin_to_lib}")
   install(TARGETS caslock_cli)
 
   install(FILES dist/caslock.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
