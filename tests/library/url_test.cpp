@@ -92,6 +92,15 @@ TEST_P(ServerUrl, WithAWrongLoginIsRefusedAtOnce) {
     }
 }
 
+// MySQL answers each unknown user with a login method drawn at random, even one that it lacks.
+TEST_P(ServerUrl, WithAnyUnknownUserIsRefused) {
+    auto wrong = Url::parse(url());
+    for (int user = 0; user < 20; ++user) {
+        wrong.user = "nobody" + std::to_string(user);
+        EXPECT_ERROR(refused, connect_to(wrong.str()).try_acquire("job")) << wrong.user;
+    }
+}
+
 TEST_P(ServerUrl, NeverShowsItsPasswordInAnErrorLogOrEvent) {
     const Recorder recorder;
     std::string told;

@@ -89,6 +89,7 @@ public:
             case ER_MUST_CHANGE_PASSWORD:
             case ER_MUST_CHANGE_PASSWORD_LOGIN:
             case ER_NOT_SUPPORTED_AUTH_MODE:
+            case ER_PLUGIN_IS_NOT_LOADED:
             case CR_AUTH_PLUGIN_CANNOT_LOAD:
             case account_locked_on_mysql:
             case account_locked_on_mariadb:
