@@ -147,6 +147,13 @@ TEST_P(ServerOutage, DoesNotEndAReaperThatRepeats) {
     EXPECT_TRUE(reaper.prints("freed \"a\""));
 }
 
+/// A script in which a write to `pipe` blocks.
+std::string after_filling_a_pipe(const std::string& script) {
+    return "mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=4096 "
+           "count=1024; " +
+           script;
+}
+
 class Stopping : public Loss {};
 CASLOCK_TEST_ON(Stopping, backends({"sqlite"}));
 
@@ -250,8 +257,7 @@ TEST_P(Stopping, ReachesAGroupThatIsMadeInTheGraceAndOutlivesTheGuard) {
 TEST_P(Stopping, ReachesSuchAGroupWhenStandardErrorIsBlocked) {
     const Process holder{
         {"sh", "-c",
-         "mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=4096 count=1024; "
-         "exec caslock run --lease 3 a -c 'timeout 600 cli_probe; :' 2>pipe"},
+         after_filling_a_pipe("exec caslock run --lease 3 a -c 'timeout 600 cli_probe; :' 2>pipe")},
         environment()};
     ASSERT_TRUE(holder.prints("started"));
     admin_.revoke("a", {.now = true});
@@ -272,9 +278,8 @@ TEST_P(Stopping, SparesAStrangerWhoseRunHadTheSameGroupNumber) {
 
 TEST_P(Stopping, IsNotCausedByABlockedStandardError) {
     // The pipe is full before `run` starts, and is read only after more than a lease.
-    const Outcome outcome = shell(
-        "mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=4096 count=1024; "
-        "caslock run -v --lease 3 a -c 'sleep 4; head -c 8192 pipe >/dev/null' 2>pipe");
+    const Outcome outcome = shell(after_filling_a_pipe(
+        "caslock run -v --lease 3 a -c 'sleep 4; head -c 8192 pipe >/dev/null' 2>pipe"));
     EXPECT_TRUE(exits(outcome, 0));
 }
 

@@ -53,7 +53,7 @@ public:
     Watch(int line, Family family, Duration grace)
         : line_{line},
           family_{std::move(family)},
-          kill_lead_{std::clamp<Duration>(grace / 10, 10ms, 100ms)},
+          kill_lead_{std::clamp<Duration>(grace / 10, Guard::min_kill_lead, 100ms)},
           grace_{std::max(grace, 2 * kill_lead_)} {
         kill_at_own_death(family_.group());
         sigevent own_death{};

@@ -22,6 +22,9 @@ public:
         dead,      ///< It was killed before that, and the group with it.
     };
 
+    /// KILL goes at least this long before the deadline, so that it lands in time.
+    static constexpr Duration min_kill_lead = std::chrono::milliseconds{10};
+
     /// Forks, so there must be no thread yet. The guard leaves the caller's session, out of reach
     /// of signals to its group, unless it is `nested` in the group of an outer `run`. Then it stays
     /// there, so that a KILL from the outer guard reaches this command too. Until it is armed,

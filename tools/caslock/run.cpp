@@ -24,8 +24,6 @@ using namespace std::chrono_literals;
 
 /// How often to look whether a group that has outlived its leader is empty.
 constexpr Duration straggler_poll = 50ms;
-/// The last KILL goes this long before the deadline, so that it lands in time.
-constexpr Duration kill_lead = 10ms;
 
 class Run {
 public:
@@ -123,7 +121,7 @@ private:
     }
 
     [[nodiscard]] Duration until_last_kill() const {
-        return guard_ ? deadline() - kill_lead - LeaseClock::now() : forever;
+        return guard_ ? deadline() - Guard::min_kill_lead - LeaseClock::now() : forever;
     }
 
     [[nodiscard]] int poll_ms() const {
