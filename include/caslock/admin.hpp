@@ -51,6 +51,14 @@ struct LockInfo {
     std::string damage{};               ///< What is wrong with a row that cannot be read.
 };
 
+struct TableInfo {
+    /// SCHEMA.NAME on a server, as ClientOptions::table takes it. If the table does not exist, it
+    /// is where one would be created.
+    std::string name{};
+    std::string schema{};  ///< On MySQL, the database. Empty on SQLite.
+    bool exists{};
+};
+
 struct ListOptions {
     std::string prefix{};
     /// Also locks whose only holds have ended, by expiry or revocation.
@@ -84,13 +92,16 @@ struct ReapSummary {
     std::size_t damaged{};  ///< Rows that cannot be read, and were left.
 };
 
-/// The operator's side of a Client. Thread-safe.
+/// The operator's side of a Client. Thread-safe. Only init() and try_acquire_detached() create a
+/// missing table: to the others it has no locks, unless ClientOptions::create_table is off.
 class CASLOCK_API Admin {
 public:
     explicit Admin(Client& client);
 
     /// Creates whatever is missing of the table and its view. Harmless when they exist.
     void init() const;
+    /// Which table the Client uses.
+    [[nodiscard]] TableInfo table() const;
 
     /// A lock that was never used has no holds and no waiters. Throws `table` if its row is
     /// damaged.
@@ -99,9 +110,10 @@ public:
     /// reads in batches, so memory does not grow with the table.
     void list(const ListOptions& options, const std::function<void(const LockInfo&)>& visit) const;
 
-    /// Makes the holder's next renewal fail, which tells it. The lock is free when it lets go or
-    /// its lease ends. Returns the holds that were revoked, as they are now: none if the lock is
-    /// free. Throws `lost` if a token was given and no active hold has it.
+    /// Makes the holder's next renewal fail, which tells it; a holder in this Client is told at
+    /// once. The lock is free when it lets go or its lease ends. Returns the holds that were
+    /// revoked, as they are now: none if the lock is free. Throws `lost` if a token was given and
+    /// no active hold has it.
     std::vector<HoldInfo> revoke(std::string_view name, const RevokeOptions& options = {}) const;
 
     /// One pass over the table, in bounded batches: frees expired holds and claims, revokes old

@@ -48,7 +48,8 @@ struct CheckReport {
     Duration oldest_hold{};
 };
 
-/// An expired hold stays a finding until its lock is granted again or reaped.
+/// An expired hold stays a finding until its lock is granted again or reaped. Throws `table` if the
+/// table does not exist, since a mistyped name must not look healthy.
 [[nodiscard]] CASLOCK_API CheckReport check(const Admin& admin, const CheckOptions& options = {});
 
 struct MetricsOptions {
@@ -58,7 +59,7 @@ struct MetricsOptions {
     std::size_t max_names{100};
 };
 
-/// Gauges in the Prometheus text format: 10 series for the table, and 3 for each of at most
+/// Gauges in the Prometheus text format: 11 series for the table, and 3 for each of at most
 /// `max_names` locks. Their `name` label is printable() of the name with its backslashes doubled.
 [[nodiscard]] CASLOCK_API std::string metrics(const Admin& admin,
                                               const MetricsOptions& options = {});

@@ -39,7 +39,7 @@ class CASLOCK_API Lock {
 public:
     Lock(Lock&& other) noexcept;
     Lock& operator=(Lock&& other) noexcept;
-    /// Releases. A failure goes to the log, and the lease then runs out.
+    /// Releases. A failure goes to the log.
     ~Lock();
 
     [[nodiscard]] const std::string& name() const noexcept;
@@ -52,7 +52,9 @@ public:
     /// it stays false.
     [[nodiscard]] bool held() const noexcept;
     /// Is stopped when the lock is lost: by deadline() at the latest, with no answer from the
-    /// database. A release is no loss. Callbacks never run on the thread that renews.
+    /// database. A release is no loss, but may find one. Callbacks never run on the thread that
+    /// renews. They may run inside a call that finds the loss: release(), renew(), keep_for(),
+    /// fence(), the destructor, or Client::close().
     [[nodiscard]] std::stop_token lost() const;
     /// The cause of the loss, for people; empty unless the lock was lost.
     [[nodiscard]] std::string why_lost() const;
@@ -64,10 +66,13 @@ public:
     /// `max_hold`, the old deadline stands.
     void renew() const;
     /// Keeps the lock taken for `duration` from now, even after a release or a crash: for a job
-    /// that succeeded and must not run again. Throws `lost` if the lock is not held.
+    /// that succeeded and must not run again. Throws `lost` if the lock is not held. It tries for
+    /// ClientOptions::timeout, and then throws `unavailable`; the Client goes on trying for as long
+    /// as the lease lasts, and sends no release without it.
     void keep_for(Duration duration) const;
     /// Lets go. Throws `lost` if the lock had been lost, so the work may have overlapped with
-    /// another's, and `unavailable` if the lease is left to run out. A second call does nothing.
+    /// another's. It tries for ClientOptions::timeout, and then throws `unavailable`; the Client
+    /// goes on trying until the lease ends or it is closed. A second call does nothing.
     void release();
 
 private:
@@ -130,8 +135,8 @@ private:
 /// process. Each acquisition through it is a new owner, so it never re-enters: use a Session.
 class CASLOCK_API Client : public Locker {
 public:
-    /// Takes sqlite:PATH, postgres[ql]://..., mysql://... or mariadb://... It checks the URL and
-    /// the options at once, and connects on first use.
+    /// Takes sqlite:PATH, postgresql://... or mysql://..., also as SQLAlchemy, Rails, Prisma, JDBC
+    /// and libpq spell them. It checks the URL and the options at once, and connects on first use.
     explicit Client(std::string_view url, ClientOptions options = {});
     Client(Client&&) noexcept = default;
     Client& operator=(Client&& other) noexcept;
@@ -149,7 +154,8 @@ public:
 };
 
 /// A named lock that fits std::scoped_lock and std::unique_lock. Thread-safe. Each thread is one
-/// Session of the Client, so it is recursive, and lock() throws `deadlock` rather than hang.
+/// Session of the Client, so it is recursive, and lock() throws `deadlock` rather than hang. A
+/// thread that ends while it holds the lock releases it, with a warning in the log.
 class CASLOCK_API Mutex {
 public:
     /// `options.wait` and `options.mode` are set by each call.
@@ -166,7 +172,8 @@ public:
     [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Unit> end) {
         return try_lock_for(end - Clock::now());
     }
-    /// Cannot report a loss: ask current() before it.
+    /// Cannot report a loss: ask current() before it. From a thread that does not hold the lock, it
+    /// only logs a warning.
     void unlock() noexcept;
 
     /// The calling thread's grant, until it unlocks. Throws `invalid` if it has none.

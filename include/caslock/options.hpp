@@ -75,7 +75,9 @@ struct ReapOptions {
 };
 
 struct ClientOptions {
-    /// 1 to 48 of a-z, 0-9 and _, not starting with a digit. Capital letters are folded.
+    /// NAME or SCHEMA.NAME. NAME is 1 to 48 of a-z, 0-9 and _, not starting with a digit, and its
+    /// capital letters are folded. On PostgreSQL, NAME alone means the database's one lock table of
+    /// that name, in whichever schema; if there are several, calls throw `table`.
     std::string table{"caslock_locks"};
     /// The most connections in the pool: at least 2, since one is kept for renewals. They are
     /// opened as needed.
@@ -85,7 +87,7 @@ struct ClientOptions {
     /// How long a wait without limit rides out a database that is down. One that this Client has
     /// never reached fails such a wait at once, unless this is `forever`.
     Duration outage_limit{std::chrono::minutes{1}};
-    /// Whether a missing table is created on first use.
+    /// Whether a missing table is created when a lock is first asked for.
     bool create_table{true};
     /// On PostgreSQL, whether to open one more connection during slow waits, to hear of releases.
     bool listen{true};

@@ -85,7 +85,8 @@ public:
         std::optional<Seconds> seconds_;
     };
 
-    /// 1, 0 or NULL. Compare it with 1, 0 or std::nullopt. As in SQL, only 1 is true.
+    /// 1, 0 or NULL. Compare it with 1, 0 or std::nullopt. As in SQL, only 1 is true, and NULL
+    /// is not different from 0: both `== 0` and `!= 0` are false. Only `!= 1` is true of it.
     struct Answer {
         std::optional<int> value{};
         /// What went wrong, if anything did: the failure behind a NULL, or the loss of the lock.
@@ -93,6 +94,15 @@ public:
 
         explicit operator bool() const noexcept { return value == 1; }
         bool operator==(std::optional<int> other) const noexcept { return value == other; }
+        friend bool operator==(std::optional<int> other, const Answer& answer) noexcept {
+            return answer.value == other;
+        }
+        bool operator!=(std::optional<int> other) const noexcept {
+            return value != other && (value || other != 0);
+        }
+        friend bool operator!=(std::optional<int> other, const Answer& answer) noexcept {
+            return answer.operator!=(other);
+        }
     };
 
     struct Row {
@@ -119,7 +129,7 @@ public:
 
     /// 1 when this session held it; 0 when another does; NULL when nobody does. A lock that was
     /// lost gives 0 or NULL with the cause `lost`. A 1 has a cause if the database could not be
-    /// told, so that the lease is left to run out. Throws if it cannot tell 0 from NULL.
+    /// told yet, so that the lease may run out. Throws if it cannot tell 0 from NULL.
     Answer release_lock(const Name& name);
     /// The number of holds released, each re-entry counted. Lost ones are dropped, and not counted.
     std::size_t release_all_locks();

@@ -18,6 +18,7 @@ struct LockFigures {
 };
 
 struct TableFigures {
+    bool exists{};
     std::map<HoldState, std::size_t> holds{{HoldState::held, 0},
                                            {HoldState::detached, 0},
                                            {HoldState::revoked, 0},
@@ -86,6 +87,7 @@ std::string render(const TableFigures& table) {
         }
     };
 
+    total("table_exists", "1 if the lock table exists, otherwise 0.", table.exists ? 1 : 0);
     total("locks", "Locks that are held or awaited.", table.locks);
     declare("holds", "Active holds by state, and those that expired unreleased.");
     for (const auto& [state, count] : table.holds) {
@@ -107,7 +109,7 @@ std::string render(const TableFigures& table) {
 }  // namespace
 
 std::string metrics(const Admin& admin, const MetricsOptions& options) {
-    TableFigures table;
+    TableFigures table{.exists = admin.table().exists};
     admin.list({.prefix = options.prefix, .include_ended = true},
                [&](const LockInfo& lock) { add(table, lock, options.max_names); });
     return render(table);

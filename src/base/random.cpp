@@ -1,5 +1,7 @@
 #include "base/random.hpp"
 
+#include "base/text.hpp"
+
 #include <sys/random.h>
 
 #include <algorithm>
@@ -11,7 +13,9 @@ namespace caslock::detail {
 std::uint64_t random_bits() {
     std::uint64_t bits = 0;
     while (getrandom(&bits, sizeof bits, 0) != sizeof bits) {
-        if (errno != EINTR) throw std::system_error{errno, std::generic_category(), "getrandom"};
+        if (errno == EINTR) continue;
+        fail(ErrorKind::unavailable, "cannot get random bits ({}): allow the system call getrandom",
+             std::generic_category().message(errno));
     }
     return bits;
 }

@@ -116,5 +116,11 @@ std::string_view trim(std::string_view text) {
     return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+std::string_view unquote(std::string_view text, std::string_view quotes) {
+    const bool quoted =
+        text.size() >= 2 && text.front() == text.back() && quotes.find(text.front()) != quotes.npos;
+    return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
 }  // namespace detail
 }  // namespace caslock

@@ -28,5 +28,7 @@ void check_range(std::string_view what, Duration value, Duration min, Duration m
 
 std::string ascii_lower(std::string_view text);
 std::string_view trim(std::string_view text);
+/// Without the one of `quotes` that stands at both of its ends, if one does.
+std::string_view unquote(std::string_view text, std::string_view quotes);
 
 }  // namespace caslock::detail

@@ -1,8 +1,11 @@
 #include "base/thread.hpp"
 
+#include "base/text.hpp"
+
 #include <unistd.h>
 
 #include <csignal>
+#include <system_error>
 
 namespace caslock::detail {
 namespace {
@@ -24,10 +27,17 @@ std::thread start_thread(std::function<void()> body) {
         }
         ~AllBlocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
     } const blocked;
-    return std::thread{[run = std::move(body)] {
-        started_by_us = true;
-        run();
-    }};
+    try {
+        return std::thread{[run = std::move(body)] {
+            started_by_us = true;
+            ignoring_errors(run);
+        }};
+    } catch (const std::system_error& error) {
+        fail(ErrorKind::unavailable,
+             "cannot start a thread ({}): raise the limit on processes (ulimit -u, pids.max) or on "
+             "memory",
+             error.what());
+    }
 }
 
 Birthplace::Birthplace() noexcept : pid_{getpid()} {}

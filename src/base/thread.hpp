@@ -7,7 +7,17 @@
 
 namespace caslock::detail {
 
-/// Starts a thread that takes none of the host program's signals.
+/// For where an exception would end the host program, and there is nobody to tell.
+template <class Call>
+void ignoring_errors(const Call& call) noexcept {
+    try {
+        call();
+    } catch (...) {
+    }
+}
+
+/// Starts a thread that takes none of the host program's signals, and lets no exception out.
+/// Throws Error `unavailable` if the system has none to give.
 std::thread start_thread(std::function<void()> body);
 /// Whether start_thread() made the calling thread.
 bool is_our_thread();

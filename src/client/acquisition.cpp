@@ -24,6 +24,12 @@ std::string new_id(const Table& table, const Ask& ask) {
     return id;
 }
 
+// A swap that is in doubt can land while the row has this version, until its deadline.
+struct LateSwap {
+    std::int64_t version = -1;
+    Instant until{};
+};
+
 class Acquisition {
 public:
     Acquisition(Core& core, const Ask& ask)
@@ -58,13 +64,23 @@ private:
         if (options_.cancel.stop_requested() || core_.closing().stop_requested()) {
             fail(ErrorKind::cancelled, "the wait for the lock {} was cancelled", quote(ask_.name));
         }
+        const Call call{retries_.deadline()};
         try {
-            step({retries_.deadline()});
+            step(call);
         } catch (const Error& error) {
+            if (is_in_doubt(error)) note_doubt(call);
             const auto pause = retries_.after(error, patience(), table_.store().reached());
             if (!pause) throw;
             report(EventKind::retried, 0, *pause, error.what());
             sleep_for(*pause);
+        }
+    }
+
+    void note_doubt(Call call) {
+        if (last_swap_) {
+            late_swap_ = {*last_swap_, call.deadline};
+        } else {
+            late_grant_until_ = std::min(call.deadline, now() + store::fast_grant_window);
         }
     }
 
@@ -76,6 +92,7 @@ private:
     }
 
     void step(Call call) {
+        last_swap_.reset();
         if (now() < glance_until_) return glance(call);
         if (!std::exchange(first_step_, false) || !suits_fast_path()) {
             return decide(table_.read(ask_.name, race_, call), call);
@@ -112,6 +129,7 @@ private:
         race_.urgent = attempt.token && next.queue.size() < seen.row.queue.size();
 
         const bool had_traces = std::exchange(left_traces_, true);
+        last_swap_ = seen.row.version;
         if (!table_.commit(seen, next, durability(attempt), race_, call)) {
             left_traces_ = had_traces;
             return lost_race(seen, attempt, last_try);
@@ -125,13 +143,21 @@ private:
         }
 
         note_blocker(next, seen.now, last_try);
-        if (breaker_) breaker_->failed(table_, core_.reporter, seen, request_, call);
+        if (breaker_) break_holds(seen, call);
         if (ask_.holds_others && attempt.position) {
             deadlocks_.look(table_, next.queue[*attempt.position], call);
         }
         progressed();
         busy_ = last_try;
         if (!busy_) await_change(next, seen.now, attempt.position);
+    }
+
+    void break_holds(const Snapshot& seen, Call call) {
+        const auto broken = breaker_->failed(table_, seen, request_, call);
+        core_.keeper.notice_revoked(broken, seen.now);
+        for (const auto& grant : broken) {
+            report(EventKind::broke, grant.token, seen.now - grant.since, grant.owner);
+        }
     }
 
     [[nodiscard]] rules::IfBusy if_busy(bool last_try) const {
@@ -162,6 +188,7 @@ private:
         const bool fenced =
             !attempt.taken_over.empty() && seen.asked_at - unchanged_since_ > fence_patience;
         if ((attempt.token && !fenced) || race_.reserved()) return stall();
+        if (fenced) table_.require_no_obstacle(ask_.name);
 
         note_blocker(seen.row, seen.now, last_try);
         if (fenced) blocker_ = attempt.taken_over.front().owner;
@@ -275,13 +302,22 @@ private:
         return bed_->sleeper;
     }
 
+    // A write whose connection broke may still be on its way. A swap is defeated by a new version.
+    // A grant by the fast path has no version, so the row is read only once that is void.
     void withdraw() {
-        if (!left_traces_ || !table_.store().reached()) return;
+        if ((!left_traces_ && !late_grant_until_) || !table_.store().reached()) return;
+        if (late_grant_until_) std::this_thread::sleep_for(*late_grant_until_ - now());
+        const auto rule = [id = request_.id, late = late_swap_](rules::Row& row, Time time) {
+            rules::withdraw(row, time, id);
+            if (row.version == late.version && now() < late.until) rules::seal(row, time);
+        };
         try {
-            table_.change(ask_.name, Durability::relaxed, {now() + retries_.brief()},
-                          [&](auto& row, Time time) { rules::withdraw(row, time, request_.id); });
+            table_.change(ask_.name, Durability::relaxed, {now() + retries_.brief()}, rule);
         } catch (const Error& error) {
-            core_.sweeper.add(ask_.name, request_.id);
+            const auto expires =
+                now() + std::max({rules::waiter_lease, request_.lease, request_.min_hold});
+            core_.sweeper.add(
+                {std::string{ask_.name}, rule, [expires] { return now() < expires; }});
             core_.reporter.log(LogLevel::debug,
                                fmt::format("the request for {} is not yet withdrawn: {}",
                                            quote(ask_.name), error.what()));
@@ -307,7 +343,10 @@ private:
     bool created_ = false;
     bool waiting_ = false;
     bool woken_ = false;
-    bool left_traces_ = false;  // The row may hold our claim or our grant.
+    bool left_traces_ = false;               // The row may hold our claim or our grant.
+    std::optional<std::int64_t> last_swap_;  // The version that this step's swap expects.
+    LateSwap late_swap_;
+    std::optional<Instant> late_grant_until_;
     int late_grants_ = 0;
     int enqueues_missed_ = 0;
     Instant glance_until_;

@@ -33,10 +33,17 @@ void Admin::init() const {
     visit_table(*core_, {}, [&](Call call, bool /*in_doubt*/) { core_->table.store().init(call); });
 }
 
+TableInfo Admin::table() const {
+    const auto [table, exists] = visit_table(*core_, {}, [&](Call call, bool /*in_doubt*/) {
+        return core_->table.store().locate(call);
+    });
+    return {table.shown(), table.schema, exists};
+}
+
 LockInfo Admin::status(std::string_view name) const {
     check_name(name);
     const auto seen = visit_table(*core_, name, [&](Call call, bool /*in_doubt*/) {
-        return core_->table.store().read(name, call);
+        return core_->table.store().read(name, store::Access::look, call);
     });
     core_->table.require_whole(seen);
     return to_lock_info(seen);
@@ -61,16 +68,21 @@ std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& 
     // Fixed at the first reading, so that a second try never hits the next holder.
     std::optional<std::vector<Token>> tokens;
     if (options.token) tokens = {{*options.token}};
-    std::vector<HoldInfo> holds;
+    std::vector<rules::Grant> revoked;
+    Time revoked_at;
     visit_table(*core_, name, [&](Call call, bool in_doubt) {
         core_->table.change(name, Durability::full, call, [&](rules::Row& row, Time now) {
             if (!tokens) tokens = active_tokens(row, now);
-            const auto revoked = rules::revoke(row, now, *tokens, options.reason, force);
-            if (revoked.empty() && in_doubt) return;
-            holds.clear();
-            for (const auto& grant : revoked) holds.push_back(to_hold_info(grant, now));
+            auto grants = rules::revoke(row, now, *tokens, options.reason, force);
+            if (grants.empty() && in_doubt) return;
+            revoked = std::move(grants);
+            revoked_at = now;
         });
+        core_->keeper.notice_revoked(revoked, revoked_at);
     });
+    std::vector<HoldInfo> holds;
+    holds.reserve(revoked.size());
+    for (const auto& grant : revoked) holds.push_back(to_hold_info(grant, revoked_at));
     if (holds.empty() && options.token) {
         fail(ErrorKind::lost, "the lock {} is not held with token {}: see its status", quote(name),
              *options.token);

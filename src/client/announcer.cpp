@@ -2,9 +2,10 @@
 
 #include "base/thread.hpp"
 
+#include <caslock/error.hpp>
+
 #include <deque>
 #include <mutex>
-#include <system_error>
 
 namespace caslock::detail {
 
@@ -14,7 +15,7 @@ struct Announcer::Queue : std::enable_shared_from_this<Queue> {
         if (ready > 0) return true;
         try {
             start_thread([self = shared_from_this()] { self->work(); }).detach();
-        } catch (const std::system_error&) {
+        } catch (const Error&) {
             return false;
         }
         ++ready;

@@ -80,7 +80,7 @@ void Core::close() {
     if (reaper_.joinable()) reaper_.join();
 
     // Holders hear of the loss before anyone else can be granted their locks.
-    release_all(*this, keeper.stop());
+    ignoring_errors([&] { release_all(*this, keeper.stop()); });
     sweeper.stop();
     table.store().close();
     reporter.close();

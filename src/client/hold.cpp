@@ -78,6 +78,21 @@ void Hold::lose(std::string why, bool lease_stands) {
     if (!lease_stands) deadline_ = std::min(deadline_, now());
 }
 
+void Hold::lose_at_release(std::string why) {
+    const std::scoped_lock lock{mutex_};
+    if (why_lost_.empty()) why_lost_ = std::move(why);
+}
+
+void Hold::owe_keep(Instant until) {
+    const std::scoped_lock lock{mutex_};
+    keep_until_ = std::max(keep_until_, until);
+}
+
+Duration Hold::owed_keep() const {
+    const std::scoped_lock lock{mutex_};
+    return std::max(keep_until_ - now(), Duration{});
+}
+
 bool Hold::take_loss() {
     const std::scoped_lock lock{mutex_};
     why_lost_ = why_lost_locked();

@@ -12,10 +12,12 @@ namespace caslock::detail {
 class Core;
 class Owner;
 
-/// The end of a lease that was asked for at `asked_at`, less a margin for clocks that differ in
-/// rate and for one that counts whole milliseconds.
+/// Allows for clocks that differ in rate, and for one that counts whole milliseconds.
+inline Duration clock_margin(Duration span) { return span / 100 + 10ms; }
+
+/// The end of a lease that was asked for at `asked_at`, less that margin.
 inline Instant lease_deadline(Instant asked_at, Duration lease) {
-    return asked_at + lease - lease / 100 - 10ms;
+    return asked_at + lease - clock_margin(lease);
 }
 
 struct Terms {
@@ -54,6 +56,14 @@ public:
     /// `lease_stands` says that nobody else can be granted the lock before the deadline.
     void lose(std::string why, bool lease_stands);
 
+    /// For a loss that only the release finds, when the hold has already ended here.
+    void lose_at_release(std::string why);
+
+    /// Remembers a keep_for() that failed, so that no release goes before it.
+    void owe_keep(Instant until);
+    /// What is left of that time.
+    [[nodiscard]] Duration owed_keep() const;
+
     /// Returns true to the first caller after a loss, who must announce it.
     bool take_loss();
     /// What to stop if it is lost. It has no state if it is not, or if nobody has a token.
@@ -79,6 +89,7 @@ private:
     mutable std::mutex mutex_;
     Instant renewed_at_;
     Instant deadline_;
+    Instant keep_until_;
     std::string why_lost_;
     std::string trouble_;
     std::stop_source lost_{std::nostopstate};

@@ -56,9 +56,9 @@ void DeadlockWatch::look(Table& table, const rules::Waiter& waiter, Call call) {
     interval_ = std::min<Duration>(interval_ * 2, 2s);
 }
 
-void Breaker::failed(Table& table, Reporter& reporter, const Snapshot& seen,
-                     const rules::Request& request, Call call) {
-    if (now() < next_count_) return;
+std::vector<rules::Grant> Breaker::failed(Table& table, const Snapshot& seen,
+                                          const rules::Request& request, Call call) {
+    if (now() < next_count_) return {};
     next_count_ = now() + pauses_.next();
 
     // From the youngest, so that a semaphore loses only as many holders as it must: the oldest.
@@ -79,7 +79,7 @@ void Breaker::failed(Table& table, Reporter& reporter, const Snapshot& seen,
         }
     }
     failures_ = std::move(failures);
-    if (overdue.empty()) return;
+    if (overdue.empty()) return {};
 
     const auto& name = seen.row.name;
     const auto reason =
@@ -91,11 +91,9 @@ void Breaker::failed(Table& table, Reporter& reporter, const Snapshot& seen,
     // A fenced row cannot be written, and is tried again at the next count.
     Race race;
     for (int tries = 0; !table.try_change(name, Durability::full, race, call, revoke); ++tries) {
-        if (tries > Race::patience) return;
+        if (tries > Race::patience) return {};
     }
-    for (const auto& grant : broken) {
-        reporter.event(EventKind::broke, name, grant.token, seen.now - grant.since, grant.owner);
-    }
+    return broken;
 }
 
 }  // namespace caslock::detail

@@ -26,9 +26,10 @@ class Breaker {
 public:
     Breaker(const BreakAfter& policy, const Backoff& backoff) : policy_{policy}, pauses_{backoff} {}
 
-    /// Counts a failure against the holders that keep `request` out, if it is time to.
-    void failed(Table& table, Reporter& reporter, const Snapshot& seen,
-                const rules::Request& request, Call call);
+    /// Counts a failure against the holders that keep `request` out, if it is time to. Returns the
+    /// grants that it revoked.
+    std::vector<rules::Grant> failed(Table& table, const Snapshot& seen,
+                                     const rules::Request& request, Call call);
     [[nodiscard]] Instant next_count() const { return next_count_; }
 
 private:

@@ -11,6 +11,10 @@ using rules::Standing;
 
 constexpr int shared_renewal_tries = Race::patience + 3;
 
+std::string describe_revocation(const rules::Grant& grant) {
+    return "it was revoked" + (grant.note.empty() ? "" : ": " + printable(grant.note));
+}
+
 }  // namespace
 
 Keeper::Keeper(Table& table, Reporter& reporter)
@@ -81,7 +85,9 @@ void Keeper::reschedule(const std::shared_ptr<Hold>& hold, const std::string& er
         const auto longest = std::min<Duration>(hold->terms.lease / 20, error.empty() ? 20ms : 1s);
         const auto pause = jitter(std::clamp<Duration>((time - due) / 4, 1ms, longest));
         due = time + pause;
-        hold->note_trouble(error.empty() ? "other transactions keep its row locked" : error);
+        hold->note_trouble(
+            error.empty() ? "its row could not be written, as when a transaction keeps it locked"
+                          : error);
         if (!error.empty()) {
             reporter_.event(EventKind::retried, hold->terms.name, hold->terms.token, pause, error);
         }
@@ -148,12 +154,23 @@ void Keeper::learn(Hold& hold, Standing standing, const Snapshot& seen) {
     hold.lose(explain(hold.terms, seen), standing == Standing::revoked || !seen.damage.empty());
 }
 
+void Keeper::notice_revoked(const std::vector<rules::Grant>& revoked, Time time) {
+    if (std::ranges::none_of(revoked, [&](auto& grant) { return table_.is_ours(grant.id); }))
+        return;
+    for (const auto& hold : deadlines_.holds()) {
+        const auto grant = std::ranges::find(revoked, hold->terms.id, &rules::Grant::id);
+        if (grant == revoked.end()) continue;
+        hold->lose(describe_revocation(*grant), grant->active(time));
+        announce_elsewhere(*hold);
+    }
+}
+
 std::string Keeper::explain(const Terms& terms, const Snapshot& seen) {
     if (!seen.damage.empty()) return "its row is damaged: " + seen.damage;
     if (!seen.exists) return "its row is not in the table";
     for (const auto* grant : rules::grants(seen.row)) {
         if (grant->token == terms.token && grant->state == rules::State::revoked) {
-            return "it was revoked" + (grant->note.empty() ? "" : ": " + printable(grant->note));
+            return describe_revocation(*grant);
         }
     }
     const auto& other = seen.row.exclusive;

@@ -25,6 +25,10 @@ public:
 
     /// If the hold is newly lost, says so. Its callbacks run on the caller's thread.
     void announce(Hold& hold);
+    /// The same, with its callbacks on another thread.
+    void announce_elsewhere(Hold& hold);
+    /// Tells those of this Client's holds that it has just revoked itself, at `time`.
+    void notice_revoked(const std::vector<rules::Grant>& revoked, Time time);
 
     /// Tells every hold that it is lost, on the caller's thread, and ends the threads. Returns the
     /// holds that may still keep others out.
@@ -39,7 +43,6 @@ private:
     void reschedule(const std::shared_ptr<Hold>& hold, const std::string& error);
     void check_deadlines(const Holds& holds);
     bool report_loss(Hold& hold);
-    void announce_elsewhere(Hold& hold);
 
     Table& table_;
     Reporter& reporter_;

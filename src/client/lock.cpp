@@ -26,17 +26,26 @@ Hold* usable(const std::unique_ptr<Entry>& entry) {
 }
 
 template <class Work>
-void while_held(const Lock& lock, Work work) {
+void while_held(const Lock& lock, Work work, Instant patience = {}) {
     auto& hold = Access::held(lock);
     auto& core = *hold.core;
     try {
         const Core::Visit visit{core};
-        core.table.retrying(hold.terms.name,
-                            [&](Call call, bool /*in_doubt*/) { work(hold, call); });
+        core.table.retrying(
+            hold.terms.name, [&](Call call, bool /*in_doubt*/) { work(hold, call); }, patience);
     } catch (const Error&) {
         if (hold.held()) throw;
     }
     Access::held(lock);
+}
+
+void keep_in_background(const std::shared_ptr<Hold>& hold, Instant until) {
+    hold->owe_keep(until);
+    const auto keep = [hold](rules::Row& row, Time time) {
+        rules::keep_for(row, time, hold->terms.id, hold->owed_keep());
+    };
+    hold->core->sweeper.add(
+        {hold->terms.name, keep, [hold] { return hold->held(); }, Durability::full});
 }
 
 }  // namespace
@@ -55,7 +64,8 @@ Hold& Access::held(const Lock& lock) {
 
 void Access::give_back(Lock& lock) noexcept {
     auto& entry = *lock.entry_;
-    if (!entry.released.exchange(true) && entry.hold->leave()) withdraw(*entry.hold);
+    if (entry.released.exchange(true) || !entry.hold->leave()) return;
+    ignoring_errors([&] { withdraw(*entry.hold); });
 }
 
 Lock::Lock(std::shared_ptr<Hold> hold) : entry_{std::make_unique<Entry>(std::move(hold))} {}
@@ -74,9 +84,12 @@ Lock::~Lock() {
     } catch (const std::exception& error) {
         const auto* known = dynamic_cast<const Error*>(&error);
         if (known != nullptr && known->kind() == ErrorKind::lost) return;  // Already reported.
-        entry_->hold->core->reporter.log(
-            LogLevel::warning,
-            fmt::format("{} is left to its lease: {}", quote(name()), error.what()));
+        ignoring_errors([&] {
+            entry_->hold->core->reporter.log(
+                LogLevel::warning,
+                fmt::format("{} is not yet released, and may be left to its lease: {}",
+                            quote(name()), error.what()));
+        });
     }
 }
 
@@ -120,21 +133,28 @@ void Lock::renew() const {
 
 void Lock::keep_for(Duration duration) const {
     check_range("the time to keep the lock", duration, Duration{}, max_duration);
-    while_held(*this, [&](Hold& hold, Call call) {
+    const auto until = now() + duration;
+    const auto keep = [&](Hold& hold, Call call) {
         rules::Standing standing{};
         const auto seen = hold.core->table.change(
             hold.terms.name, Durability::full, call, [&](rules::Row& row, Time time) {
                 standing = rules::keep_for(row, time, hold.terms.id, duration);
             });
         Keeper::learn(hold, standing, seen);
-    });
+    };
+    try {
+        while_held(*this, keep, deadline());
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::unavailable) keep_in_background(entry_->hold, until);
+        throw;
+    }
 }
 
 void Lock::release() {
     auto* hold = usable(entry_);
     if (hold == nullptr || entry_->released.exchange(true)) return;
     // A copy, since a callback may destroy this Lock.
-    if (hold->leave()) return detail::release(*std::shared_ptr{entry_->hold});
+    if (hold->leave()) return detail::release(std::shared_ptr{entry_->hold});
     if (const auto why = hold->why_lost(); !why.empty()) fail_lost(name(), why);
 }
 

@@ -41,8 +41,13 @@ std::optional<Lock> take(const std::shared_ptr<Core>& core, const std::shared_pt
               granted->token, options.lease, granted->asked_at,
               after(granted->asked_at, options.max_hold), options.renewal == Renewal::background});
     auto lock = Access::make_lock(hold);
-    if (owner) owner->add(hold);
-    core->keeper.keep(hold);
+    try {
+        if (owner) owner->add(hold);
+        core->keeper.keep(hold);
+    } catch (...) {
+        Access::give_back(lock);
+        throw;
+    }
     return lock;
 }
 

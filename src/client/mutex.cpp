@@ -3,12 +3,35 @@
 #include "client/core.hpp"
 #include "client/owner.hpp"
 
+#include <pthread.h>
+
 #include <list>
+#include <set>
 
 namespace caslock {
-namespace {
 
 using namespace detail;
+
+namespace detail {
+
+// The Locks that each thread has through one Mutex.
+struct Holdings {
+    std::shared_ptr<Core> core;
+    std::string name;
+    std::mutex mutex{};
+    std::map<std::uint64_t, std::list<Lock>> locks{};
+
+    void warn(std::string_view what) const noexcept {
+        ignoring_errors([&] {
+            core->reporter.log(LogLevel::warning,
+                               fmt::format("the mutex {} {}", quote(name), what));
+        });
+    }
+};
+
+}  // namespace detail
+
+namespace {
 
 class ThreadSession : public Locker {
 public:
@@ -16,19 +39,56 @@ public:
         : Locker{core, core->forked() ? nullptr : core->thread_owners.mine()} {}
 };
 
+// The mutexes that one thread holds. It is not thread_local: the main thread's would end before the
+// static destructors, which may still work under one of them.
+class HeldMutexes {
+public:
+    static HeldMutexes& of_this_thread() {
+        static const auto key = [] {
+            pthread_key_t made{};
+            if (pthread_key_create(&made, end_thread) != 0) {
+                fail(ErrorKind::unavailable, "the process has no thread-specific key left");
+            }
+            return made;
+        }();
+        if (pthread_getspecific(key) == nullptr) pthread_setspecific(key, new HeldMutexes);
+        return *static_cast<HeldMutexes*>(pthread_getspecific(key));
+    }
+
+    void add(const std::shared_ptr<Holdings>& mutex) {
+        std::erase_if(held_, [](const auto& entry) { return entry.expired(); });
+        held_.insert(mutex);
+    }
+    void remove(const std::shared_ptr<Holdings>& mutex) { held_.erase(mutex); }
+
+private:
+    static void end_thread(void* own) {
+        const std::unique_ptr<HeldMutexes> self{static_cast<HeldMutexes*>(own)};
+        for (const auto& entry : self->held_) {
+            const auto mutex = entry.lock();
+            if (!mutex || mutex->core->forked()) continue;
+            mutex->warn("is released, since its thread ended without unlocking it");
+            std::unique_lock guard{mutex->mutex};
+            const auto locks = mutex->locks.extract(this_thread_number());
+            guard.unlock();
+        }
+    }
+
+    std::set<std::weak_ptr<Holdings>, std::owner_less<>> held_;
+};
+
 }  // namespace
 
 struct Mutex::State {
-    std::shared_ptr<Core> core;
-    std::string name;
+    std::shared_ptr<Holdings> holdings;
     AcquireOptions options;
-    std::mutex mutex{};
-    std::map<std::uint64_t, std::list<Lock>> locks{};
 };
 
 Mutex::Mutex(Client& client, std::string name, AcquireOptions options)
-    : state_{new State{Access::core(client), std::move(name), std::move(options)}} {
-    check_name(state_->name);
+    : state_{
+          new State{std::shared_ptr<Holdings>{new Holdings{Access::core(client), std::move(name)}},
+                    std::move(options)}} {
+    check_name(state_->holdings->name);
     state_->options.mode = Mode::shared;
     check(state_->options);
 }
@@ -42,10 +102,13 @@ bool Mutex::take(Mode mode, std::chrono::duration<double> wait) {
     options.wait = wait > max_duration ? forever
                    : wait > 0s         ? std::chrono::ceil<Duration>(wait)
                                        : Duration{};
-    auto lock = ThreadSession{state_->core}.try_acquire(state_->name, options);
+    auto& holdings = *state_->holdings;
+    auto& held = HeldMutexes::of_this_thread();
+    auto lock = ThreadSession{holdings.core}.try_acquire(holdings.name, options);
     if (!lock) return false;
-    const std::scoped_lock guard{state_->mutex};
-    state_->locks[this_thread_number()].push_back(std::move(*lock));
+    held.add(state_->holdings);
+    const std::scoped_lock guard{holdings.mutex};
+    holdings.locks[this_thread_number()].push_back(std::move(*lock));
     return true;
 }
 
@@ -54,25 +117,33 @@ void Mutex::lock() { take(Mode::exclusive, forever); }
 bool Mutex::try_lock() { return take(Mode::exclusive, 0s); }
 
 void Mutex::unlock() noexcept {
-    if (state_->core->forked()) return;
+    auto& holdings = *state_->holdings;
+    if (holdings.core->forked()) return;
     // Released after the guard. The first Lock stays to the end, for those who asked current().
     std::optional<Lock> last;
-    const std::scoped_lock guard{state_->mutex};
-    const auto mine = state_->locks.find(this_thread_number());
-    if (mine == state_->locks.end()) return;
+    const std::scoped_lock guard{holdings.mutex};
+    const auto mine = holdings.locks.find(this_thread_number());
+    if (mine == holdings.locks.end()) {
+        return holdings.warn(
+            "was not unlocked, since this thread does not hold it: to hand a lock to another "
+            "thread, use a Lock");
+    }
     last = std::move(mine->second.back());
     mine->second.pop_back();
-    if (mine->second.empty()) state_->locks.erase(mine);
+    if (!mine->second.empty()) return;
+    holdings.locks.erase(mine);
+    HeldMutexes::of_this_thread().remove(state_->holdings);
 }
 
 const Lock& Mutex::current() const {
-    if (!state_->core->forked()) {
-        const std::scoped_lock guard{state_->mutex};
-        const auto mine = state_->locks.find(this_thread_number());
-        if (mine != state_->locks.end()) return mine->second.front();
+    auto& holdings = *state_->holdings;
+    if (!holdings.core->forked()) {
+        const std::scoped_lock guard{holdings.mutex};
+        const auto mine = holdings.locks.find(this_thread_number());
+        if (mine != holdings.locks.end()) return mine->second.front();
     }
     fail(ErrorKind::invalid, "this thread does not hold the mutex {}: lock it first",
-         quote(state_->name));
+         quote(holdings.name));
 }
 
 void SharedMutex::lock_shared() { take(Mode::shared, forever); }

@@ -24,12 +24,23 @@ struct Pass {
             auto reaping = rules::reap(next, seen.now, options.held_longer);
             const auto durability =
                 reaping.revoked.empty() ? Durability::relaxed : Durability::full;
-            if (options.dry_run || core.table.commit(seen, next, durability, race, call))
+            if (options.dry_run) return reaping;
+            if (core.table.commit(seen, next, durability, race, call)) {
+                tell_own_holds(reaping, next, seen.now);
                 return reaping;
+            }
             std::this_thread::sleep_for(pauses.next());
             seen = core.table.read(next.name, race, call);
         }
         return {};
+    }
+
+    void tell_own_holds(const rules::Reaping& reaping, const rules::Row& row, Time time) const {
+        std::vector<rules::Grant> revoked;
+        for (const auto& before : reaping.revoked) {
+            if (const auto* grant = rules::find_grant(row, before.id)) revoked.push_back(*grant);
+        }
+        core.keeper.notice_revoked(revoked, time);
     }
 
     void visit(Snapshot seen) {

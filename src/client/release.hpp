@@ -5,8 +5,8 @@
 
 namespace caslock::detail {
 
-/// Throws `lost` if the hold had been lost, or `unavailable`.
-void release(Hold& hold);
+/// Throws `lost` if the hold had been lost. After `unavailable`, it goes on in the background.
+void release(const std::shared_ptr<Hold>& hold);
 
 /// For a hold that its caller was never given: it also drops the minimum hold. Never throws Error.
 void withdraw(Hold& hold);

@@ -47,14 +47,6 @@ Line describe(const Event& event) {
                 event.name.empty() ? "trying again in {2}: {3}" : "trying {0} again in {2}: {3}");
 }
 
-template <class Call>
-void ignoring_errors(Call call) {
-    try {
-        call();
-    } catch (...) {  // A user's callback must not end the process or this thread.
-    }
-}
-
 }  // namespace
 
 // The thread shares this, since a callback may destroy its own Client.

@@ -1,24 +1,25 @@
 #include "client/sweeper.hpp"
 
 #include "base/thread.hpp"
-#include "rules/acquire.hpp"
-#include "rules/queue.hpp"
 
 #include <utility>
 
 namespace caslock::detail {
 namespace {
 
-constexpr std::size_t max_leftovers = 1024;
+constexpr std::size_t max_writes = 65'536;
+constexpr Duration longest_try = 1s;
 
 }  // namespace
 
-void Sweeper::add(std::string_view name, std::string_view id) {
-    const std::scoped_lock lock{mutex_};
-    if (stopping_ || backlog_.size() >= max_leftovers) return;
-    if (!thread_.joinable()) thread_ = start_thread([this] { run(); });
-    backlog_.push_back({std::string{name}, std::string{id}, now() + rules::waiter_lease});
-    changed_.notify_one();
+void Sweeper::add(Write write) noexcept {
+    ignoring_errors([&] {
+        const std::scoped_lock lock{mutex_};
+        if (stopping_ || backlog_.size() >= max_writes) return;
+        backlog_.push_back(std::move(write));
+        if (!thread_.joinable()) thread_ = start_thread([this] { run(); });
+        changed_.notify_one();
+    });
 }
 
 void Sweeper::run() {
@@ -26,39 +27,53 @@ void Sweeper::run() {
     while (true) {
         changed_.wait(lock, [&] { return stopping_ || !backlog_.empty(); });
         if (stopping_) return;
-        auto leftovers = std::exchange(backlog_, {});
+        auto writes = std::exchange(backlog_, {});
         lock.unlock();
-        const auto pause = sweep(leftovers) ? interval : 10 * interval;
+        const bool answered = sweep(writes, [&] { return stopping_.load(); });
         lock.lock();
-        backlog_.splice(backlog_.end(), leftovers);
-        wait_until(changed_, lock, now() + pause, [&] { return stopping_.load(); });
+        backlog_.splice(backlog_.end(), writes);
+        // The database has just had its last try.
+        if (stopping_ && !answered) backlog_.clear();
+        wait_until(changed_, lock, now() + (answered ? interval : 10 * interval),
+                   [&] { return stopping_.load(); });
     }
 }
 
-bool Sweeper::sweep(std::list<Leftover>& leftovers) {
-    leftovers.remove_if([](const Leftover& left) { return left.expires < now(); });
-    for (auto left = leftovers.begin(); left != leftovers.end() && !stopping_;) {
-        const auto withdraw = [&](auto& row, Time time) { rules::withdraw(row, time, left->id); };
-        const Call call{now() + std::min<Duration>(table_.timeout(), 1s)};
+bool Sweeper::sweep(std::list<Write>& writes, const std::function<bool()>& interrupted) {
+    writes.remove_if([](const Write& write) { return !write.wanted(); });
+    for (auto write = writes.begin(); write != writes.end() && !interrupted();) {
+        const Call call{now() + std::min(table_.timeout(), longest_try)};
         try {
-            const auto done =
-                table_.try_change(left->name, Durability::relaxed, left->race, call, withdraw);
-            left = done ? leftovers.erase(left) : std::next(left);
+            const auto seen =
+                table_.try_change(write->name, write->durability, write->race, call, write->rule);
+            if (seen && write->done) write->done(*seen);
+            write = seen ? writes.erase(write) : std::next(write);
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::unavailable) return false;
-            left = leftovers.erase(left);
+            if (error.kind() != ErrorKind::unavailable) {
+                write = writes.erase(write);
+                continue;
+            }
+            // The others go first next time, in case the trouble is this one's alone.
+            writes.splice(writes.end(), writes, write);
+            return false;
         }
     }
     return true;
 }
 
-void Sweeper::stop() {
+void Sweeper::stop() noexcept {
     std::unique_lock lock{mutex_};
     stopping_ = true;
     auto thread = std::move(thread_);
     lock.unlock();
     changed_.notify_one();
     if (thread.joinable()) thread.join();
+
+    lock.lock();
+    auto writes = std::exchange(backlog_, {});
+    lock.unlock();
+    const auto end = now() + longest_try;
+    ignoring_errors([&] { sweep(writes, [&] { return now() >= end; }); });
 }
 
 }  // namespace caslock::detail

@@ -8,35 +8,41 @@
 
 namespace caslock::detail {
 
-/// Goes on withdrawing the requests whose row could not be written when they ended. Left there,
-/// they would hold up the queue, and could look like part of a deadlock. Thread-safe.
+/// Goes on with the writes that could not be made when their calls ended: withdrawals, releases and
+/// minimum holds. A request that was left in its row would hold up the queue, and could look like
+/// part of a deadlock. Thread-safe.
 class Sweeper {
 public:
     static constexpr Duration interval = 25ms;
 
-    explicit Sweeper(Table& table) : table_{table} {}
-    ~Sweeper() { stop(); }
-
-    /// Beyond a backlog of 1,024 it is left to expire.
-    void add(std::string_view name, std::string_view id);
-    void stop();
-
-private:
-    struct Leftover {
+    struct Write {
         std::string name;
-        std::string id;
-        Instant expires;
+        Table::Rule rule;
+        /// Whether it still matters.
+        std::function<bool()> wanted;
+        Durability durability = Durability::relaxed;
+        /// Takes the reading that the rule worked on.
+        std::function<void(const Snapshot&)> done{};
         Race race{};
     };
 
+    explicit Sweeper(Table& table) : table_{table} {}
+    ~Sweeper() { stop(); }
+
+    /// Beyond a backlog of 65,536, or with no thread to be had, the row is left to expire.
+    void add(Write write) noexcept;
+    /// Gives the backlog one last try, of at most a second.
+    void stop() noexcept;
+
+private:
     void run();
     /// Returns false if the database did not answer.
-    bool sweep(std::list<Leftover>& leftovers);
+    bool sweep(std::list<Write>& writes, const std::function<bool()>& interrupted);
 
     Table& table_;
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::list<Leftover> backlog_;
+    std::list<Write> backlog_;
     std::atomic<bool> stopping_ = false;
     std::thread thread_;
 };

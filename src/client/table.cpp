@@ -1,6 +1,7 @@
 #include "client/table.hpp"
 
 #include "base/text.hpp"
+#include "rules/hold.hpp"
 #include "rules/queue.hpp"
 
 #include <thread>
@@ -33,7 +34,7 @@ Snapshot Table::read(std::string_view name, Race& race, Call call) {
         const auto asked_at = now();
         if (store_->reserve(name, race.reservation(), call)) race.reserve(asked_at);
     }
-    return store_->read(name, call);
+    return store_->read(name, store::Access::write, call);
 }
 
 bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability durability, Race& race,
@@ -43,7 +44,8 @@ bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability dura
             auto unreserved = seen.row;
             rules::settle(unreserved, seen.now);
             ++unreserved.version;
-            store_->swap(seen.row.version, unreserved, {}, Durability::relaxed, "", call);
+            store_->swap(seen.row.version, unreserved, Time::max(), {}, Durability::relaxed, "",
+                         call);
         }
         return true;
     }
@@ -52,10 +54,11 @@ bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability dura
     if (!next.queue.empty() && next.queue.front().turn_ends == seen.now + rules::turn) {
         head = next.queue.front().id;
     }
-    const bool ours = rules::client_tag(head) == tag_;
+    const bool ours = is_ours(head);
     const auto others = race.reserved(seen.asked_at) ? Time{} : seen.reserved_until;
     if ((others != Time{} && !race.urgent) ||
-        !store_->swap(seen.row.version, next, others, durability, ours ? "" : head, call)) {
+        !store_->swap(seen.row.version, next, rules::revives_at(seen.row, next), others, durability,
+                      ours ? "" : head, call)) {
         race.lose(now() - seen.asked_at);
         return false;
     }
@@ -88,15 +91,21 @@ void Table::back_off(std::string_view name, Pauses& pauses, Instant deadline) co
     std::this_thread::sleep_for(pause);
 }
 
+void Table::require_no_obstacle(std::string_view name) const {
+    store_->require_no_obstacle(name, {now() + std::min<Duration>(timeout_, 1s)});
+}
+
 void Table::fail_locked(std::string_view name) const {
+    require_no_obstacle(name);
     fail(ErrorKind::unavailable,
          "the row of the lock {} cannot be written, since other transactions keep it locked: end "
          "any open transaction on {}, or try again",
          quote(name), printable(store_->describe()));
 }
 
-bool Table::pause_after(const Error& error, std::string_view name, Retries& retries) {
-    const auto pause = retries.after(error, {}, store_->reached());
+bool Table::pause_after(const Error& error, std::string_view name, Retries& retries,
+                        Instant patience) {
+    const auto pause = retries.after(error, patience, store_->reached());
     if (!pause) {
         gave_up_at_ = now();
         return false;

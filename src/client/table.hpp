@@ -12,6 +12,7 @@ namespace caslock::detail {
 
 using store::Call;
 using store::Durability;
+using store::is_in_doubt;
 using store::Snapshot;
 
 /// The pauses between writes that lose to other writes. A holder's must win, so a newcomer's are
@@ -28,6 +29,7 @@ public:
     [[nodiscard]] Wakeups& wakeups() { return wakeups_; }
     [[nodiscard]] Duration timeout() const { return timeout_; }
     [[nodiscard]] std::string new_id() const;
+    [[nodiscard]] bool is_ours(std::string_view id) const { return rules::client_tag(id) == tag_; }
 
     /// Throws `table` if the row is damaged.
     void require_whole(const Snapshot& seen) const;
@@ -48,18 +50,23 @@ public:
 
     /// Sleeps after a write that lost. Throws `unavailable` at the deadline.
     void back_off(std::string_view name, Pauses& pauses, Instant deadline) const;
+    /// Throws the real cause if a row that writes keep missing is not simply locked.
+    void require_no_obstacle(std::string_view name) const;
     [[noreturn]] void fail_locked(std::string_view name) const;
 
-    /// Calls `work(call, in_doubt)` again as Retries allows. `in_doubt` says that an earlier call
-    /// may have written.
+    /// Calls `work(call, in_doubt)` again as Retries allows, and in any case until `patience` ends
+    /// or a timeout has passed. `in_doubt` says that an earlier call may have written.
     template <class Work>
-    auto retrying(std::string_view name, Work work) {
+    auto retrying(std::string_view name, Work work, Instant patience = {}) {
         Retries retries{{}, timeout_};
-        for (bool in_doubt = false;; in_doubt = true) {
+        const auto timed_out = now() + timeout_;
+        for (bool in_doubt = false;;) {
             try {
-                return work(Call{retries.deadline()}, in_doubt);
+                return work(Call{std::min(retries.deadline(), timed_out + retries.brief())},
+                            in_doubt);
             } catch (const Error& error) {
-                if (!pause_after(error, name, retries)) throw;
+                in_doubt = in_doubt || is_in_doubt(error);
+                if (!pause_after(error, name, retries, std::min(patience, timed_out))) throw;
             }
         }
     }
@@ -68,7 +75,7 @@ public:
     [[nodiscard]] bool gave_up_lately() const { return now() < gave_up_at_.load() + timeout_; }
 
 private:
-    bool pause_after(const Error& error, std::string_view name, Retries& retries);
+    bool pause_after(const Error& error, std::string_view name, Retries& retries, Instant patience);
 
     const std::string tag_;
     const std::string name_;

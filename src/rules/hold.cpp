@@ -52,6 +52,23 @@ Standing release(Row& row, Time now, std::string_view id) {
     return found;
 }
 
+Time revives_at(const Row& before, const Row& next) {
+    auto first = Time::max();
+    const auto compare = [&](const Grant& old, const Grant& grant) {
+        if (grant.token == old.token && grant.expires_at > old.expires_at) {
+            first = std::min(first, old.expires_at);
+        }
+    };
+    compare(before.exclusive, next.exclusive);
+    // Both are in the order of their grants.
+    auto old = before.shared.begin();
+    for (const auto& grant : next.shared) {
+        old = std::ranges::find(old, before.shared.end(), grant.token, &Grant::token);
+        if (old != before.shared.end()) compare(*old, grant);
+    }
+    return first;
+}
+
 void let_go(Grant& grant, Time now) {
     if (grant.state == State::revoked) {
         grant.expires_at = std::min(grant.expires_at, std::max(grant.hold_until, now));

@@ -22,6 +22,9 @@ Standing keep_for(Row& row, Time now, std::string_view id, Duration duration);
 
 Standing release(Row& row, Time now, std::string_view id);
 
+/// The time from which the write of `next` would revive a grant of `before`, and so must not land.
+Time revives_at(const Row& before, const Row& next);
+
 /// Ends a grant, but not before its minimum hold. A revoked one stays so, as evidence.
 void let_go(Grant& grant, Time now);
 

@@ -24,6 +24,7 @@ struct Batcher::Batch {
     std::vector<Outcome> outcomes;
     ErrorKind failure_kind = ErrorKind::unavailable;
     std::string failure = "the database did not answer earlier calls in time";
+    bool in_doubt = false;
     std::promise<void> finish;
     const std::shared_future<void> finished = finish.get_future();
 };
@@ -66,6 +67,7 @@ Outcome Batcher::apply(Fast what, const Step& step, Call call) {
         lock.unlock();
         batch->finished.wait();
     }
+    if (batch->in_doubt) throw InDoubt{Error{batch->failure_kind, batch->failure}};
     if (batch->outcomes.empty()) throw Error{batch->failure_kind, batch->failure};
     return std::move(batch->outcomes[index]);
 }
@@ -84,8 +86,10 @@ void Batcher::lead(Fast what, Batch& batch, std::unique_lock<std::mutex>& lock) 
     } catch (const Error& error) {
         batch.failure_kind = error.kind();
         batch.failure = error.what();
+        batch.in_doubt = is_in_doubt(error);
     } catch (const std::exception& error) {
         batch.failure = error.what();
+        batch.in_doubt = true;
     }
 }
 

@@ -1,12 +1,17 @@
 #include "store/connection.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 namespace caslock::store {
 
 using namespace std::chrono_literals;
+
+void fail_read_only() {
+    throw Failure{Fault::read_only, "the server or the session is read-only: use the primary"};
+}
 
 Connection::~Connection() {
     if (socket_ >= 0) ::close(socket_);
@@ -17,26 +22,45 @@ void Connection::watch_socket(int socket) {
     if (socket_ < 0) throw Failure{Fault::unavailable, "too many open files: raise ulimit -n"};
 }
 
-void Connection::start(std::string table, Watchdog& watchdog, Instant deadline) {
-    table_ = std::move(table);
+void Connection::start(Watchdog& watchdog, Instant deadline) {
     watchdog_ = &watchdog;
     guarded(deadline, nullptr, [this] { configure(); });
 }
 
+void Connection::use_table(const TableName& table, Instant deadline) {
+    if (table == table_) return;
+    guarded(deadline, nullptr, [this] { statements_.clear(); });
+    table_ = table;
+}
+
+bool Connection::stale() {
+    pollfd peer{socket_, POLLRDHUP, 0};
+    return poll(&peer, 1, 0) > 0;
+}
+
 void Connection::guarded(Instant deadline, const Query* query, const std::function<void()>& call) {
     std::optional<Watchdog::Watch> watch;
-    if (socket_ >= 0) watch.emplace(*watchdog_, socket_, deadline);
-    const auto timed_out = [&] { return watch && watch->fired(); };
+    if (socket_ >= 0) watch.emplace(*watchdog_, socket_, cancel_, deadline);
+    const auto finish_watch = [&] {
+        const bool interrupted = watch && watch->finish();
+        interrupted_ = interrupted_ || interrupted;
+        broken_ = broken_ || interrupted;
+        return interrupted;
+    };
     try {
         enter(call, deadline, query);
-        broken_ = broken_ || timed_out();
+        finish_watch();
     } catch (const std::exception& error) {
+        // Under the watch, since ending a prepared statement is a round trip.
         if (query != nullptr) statements_[*query].statement.reset();
+        const bool interrupted = finish_watch();
         const auto* known = dynamic_cast<const Failure*>(&error);
-        const auto failure = timed_out() ? Failure{Fault::unavailable, "no answer in time"}
-                             : known != nullptr
-                                 ? *known
-                                 : Failure{dialect_->classify(error), message_of(error)};
+        const auto failure =
+            known != nullptr ? *known
+            : interrupted    ? Failure{Fault::unavailable,
+                                    "no answer in time: the server may be down or overloaded, the "
+                                       "table locked, or a commit waiting for a standby"}
+                             : Failure{dialect_->classify(error), message_of(error)};
         // A collision is routine, and must not cost a statement that was prepared by hand.
         if (query != nullptr && failure.fault != Fault::contended) statements_.erase(*query);
         broken_ = broken_ || failure.fault == Fault::unavailable;
@@ -44,8 +68,7 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
     }
 }
 
-Result Connection::run(Query query, const Parameters& parameters, Instant deadline,
-                       const OnRow& on_row) {
+Result Connection::run(Query query, const Parameters& parameters, Instant deadline) {
     Result result;
     guarded(deadline, &query, [&] {
         auto& cached = statements_[query];
@@ -54,13 +77,23 @@ Result Connection::run(Query query, const Parameters& parameters, Instant deadli
             cached = {prepare_by_hand(cached.sql), cached.uses, Statement::Reuse::prepared};
         }
         if (!cached.statement) {
-            cached.statement =
-                std::make_unique<Statement>(session_, cached.sql, parameters, cached.reuse);
+            cached.statement = std::make_unique<Statement>(session_, wrap(query, cached.sql),
+                                                           parameters, cached.reuse);
         }
         ++cached.uses;
-        result.count = cached.statement->run(parameters, on_row);
-        result.returned_rows = cached.statement->returns_rows();
-        result.reported = reported();
+        result.returns_rows = cached.statement->returns_rows();
+        result.count = cached.statement->run(parameters, [&](std::span<Cell> cells) {
+            result.rows.emplace_back(std::move_iterator{cells.begin()},
+                                     std::move_iterator{cells.end()});
+        });
+        if (!result.returns_rows && result.count > 0) result.reported = reported(query);
+        if (result.rows.empty()) return;
+
+        const auto& columns = cached.sql.columns;
+        if (const auto at = columns.find('c'); at != columns.npos) {
+            result.now = Time{Duration{result.rows[0][at].number}};
+        }
+        result.read_only = columns.ends_with('r') && result.rows[0].back().number != 0;
     });
     return result;
 }
@@ -73,13 +106,16 @@ void Connection::execute(const std::string& text, Instant deadline) {
 
 void Connection::cut() {
     broken_ = true;
-    if (socket_ >= 0) shutdown(socket_, SHUT_RDWR);
+    // A cancel that is still on its way needs the peer to see this connection open.
+    if (socket_ >= 0) shutdown(socket_, interrupted_ ? SHUT_RD : SHUT_RDWR);
 }
 
 void Connection::close() noexcept {
     if (broken_) cut();
+    cancel_ = {};
     const auto goodbye = [this] {
         statements_.clear();
+        before_close();
         session_.close();
     };
     try {

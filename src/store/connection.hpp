@@ -2,6 +2,7 @@
 
 #include "store/statement.hpp"
 #include "store/statements.hpp"
+#include "store/url.hpp"
 #include "store/watchdog.hpp"
 
 #include <map>
@@ -14,11 +15,24 @@ struct Failure : std::runtime_error {
     Fault fault;
 };
 
+/// The database is a file, which does not exist yet.
+struct NoFile : Failure {
+    NoFile() : Failure{Fault::missing, "no such file"} {}
+};
+
+using Cells = std::vector<Cell>;
+
 struct Result {
     std::size_t count{};
-    bool returned_rows{};
-    std::int64_t reported{};  ///< The value of @report, if no rows were returned.
+    bool returns_rows{};
+    std::vector<Cells> rows{};
+    std::int64_t reported{};    ///< The value of @report, if it returns no rows.
+    std::optional<Time> now{};  ///< If a row holds @now.
+    bool read_only{};           ///< If a row holds @read_only.
+    bool table_missing{};       ///< So the statement was not sent.
 };
+
+[[noreturn]] void fail_read_only();
 
 /// One session with a database, for one thread at a time. Its calls throw Failure.
 class Connection {
@@ -27,15 +41,28 @@ public:
     virtual ~Connection();
 
     /// Must come before any other call. `watchdog` must outlive close().
-    void start(std::string table, Watchdog& watchdog, Instant deadline);
+    void start(Watchdog& watchdog, Instant deadline);
     [[nodiscard]] bool started() const { return watchdog_ != nullptr; }
+    /// A setting of the server that endangers locks and that no session can change; or empty.
+    [[nodiscard]] const std::string& warning() const { return warning_; }
 
-    Result run(Query query, const Parameters& parameters, Instant deadline,
-               const OnRow& on_row = {});
+    /// The table that queries are about from now on.
+    void use_table(const TableName& table, Instant deadline);
+    /// For the Executor: its count of changes to that table, when this connection last saw it
+    /// whole.
+    std::optional<std::size_t> table_checked;
+
+    Result run(Query query, const Parameters& parameters, Instant deadline);
     /// For DDL and settings.
     void execute(const std::string& text, Instant deadline);
+    /// Runs `ddl`. If sessions may find different tables under one name, no other does meanwhile.
+    virtual void change_schema(const std::function<void()>& ddl, Instant /*deadline*/) { ddl(); }
 
+    [[nodiscard]] const Dialect& dialect() const { return *dialect_; }
     [[nodiscard]] bool broken() const { return broken_; }
+    /// Whether it is known to have lost its database while it was idle. Asking before a write keeps
+    /// that write from being in doubt.
+    [[nodiscard]] virtual bool stale();
     /// Makes close() return at once.
     void cut();
     /// Says goodbye, within a short time.
@@ -63,12 +90,20 @@ protected:
     }
     /// For a backend that SOCI does not prepare on: returns what to run in place of `sql`.
     virtual Sql prepare_by_hand(const Sql& sql) { return sql; }
-    [[nodiscard]] virtual std::int64_t reported() { return 0; }
+    /// The last word on what is sent, prepared or not.
+    [[nodiscard]] virtual Sql wrap(Query /*query*/, Sql sql) const { return sql; }
+    /// Called after a write that returns no rows has changed some.
+    [[nodiscard]] virtual std::int64_t reported(Query /*query*/) { return 0; }
+    virtual void before_close() {}
 
     soci::session& session() { return session_; }
+    [[nodiscard]] const TableName& table() const { return table_; }
     void use_dialect(const Dialect& dialect) { dialect_ = &dialect; }
     /// Keeps a duplicate, whose number cannot pass to another file when the driver closes its own.
     void watch_socket(int socket);
+    void cancel_with(Cancel cancel) { cancel_ = std::move(cancel); }
+    void warn(std::string warning) { warning_ = std::move(warning); }
+    void guarded(Instant deadline, const Query* query, const std::function<void()>& call);
 
 private:
     struct Cached {
@@ -78,13 +113,14 @@ private:
         std::unique_ptr<Statement> statement{};
     };
 
-    void guarded(Instant deadline, const Query* query, const std::function<void()>& call);
-
     const Dialect* dialect_;
-    std::string table_;
+    TableName table_;
+    std::string warning_;
+    Cancel cancel_;
     Watchdog* watchdog_ = nullptr;
     int socket_ = -1;
     bool broken_ = false;
+    bool interrupted_ = false;
     soci::session session_;
     std::map<Query, Cached> statements_;  // After the session, so that they end before it.
 };
@@ -96,6 +132,16 @@ public:
 
     /// May block without limit, unless it is embedded. Throws Failure.
     [[nodiscard]] virtual std::unique_ptr<Connection> connect() const = 0;
+    /// Makes an empty file, after connect() has thrown NoFile. Throws Failure.
+    virtual void create() const {}
+
+    /// The schema that the URL names for tables; or empty.
+    [[nodiscard]] virtual std::string schema() const { return {}; }
+    /// Whether the URL has a search path, and so means no table outside of it.
+    [[nodiscard]] virtual bool has_search_path() const { return false; }
+    /// For output: what a table's name with no schema is in.
+    [[nodiscard]] virtual std::string default_schema() const { return {}; }
+
     /// For messages: without the password.
     [[nodiscard]] virtual std::string describe() const = 0;
     /// Runs in this process, with one writer at a time.
@@ -111,9 +157,9 @@ inline bool is_session_of(soci::session& sql, std::string_view backend) {
     return sql.get_backend() != nullptr && sql.get_backend_name() == backend;
 }
 
-// Each takes what follows "scheme:" in a URL, and the longest that a call may take.
-std::unique_ptr<Database> sqlite_database(std::string_view address, Duration timeout);
-std::unique_ptr<Database> postgresql_database(std::string_view address, Duration timeout);
-std::unique_ptr<Database> mysql_database(std::string_view address, Duration timeout);
+// Each takes the longest that a call may take.
+std::unique_ptr<Database> sqlite_database(const Url& url, Duration timeout);
+std::unique_ptr<Database> postgresql_database(const Url& url, Duration timeout);
+std::unique_ptr<Database> mysql_database(const Url& url, Duration timeout);
 
 }  // namespace caslock::store

@@ -1,9 +1,8 @@
 // The SQL and the error codes that differ between databases.
 //
-// SQL text here may hold parameters (:name) and these marks: @table, @now, @greatest, @least,
-// @find,
-// @version for the version before an update, and @report(x) around the one number that the caller
-// wants to hear back.
+// SQL text here may hold parameters (:name) and marks: @table, @version for the version before an
+// update, @report(x) around the one number that the caller wants to hear back, and the Words @now,
+// @clock, @read_only, @greatest, @least and @find.
 #pragma once
 
 #include "store/store.hpp"
@@ -14,10 +13,13 @@ namespace caslock::store {
 
 enum class Fault {
     contended,    ///< Another transaction was in the way, and nothing was written.
+    duplicate,    ///< Another session has just created it.
     unavailable,  ///< The outcome is unknown, and the connection is not to be used again.
-    refused,
-    missing,   ///< The table.
-    mismatch,  ///< The table has other columns.
+    read_only,    ///< Nothing was written, and another server may be the primary by now.
+    refused,      ///< Trying again will not help.
+    denied,       ///< The same, for want of a privilege on the table.
+    missing,      ///< The table.
+    mismatch,     ///< The table has other columns.
 };
 
 /// Whether the values of a statement are parameters, or columns in_<key> of a JSON :batch.
@@ -30,7 +32,8 @@ struct Input {
 
 struct Sql {
     std::string text{};
-    /// A letter for each column of the result: t for text, n for a number.
+    /// A letter for each column of the result: t for text, n for a number, c for @now, and r for
+    /// @read_only.
     std::string columns{};
 };
 
@@ -39,23 +42,33 @@ struct Write {
     Shape shape{};
     std::span<const Input> inputs{};
     Durability durability{};
-    std::string set{};    ///< For an insert, the values.
-    std::string where{};  ///< For an insert, the columns.
+    std::string set{};  ///< For an insert, the values.
+    std::string where{};
     /// Gives the id of the waiter to notify, or ''. Empty if there is never one.
     std::string_view wake{};
-    bool grants{};  ///< The caller needs each row's new version, as its token.
+    bool grants{};               ///< The caller needs each row's new version, as its token.
+    std::string_view columns{};  ///< Of an insert.
 };
+
+/// Why a write finds no row to change, other than an open transaction.
+enum class Obstacle { none, standby, row_security };
 
 class Dialect {
 public:
     struct Words {
-        std::string_view now;  ///< Microseconds since the epoch, fixed during a statement.
+        std::string_view now;        ///< Microseconds since the epoch, fixed during a statement.
+        std::string_view clock;      ///< The same, but read after any wait for the table's lock.
+        std::string_view read_only;  ///< 1 if this session must not write, else 0.
         std::string_view greatest;
         std::string_view least;
         std::string_view find;    ///< Where its second argument starts in its first, from 1; or 0.
         std::string_view report;  ///< A function's name, or nothing.
         char quote;
         std::string_view share_lock;  ///< Ends a SELECT that keeps writers off its rows.
+        /// For a session whose character set is unknown: the UTF-8 of the column {} in hex, and the
+        /// text that :name holds, or :hex in hex.
+        std::string_view to_hex;
+        std::string_view exact_name;
     };
 
     virtual ~Dialect() = default;
@@ -76,6 +89,13 @@ public:
     [[nodiscard]] virtual std::string number(std::string_view column) const {
         return std::string{column};
     }
+
+    /// For a database in which sessions may see different tables under one name; otherwise empty.
+    /// Gives each schema in which :table is a lock table or would hide one, with 2 if it is on the
+    /// search path and 1 if not; and with 0, the schema that a new table goes to.
+    [[nodiscard]] virtual Sql find_tables() const { return {}; }
+    /// Gives the Obstacle to writing the row :name. Empty if there never is one.
+    [[nodiscard]] virtual Sql find_obstacle() const { return {}; }
 
     [[nodiscard]] virtual Fault classify(const std::exception& error) const = 0;
 };

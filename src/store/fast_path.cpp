@@ -49,8 +49,10 @@ std::string encode_batch(const Items& items, std::span<const Input> inputs) {
 
 class FastPath {
 public:
-    FastPath(Connection& connection, Fast what, Instant deadline)
-        : connection_{connection}, what_{what}, deadline_{deadline} {}
+    FastPath(Executor& executor, Fast what, Call call)
+        : executor_{executor}, what_{what}, call_{call} {}
+
+    [[nodiscard]] bool wrote() const { return wrote_; }
 
     // Returns the items that are not done, each with its row.
     Items write(Op op, Items items) {
@@ -59,7 +61,7 @@ public:
         if (items.empty()) return items;
 
         read(items);
-        if (!result.returned_rows && result.count > 0) {
+        if (!result.returns_rows && result.count > 0) {
             for (const auto& item : items) infer(item, result.reported);
             if (what_ == Fast::release) infer_passed_on(items, result.count);
         }
@@ -68,43 +70,37 @@ public:
     }
 
 private:
-    template <class Run>
-    Result send(Query query, const Items& items, Run run) {
-        if (items.size() == 1) return run(query, parameters_of(*items.front().step));
+    Result send(Query query, const Items& items) {
+        const auto access = what_ == Fast::acquire ? Access::create : Access::write;
+        if (items.size() == 1) {
+            return executor_.run(query, parameters_of(*items.front().step), access, call_);
+        }
         query.shape = Shape::many;
         query.long_text = std::ranges::any_of(items, [](const Item& item) {
             return std::max(item.step->name.size(), item.step->note.size()) > short_text_bytes;
         });
         const auto batch = encode_batch(items, inputs_of(query.op));
-        return run(query, Parameters{{"batch", batch}});
+        return executor_.run(query, {{"batch", batch}}, access, call_);
     }
 
-    static Outcome& outcome_of(const Items& items, std::string_view name) {
+    Outcome& outcome_of(const Items& items, std::string_view name) const {
         const auto found = std::ranges::lower_bound(items, name, {}, &Item::name);
         if (found == items.end() || found->name() != name) {
-            throw Failure{Fault::mismatch, "its column name does not compare byte for byte"};
+            throw executor_.to_error(
+                {Fault::mismatch, "its column name does not compare byte for byte"});
         }
         return *found->outcome;
     }
 
     Result send_write(Op op, const Items& items) {
         const auto durability = what_ == Fast::release ? Durability::relaxed : Durability::process;
-        const auto result = send(
-            {op, Shape::one, durability}, items, [&](Query query, const Parameters& parameters) {
-                return try_write(connection_, query, parameters, deadline_,
-                                 [&](std::span<Cell> cells) {
-                                     outcome_of(items, cells[0].text).token = cells[1].number;
-                                 });
-            });
-        for (const auto& item : items) {
-            auto& outcome = *item.outcome;
-            // Rows count only now: SQLite returns them before a commit that may fail.
-            if (result.count == 0) outcome.token = 0;
-            outcome.done = outcome.token != 0;
-            if (!result.returned_rows && result.count == items.size()) {
-                outcome.done = true;
-                outcome.token = result.reported;
-            }
+        auto result = send({op, Shape::one, durability}, items);
+        wrote_ = wrote_ || result.count > 0;
+        for (const auto& row : result.rows) {
+            outcome_of(items, row[0].text) = {.done = true, .token = row[1].number};
+        }
+        if (!result.returns_rows && result.count == items.size()) {
+            for (const auto& item : items) *item.outcome = {.done = true, .token = result.reported};
         }
         return result;
     }
@@ -112,12 +108,10 @@ private:
     void read(const Items& items) {
         const auto asked_at = detail::now();
         for (const auto& item : items) item.outcome->seen = {};
-        send({Op::read}, items, [&](Query query, const Parameters& parameters) {
-            return connection_.run(query, parameters, deadline_, [&](auto cells) {
-                auto seen = to_snapshot(cells, asked_at);
-                if (seen.exists) outcome_of(items, seen.row.name).seen = std::move(seen);
-            });
-        });
+        for (auto& row : send({Op::read}, items).rows) {
+            auto seen = to_snapshot(row, asked_at);
+            if (seen.exists) outcome_of(items, seen.row.name).seen = std::move(seen);
+        }
     }
 
     // A statement that only counts its rows wrote some of them, at the time `reported`.
@@ -152,48 +146,42 @@ private:
         }
     }
 
-    Connection& connection_;
+    Executor& executor_;
     Fast what_;
-    Instant deadline_;
+    Call call_;
+    bool wrote_ = false;
 };
 
 }  // namespace
 
-Result try_write(Connection& connection, Query query, const Parameters& parameters,
-                 Instant deadline, const OnRow& on_row) {
-    try {
-        return connection.run(query, parameters, deadline, on_row);
-    } catch (const Failure& failure) {
-        if (failure.fault != Fault::contended) throw;
-        return {};
-    }
-}
-
-std::vector<Outcome> run_fast_path(Connection& connection, Fast what, std::span<const Step> steps,
-                                   Instant deadline) {
+std::vector<Outcome> run_fast_path(Executor& executor, Fast what, std::span<const Step> steps,
+                                   Call call) {
     std::vector<Outcome> outcomes(steps.size());
     Items items;
     for (std::size_t i = 0; i < steps.size(); ++i) items.push_back({&steps[i], &outcomes[i]});
     std::ranges::sort(items, {}, &Item::name);
 
-    FastPath path{connection, what, deadline};
-    if (what != Fast::acquire) {
-        path.write(what == Fast::renew ? Op::renew : Op::release, std::move(items));
+    FastPath path{executor, what, call};
+    try {
+        if (what != Fast::acquire) {
+            path.write(what == Fast::renew ? Op::renew : Op::release, std::move(items));
+            return outcomes;
+        }
+        auto missing = path.write(Op::acquire, std::move(items));
+        std::erase_if(missing, [](const Item& item) { return item.outcome->seen.exists; });
+        if (!missing.empty()) path.write(Op::insert_held, std::move(missing));
         return outcomes;
+    } catch (const Error& error) {
+        if (path.wrote()) throw InDoubt{error};
+        throw;
     }
-    auto missing = path.write(Op::acquire, std::move(items));
-    std::erase_if(missing, [](const Item& item) { return item.outcome->seen.exists; });
-    if (!missing.empty()) path.write(Op::insert_held, std::move(missing));
-    return outcomes;
 }
 
-std::optional<Token> run_take_turn(Connection& connection, const Step& step, Instant deadline) {
-    Token token = 0;
-    const auto result =
-        try_write(connection, {Op::take_turn, Shape::one, Durability::process}, parameters_of(step),
-                  deadline, [&](std::span<Cell> cells) { token = cells[1].number; });
+std::optional<Token> run_take_turn(Executor& executor, const Step& step, Call call) {
+    const auto result = executor.run({Op::take_turn, Shape::one, Durability::process},
+                                     parameters_of(step), Access::write, call);
     if (result.count == 0) return std::nullopt;
-    return result.returned_rows ? token : result.reported;
+    return result.returns_rows ? result.rows[0][1].number : result.reported;
 }
 
 }  // namespace caslock::store

@@ -1,18 +1,14 @@
 #pragma once
 
-#include "store/connection.hpp"
+#include "store/executor.hpp"
 
 namespace caslock::store {
 
-/// Store::apply() on one connection: one statement if all goes well, then a read of the rows that
-/// it passed over, then for an acquire an insert of those that are missing.
-std::vector<Outcome> run_fast_path(Connection& connection, Fast what, std::span<const Step> steps,
-                                   Instant deadline);
+/// Store::apply(): one statement if all goes well, then a read of the rows that it passed over,
+/// then for an acquire an insert of those that are missing.
+std::vector<Outcome> run_fast_path(Executor& executor, Fast what, std::span<const Step> steps,
+                                   Call call);
 
-/// Runs a statement that writes. Losing to another transaction counts as no row written.
-Result try_write(Connection& connection, Query query, const Parameters& parameters,
-                 Instant deadline, const OnRow& on_row = {});
-
-std::optional<Token> run_take_turn(Connection& connection, const Step& step, Instant deadline);
+std::optional<Token> run_take_turn(Executor& executor, const Step& step, Call call);
 
 }  // namespace caslock::store

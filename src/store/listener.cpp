@@ -44,7 +44,7 @@ bool Listener::want() {
     wanted_until_ = detail::now() + linger;
     if (!thread_.joinable()) {
         if (stop_event_ < 0) stop_event_ = eventfd(0, EFD_CLOEXEC);
-        thread_ = detail::start_thread([this] { run(); });
+        detail::ignoring_errors([&] { thread_ = detail::start_thread([this] { run(); }); });
     }
     changed_.notify_one();
     return live_;
@@ -80,7 +80,7 @@ void Listener::run() {
 bool Listener::receive() {
     const auto deadline = detail::now() + timeout_;
     const auto connection = pool_.borrow({deadline, Priority::renewal});
-    connection->start({}, watchdog_, deadline);
+    connection->start(watchdog_, deadline);
     if (!connection->listen(hooks_.tag, deadline)) return false;
 
     std::array<pollfd, 2> sources{{{connection->socket(), POLLIN, 0}, {stop_event_, POLLIN, 0}}};

@@ -6,15 +6,17 @@ namespace caslock::store {
 namespace {
 
 struct Backend {
-    std::array<std::string_view, 2> schemes;
+    std::array<std::string_view, 4> schemes;
     std::string_view option;
+    Schemas schemas;
     std::string_view ddl;
-    std::unique_ptr<Database> (*open)(std::string_view address, Duration timeout);
+    std::unique_ptr<Database> (*open)(const Url& url, Duration timeout);
 };
 
 const std::array<Backend, 3> backends{{
     {{"sqlite", "sqlite3"},
      "CASLOCK_SQLITE",
+     Schemas::none,
 #include "schema/sqlite.inc"
      ,
 #ifdef CASLOCK_SQLITE
@@ -22,8 +24,9 @@ const std::array<Backend, 3> backends{{
 #else
      nullptr},
 #endif
-    {{"postgresql", "postgres"},
+    {{"postgresql", "postgres", "postgis"},
      "CASLOCK_POSTGRESQL",
+     Schemas::folded,
 #include "schema/postgresql.inc"
      ,
 #ifdef CASLOCK_POSTGRESQL
@@ -31,8 +34,9 @@ const std::array<Backend, 3> backends{{
 #else
      nullptr},
 #endif
-    {{"mysql", "mariadb"},
+    {{"mysql", "mariadb", "mysql2", "trilogy"},
      "CASLOCK_MYSQL",
+     Schemas::exact,
 #include "schema/mysql.inc"
      ,
 #ifdef CASLOCK_MYSQL
@@ -43,58 +47,41 @@ const std::array<Backend, 3> backends{{
 }};
 
 const Backend* find_backend(std::string_view scheme) {
-    const auto lower = detail::ascii_lower(detail::trim(scheme));
     const auto* found = std::ranges::find_if(backends, [&](const Backend& backend) {
-        return std::ranges::count(backend.schemes, lower) > 0;
+        return std::ranges::count(backend.schemes, scheme) > 0;
     });
-    return found == backends.end() ? nullptr : found;
-}
-
-// It is pasted into SQL, and leaves room for the suffixes within PostgreSQL's 63 bytes.
-std::string checked_table(std::string_view name) {
-    auto table = detail::ascii_lower(detail::trim(name));
-    if (table.empty() || table.size() > 48 || (table[0] >= '0' && table[0] <= '9') ||
-        table.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
-        detail::fail(
-            ErrorKind::invalid,
-            "{} is not a table's name: give 1 to 48 of a-z, 0-9 and _, with no digit first",
-            detail::quote(name));
-    }
-    return table;
+    return scheme.empty() || found == backends.end() ? nullptr : found;
 }
 
 }  // namespace
 
 std::string ddl(std::string_view scheme, std::string_view table) {
-    const auto* backend = find_backend(scheme);
+    const auto* backend = find_backend(detail::ascii_lower(detail::trim(scheme)));
     if (backend == nullptr) {
         detail::fail(ErrorKind::invalid, "unknown dialect: give sqlite, postgresql or mysql");
     }
-    return replace_all(std::string{backend->ddl}, "caslock_locks", checked_table(table));
+    return ddl_for(backend->ddl, parse_table_name(table, backend->schemas));
 }
 
-std::unique_ptr<Store> open(std::string_view url, const ClientOptions& options, Hooks hooks) {
-    url = detail::trim(url);
-    const auto colon = url.find(':');
-    const auto scheme = url.substr(0, colon);
-    const auto* backend = colon == std::string_view::npos ? nullptr : find_backend(scheme);
+std::unique_ptr<Store> open(std::string_view text, const ClientOptions& options,
+                            const Hooks& hooks) {
+    const auto url = split_url(text);
+    const auto* backend = find_backend(url.scheme);
     // No part of a URL that was not understood is shown: it may be a password.
     if (backend == nullptr) {
         detail::fail(ErrorKind::invalid,
                      "the database URL has no known scheme: write sqlite:PATH, "
                      "postgresql://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE");
     }
-    if (url.find_first_of(std::string_view{"\0\r\n", 3}) != std::string_view::npos) {
-        detail::fail(ErrorKind::invalid,
-                     "the database URL holds a line break or NUL: give one line");
-    }
     if (backend->open == nullptr) {
         detail::fail(ErrorKind::invalid, "this caslock was built without {}: build it with -D{}=ON",
                      backend->schemes[0], backend->option);
     }
-    Schema schema{checked_table(options.table), ddl(scheme, options.table), options.create_table};
-    return std::make_unique<SqlStore>(backend->open(url.substr(colon + 1), options.timeout),
-                                      std::move(schema), options, std::move(hooks));
+    auto database = backend->open(url, options.timeout);
+    Schema::Wanted wanted{parse_table_name(options.table, backend->schemas), backend->ddl,
+                          database->has_search_path(), options.create_table};
+    if (wanted.table.schema.empty()) wanted.table.schema = database->schema();
+    return std::make_unique<SqlStore>(std::move(database), std::move(wanted), options, hooks);
 }
 
 }  // namespace caslock::store

@@ -4,6 +4,9 @@
 #include "rules/claims_codec.hpp"
 #include "store/statements.hpp"
 
+#include <charconv>
+#include <utility>
+
 namespace caslock::store {
 namespace {
 
@@ -80,6 +83,23 @@ Snapshot to_snapshot(std::span<Cell> cells, Instant asked_at) {
     seen.damage = read.damage();
     if (!seen.damage.empty()) row = {.name = row.name};
     return seen;
+}
+
+std::string to_hex(std::string_view bytes) {
+    std::string hex;
+    for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    return hex;
+}
+
+void decode_hex(std::span<Cell> cells) {
+    for (auto& cell : cells) {
+        const auto hex = std::exchange(cell.text, {});
+        for (std::size_t at = 0; at + 2 <= hex.size(); at += 2) {
+            unsigned char byte = 0;
+            std::from_chars(&hex[at], &hex[at + 2], byte, 16);
+            cell.text += static_cast<char>(byte);
+        }
+    }
 }
 
 Parameters to_parameters(const rules::Row& row, std::string_view claims) {

@@ -8,6 +8,10 @@ namespace caslock::store {
 /// Takes the columns of statements.hpp. What does not make a valid row is reported as damage.
 Snapshot to_snapshot(std::span<Cell> cells, Instant asked_at);
 
+/// For Op::fence_read: its name as a parameter, and its text columns as they are stored.
+std::string to_hex(std::string_view bytes);
+void decode_hex(std::span<Cell> cells);
+
 /// For Op::swap. They refer to `row` and `claims`.
 Parameters to_parameters(const rules::Row& row, std::string_view claims);
 

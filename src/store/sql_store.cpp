@@ -1,15 +1,11 @@
 #include "store/sql_store.hpp"
 
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "rules/claims_codec.hpp"
 #include "store/fast_path.hpp"
 #include "store/snapshot.hpp"
 
 namespace caslock::store {
-
-using namespace std::chrono_literals;
-
 namespace {
 
 Parameters parameters_of(const Window& window, Duration retention = {}) {
@@ -19,112 +15,51 @@ Parameters parameters_of(const Window& window, Duration retention = {}) {
             {"retention", retention.count()}};
 }
 
+std::size_t first_number(const Result& result) {
+    return result.rows.empty() ? 0 : static_cast<std::size_t>(result.rows[0][0].number);
+}
+
 }  // namespace
 
-SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema schema,
-                   const ClientOptions& options, Hooks hooks)
+SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted table,
+                   const ClientOptions& options, const Hooks& hooks)
     : database_{std::move(database)},
-      schema_{std::move(schema)},
-      hooks_{std::move(hooks)},
-      pool_{database_, options.connections},
+      executor_{database_, std::move(table), options.connections, hooks},
       // Few lanes make large batches, and leave connections for the general path.
       batcher_{database_->embedded() ? 1 : options.connections / 2,
-               std::bind_front(&SqlStore::send, this)} {
+               std::bind_front(run_fast_path, std::ref(executor_))} {
     if (options.listen && database_->notifies()) {
-        listener_.emplace(database_, *watchdog_, hooks_, options.timeout);
-    }
-}
-
-void SqlStore::prepare(Connection& connection, Need need, Instant deadline) {
-    if (!connection.started()) {
-        connection.start(schema_.table, *watchdog_, deadline);
-        reached_ = true;
-        hooks_.log(LogLevel::debug, "connected to " + printable(describe()));
-    }
-    if (ensure_schema(connection, schema_, need, deadline)) {
-        hooks_.log(LogLevel::info, "created the table " + schema_.table);
-    }
-}
-
-// `work` is run again after a fault that wrote nothing.
-template <class Work>
-auto SqlStore::with_connection(Call call, Work work, Need need) {
-    detail::Pauses pauses{{1ms, 50ms}};
-    for (bool check_schema = need == Need::table_and_view;;) {
-        try {
-            auto connection = pool_.borrow(call);
-            if (!connection->started() || check_schema) prepare(*connection, need, call.deadline);
-            connection.keep();
-            return work(*connection);
-        } catch (const Failure& failure) {
-            const bool dropped =
-                failure.fault == Fault::missing && !std::exchange(check_schema, true);
-            if ((!dropped && failure.fault != Fault::contended) || detail::now() >= call.deadline) {
-                raise(failure);
-            }
-        }
-        std::this_thread::sleep_for(pauses.next());
-    }
-}
-
-void SqlStore::raise(const Failure& failure) const {
-    const auto where = printable(describe());
-    switch (failure.fault) {
-        case Fault::refused:
-            detail::fail(ErrorKind::refused,
-                         "{} refuses: {}; check the URL, and that its user may SELECT, INSERT, "
-                         "UPDATE and DELETE on {} and SELECT on {}_meta",
-                         where, failure.what(), schema_.table, schema_.table);
-        case Fault::missing:
-        case Fault::mismatch:
-            detail::fail(ErrorKind::table,
-                         "{} in {} is missing or is not a lock table: {}; run `caslock init`, or "
-                         "choose another table",
-                         schema_.table, where, failure.what());
-        default:
-            detail::fail(ErrorKind::unavailable, "{} is unavailable: {}", where, failure.what());
+        listener_.emplace(database_, executor_.watchdog(), hooks, options.timeout);
     }
 }
 
 std::vector<Outcome> SqlStore::apply(Fast what, std::span<const Step> steps, Call call) {
-    if (steps.size() > 1 || call.priority == Priority::renewal) return send(what, steps, call);
+    if (steps.size() > 1 || call.priority == Priority::renewal) {
+        return run_fast_path(executor_, what, steps, call);
+    }
     std::vector<Outcome> outcomes;
     outcomes.push_back(batcher_.apply(what, steps.front(), call));
     return outcomes;
 }
 
-std::vector<Outcome> SqlStore::send(Fast what, std::span<const Step> steps, Call call) {
-    return with_connection(call, [&](Connection& connection) {
-        try {
-            return run_fast_path(connection, what, steps, call.deadline);
-        } catch (const Failure& failure) {
-            // A read failed after a write, which must not be sent again as if it were the first.
-            if (failure.fault != Fault::contended) throw;
-            raise(failure);
-        }
-    });
+std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access access, Call call) {
+    const auto asked_at = detail::now();
+    std::vector<Snapshot> rows;
+    for (auto& row : executor_.run({op}, std::move(parameters), access, call).rows) {
+        rows.push_back(to_snapshot(row, asked_at));
+    }
+    return rows;
 }
 
-std::vector<Snapshot> SqlStore::select(Op op, const Parameters& parameters, Call call) {
-    return with_connection(call, [&](Connection& connection) {
-        std::vector<Snapshot> rows;
-        const auto asked_at = detail::now();
-        connection.run({op}, parameters, call.deadline,
-                       [&](auto cells) { rows.push_back(to_snapshot(cells, asked_at)); });
-        return rows;
-    });
-}
-
-Snapshot SqlStore::read(std::string_view name, Call call) {
-    auto seen = std::move(select(Op::read, {{"name", name}}, call).at(0));
+Snapshot SqlStore::read(std::string_view name, Access access, Call call) {
+    auto rows = select(Op::read, {{"name", name}}, access, call);
+    auto seen = rows.empty() ? Snapshot{.now = executor_.now()} : std::move(rows[0]);
     seen.row.name = name;
     return seen;
 }
 
 void SqlStore::create(std::string_view name, Call call) {
-    with_connection(call, [&](Connection& connection) {
-        return try_write(connection, {Op::insert_free}, {{"name", name}}, call.deadline);
-    });
+    executor_.run({Op::insert_free}, {{"name", name}}, Access::create, call);
 }
 
 bool SqlStore::enqueue(std::string_view name, const rules::Waiter& waiter, Time latest, Call call) {
@@ -135,111 +70,127 @@ bool SqlStore::enqueue(std::string_view name, const rules::Waiter& waiter, Time 
                                 {"after", after},
                                 {"latest", latest.time_since_epoch().count()},
                                 {"until", waiter.expires_at.time_since_epoch().count()}};
-    return with_connection(call, [&](Connection& connection) {
-        return try_write(connection, {Op::enqueue}, parameters, call.deadline).count == 1;
-    });
+    return executor_.run({Op::enqueue}, parameters, Access::write, call).count == 1;
 }
 
 std::optional<std::size_t> SqlStore::position(std::string_view name, std::string_view id,
                                               Call call) {
-    std::optional<std::size_t> ahead;
-    with_connection(call, [&](Connection& connection) {
-        return connection.run(
-            {Op::find_claim}, {{"name", name}, {"id", id}}, call.deadline,
-            [&](auto cells) { ahead = static_cast<std::size_t>(cells[0].number); });
-    });
-    return ahead;
+    const auto result =
+        executor_.run({Op::find_claim}, {{"name", name}, {"id", id}}, Access::look, call);
+    return result.rows.empty() ? std::nullopt : std::optional{first_number(result)};
 }
 
 std::optional<Token> SqlStore::take_turn(const Step& step, Call call) {
-    return with_connection(call, [&](Connection& connection) {
-        return run_take_turn(connection, step, call.deadline);
-    });
+    return run_take_turn(executor_, step, call);
 }
 
 bool SqlStore::reserve(std::string_view name, Duration duration, Call call) {
     const Parameters parameters{{"name", name}, {"duration", duration.count()}};
-    return with_connection(call, [&](Connection& connection) {
-        return try_write(connection, {Op::reserve}, parameters, call.deadline).count == 1;
-    });
+    return executor_.run({Op::reserve}, parameters, Access::write, call).count == 1;
 }
 
-bool SqlStore::swap(std::int64_t version, const rules::Row& next, Time reserved_until,
+bool SqlStore::swap(std::int64_t version, const rules::Row& next, Time latest, Time reserved_until,
                     Durability durability, std::string_view wake, Call call) {
     const auto claims = rules::encode_claims(next);
     auto parameters = to_parameters(next, claims);
     parameters.push_back({"version", version});
+    parameters.push_back({"latest", latest.time_since_epoch().count()});
     parameters.push_back({"reserved", reserved_until.time_since_epoch().count()});
     parameters.push_back({"wake", wake});
-    return with_connection(call, [&](Connection& connection) {
-        const Query query{Op::swap, Shape::one, durability};
-        return try_write(connection, query, parameters, call.deadline).count == 1;
-    });
+    const Query query{Op::swap, Shape::one, durability};
+    return executor_.run(query, std::move(parameters), Access::write, call).count == 1;
 }
 
-std::vector<Snapshot> SqlStore::claimed(Call call) { return select(Op::claimed, {}, call); }
+void SqlStore::require_no_obstacle(std::string_view name, Call call) {
+    if (database_->dialect().find_obstacle().text.empty()) return;
+    const auto found = executor_.run({Op::find_obstacle}, {{"name", name}}, Access::write, call);
+    switch (static_cast<Obstacle>(first_number(found))) {
+        case Obstacle::standby:
+            throw executor_.to_error(
+                {Fault::unavailable,
+                 "its commits wait for a synchronous standby: start the standby, or correct "
+                 "synchronous_standby_names"});
+        case Obstacle::row_security:
+            throw executor_.to_error(
+                {Fault::refused,
+                 fmt::format("row-level security keeps this user from the lock {}: give it a "
+                             "policy for ALL commands on {}",
+                             detail::quote(name), executor_.table().shown())});
+        case Obstacle::none:
+            break;
+    }
+}
+
+std::vector<Snapshot> SqlStore::claimed(Call call) {
+    return select(Op::claimed, {}, Access::look, call);
+}
 
 std::optional<Window> SqlStore::window(std::string_view prefix, const Window* previous, Call call) {
     if (previous != nullptr && !previous->last.starts_with(prefix)) return std::nullopt;
     // No name holds a NUL, so nothing lies between a name and that name with a byte 1 added.
     Window next{std::string{prefix},
                 previous != nullptr ? previous->last + '\1' : std::string{prefix}, ""};
-    with_connection(call, [&](Connection& connection) {
-        return connection.run({Op::window_end}, {{"first", next.first}}, call.deadline,
-                              [&](auto cells) { next.last = cells[0].text; });
-    });
+    const auto end = executor_.run({Op::window_end}, {{"first", next.first}}, Access::look, call);
+    if (!end.rows.empty()) next.last = end.rows[0][0].text;
     if (next.last.empty() || next.last < next.first) return std::nullopt;
     return next;
 }
 
 std::vector<Snapshot> SqlStore::scan(const Window& window, Call call) {
-    return select(Op::scan, parameters_of(window), call);
+    return select(Op::scan, parameters_of(window), Access::look, call);
 }
 
 std::size_t SqlStore::purge(const Window& window, Duration retention, bool dry_run, Call call) {
     const auto parameters = parameters_of(window, retention);
-    return with_connection(call, [&](Connection& connection) {
-        std::size_t idle = 0;
-        connection.run({Op::count_idle}, parameters, call.deadline,
-                       [&](auto cells) { idle = static_cast<std::size_t>(cells[0].number); });
-        if (dry_run || idle == 0) return idle;
-        return connection.run({Op::purge}, parameters, call.deadline).count;
-    });
+    const auto access = dry_run ? Access::look : Access::write;
+    const auto idle = first_number(executor_.run({Op::count_idle}, parameters, access, call));
+    if (dry_run || idle == 0) return idle;
+    return executor_.run({Op::purge}, parameters, access, call).count;
 }
 
-void SqlStore::init(Call call) {
-    with_connection(
-        call, [](Connection& /*prepared*/) {}, Need::table_and_view);
+void SqlStore::init(Call call) { executor_.run({Op::probe_table}, {}, Access::init, call); }
+
+Location SqlStore::locate(Call call) {
+    const bool missing = executor_.run({Op::probe_table}, {}, Access::look, call).table_missing;
+    auto table = executor_.table();
+    if (table.schema.empty()) table.schema = database_->default_schema();
+    return {std::move(table), !missing};
 }
 
 Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
-    const auto& dialect = database_->dialect();
-    const auto require_transaction = [&] {
-        if (database_->in_transaction(sql)) return;
+    if (!database_->in_transaction(sql)) {
         detail::fail(ErrorKind::invalid,
                      "fence needs an open transaction on {}: begin one, and call fence last in it",
                      printable(describe()));
-    };
+    }
+    const auto& dialect = database_->dialect();
+    const auto hex = to_hex(name);
+    const Parameters parameters{{"name", name}, {"hex", hex}};
     Snapshot seen;
-    const Parameters parameters{{"name", name}};
     const auto run = [&](Op op) {
-        Statement{sql, compose({op}, dialect, schema_.table), parameters, Statement::Reuse::unnamed}
-            .run(parameters, [&](auto cells) { seen = to_snapshot(cells, {}); });
+        Statement{sql, compose({op}, dialect, executor_.table()), parameters,
+                  Statement::Reuse::unnamed}
+            .run(parameters, [&](std::span<Cell> cells) {
+                if (cells[static_cast<std::size_t>(Column::read_only)].number != 0)
+                    fail_read_only();
+                decode_hex(cells);
+                seen = to_snapshot(cells, {});
+            });
     };
-    require_transaction();
     try {
         if (single_writer()) run(Op::fence_lock);
         run(Op::fence_read);
+    } catch (const Failure& failure) {
+        throw executor_.to_error(failure);
     } catch (const soci::soci_error& error) {
-        raise({dialect.classify(error), message_of(error)});
+        throw executor_.to_error({dialect.classify(error), message_of(error)});
     }
     return seen;
 }
 
 void SqlStore::close() {
     listener_.reset();
-    pool_.close();
-    watchdog_.reset();
+    executor_.close();
 }
 
 }  // namespace caslock::store

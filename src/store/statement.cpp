@@ -52,7 +52,7 @@ Statement::Statement(soci::session& session, const Sql& sql, const Parameters& s
     });
 
     for (std::size_t i = 0; i < cells_.size(); ++i) {
-        if (sql.columns[i] == 'n') {
+        if (sql.columns[i] != 't') {
             statement_.exchange(soci::into(cells_[i].number, cells_[i].indicator));
         } else {
             statement_.exchange(soci::into(cells_[i].text, cells_[i].indicator));
@@ -98,9 +98,13 @@ std::string message_of(const std::exception& error) {
 }
 
 bool mentions(const std::exception& error, std::initializer_list<std::string_view> phrases) {
-    const auto message = message_of(error);
-    return std::ranges::any_of(phrases,
-                               [&](auto phrase) { return message.find(phrase) != message.npos; });
+    std::istringstream parts{message_of(error)};
+    std::string own_words;
+    for (std::string part; std::getline(parts, part, '"'); std::getline(parts, part, '"')) {
+        own_words += part;
+    }
+    return std::ranges::any_of(
+        phrases, [&](auto phrase) { return own_words.find(phrase) != own_words.npos; });
 }
 
 }  // namespace caslock::store

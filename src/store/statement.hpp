@@ -61,7 +61,8 @@ std::string replace_parameters(std::string_view text,
 
 /// What the driver said, on one line, without the SQL and its values.
 std::string message_of(const std::exception& error);
-/// For the errors that have no code of their own.
+/// For the errors that have no code of their own. It skips what stands in double quotes, such as
+/// the name of a host or a database.
 bool mentions(const std::exception& error, std::initializer_list<std::string_view> phrases);
 
 }  // namespace caslock::store

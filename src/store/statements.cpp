@@ -22,13 +22,17 @@ std::string count_claims(std::string_view text) {
     return fmt::format("length({0}) - length(replace({0}, '}}', ''))", text);
 }
 
-Sql select_rows(const Dialect& dialect, std::string_view from) {
-    std::string text = "SELECT name, owner, state, grant_id, note, claims, @now";
+Sql select_rows(const Dialect& dialect, std::string_view from, std::string_view as_text = "{}") {
+    std::string text = "SELECT ";
+    for (const auto* column : {"name", "owner", "state", "grant_id", "note", "claims"}) {
+        text += fmt::format(fmt::runtime(as_text), column) + ", ";
+    }
+    text += "@now";
     for (const auto* column : {"version", "gmt_modified", "token", "acquired_at", "expires_at",
                                "hold_until", "claims_until", "yield_until"}) {
         text += ", " + dialect.number(column);
     }
-    return {fmt::format("{} FROM {}", text, from), "ttttttnnnnnnnnn"};
+    return {fmt::format("{}, @read_only FROM {}", text, from), "ttttttcnnnnnnnnr"};
 }
 
 Sql draft(Query query, const Dialect& dialect) {
@@ -56,13 +60,20 @@ Sql draft(Query query, const Dialect& dialect) {
                      query.op == Op::acquire || query.op == Op::take_turn};
     };
 
+    const auto insert = [&](std::string_view columns, const std::string& values) {
+        auto row = write(values, "@clock < :deadline");
+        row.columns = columns;
+        return dialect.insert(row);
+    };
+
     // Not static, since a static Client may compose its release during exit.
     const std::string raise = "version = @greatest(@version + 1, @now)";
     const auto touch = raise + ", gmt_modified = ";
 
     // A damaged version must not overflow, and so fail a whole batch.
     const std::string sane = fmt::format("version BETWEEN 0 AND {}", rules::number_limit - 2);
-    const std::string held = "grant_id = :id AND state = 'held' AND expires_at > @now AND " + sane;
+    const std::string held =
+        "grant_id = :id AND state = 'held' AND expires_at > @clock AND " + sane;
     const std::string in_window =
         "name >= :first AND name <= :last AND substr(name, 1, length(:prefix)) = :prefix";
 
@@ -79,7 +90,8 @@ Sql draft(Query query, const Dialect& dialect) {
                        "@now, state = 'held', grant_id = :id, owner = :owner, note = :note,"
                        " acquired_at = @now, expires_at = @now + :lease, hold_until = 0";
     const auto released = fmt::format(
-        "state = 'free' AND expires_at <= @now AND version >= 0 AND version < @now + {}",
+        "state = 'free' AND expires_at <= @now AND version >= 0 AND version < @now + {}"
+        " AND @clock < :deadline",
         max_version_lead.count());
     const auto head =
         fmt::format("substr(claims, {}, {})", rules::head_id_position, rules::id_length);
@@ -87,8 +99,8 @@ Sql draft(Query query, const Dialect& dialect) {
 
     switch (query.op) {
         case Op::acquire:
-            return dialect.update(
-                write(grant, released + " AND claims = '' AND yield_until <= @now"));
+            return dialect.update(write(
+                grant, released + " AND claims = '' AND yield_until <= @now AND grant_id <> :id"));
         case Op::take_turn:
             // The first brace ends the head's claim. MySQL may show the new claims to claims_until.
             return dialect.update(
@@ -104,11 +116,11 @@ Sql draft(Query query, const Dialect& dialect) {
                             count_claims("substr(claims, 1, @find(claims, :id))")),
                 "n"};
         case Op::insert_held:
-            return dialect.insert(
-                write(":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now,"
-                      " @now + :lease",
-                      "name, token, version, gmt_modified, state, grant_id, owner, note,"
-                      " acquired_at, expires_at"));
+            return insert(
+                "name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at,"
+                " expires_at",
+                ":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now, @now + "
+                ":lease");
         case Op::renew:
             return dialect.update(write(
                 touch + "@report(@now), expires_at = @greatest(expires_at, @now + :lease)", held));
@@ -122,7 +134,7 @@ Sql draft(Query query, const Dialect& dialect) {
                 dialect, (query.shape == Shape::one ? "(SELECT 1) AS i" : dialect.batch(inputs)) +
                              bind(" LEFT JOIN @table ON name = :name"));
         case Op::insert_free:
-            return dialect.insert(write(":name, @now, @now", "name, version, gmt_modified"));
+            return insert("name, version, gmt_modified", ":name, @now, @now");
         case Op::enqueue:
             // One that came late could leave a claim for a request that has ended.
             return dialect.update(write(
@@ -130,7 +142,7 @@ Sql draft(Query query, const Dialect& dialect) {
                 " || @greatest(@version + 1, @now) || :after || ']',"
                 " claims_until = @greatest(claims_until, :until), " +
                     raise,
-                fmt::format("@now < :latest AND grant_id <> :id AND @find(claims, :id) = 0 AND {}"
+                fmt::format("@clock < :latest AND grant_id <> :id AND @find(claims, :id) = 0 AND {}"
                             " AND {} BETWEEN 1 AND {} AND yield_until <= @now AND {}",
                             no_shared_holder, count_claims("claims"), max_queue_length - 1, sane)));
         case Op::reserve:
@@ -145,7 +157,7 @@ Sql draft(Query query, const Dialect& dialect) {
                       " grant_id = :id, owner = :owner, note = :note, token = :token,"
                       " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
                       " claims = :claims, claims_until = :until, yield_until = :reserved",
-                      "version = :version", ":wake"));
+                      "version = :version AND @clock < :latest AND @clock < :deadline", ":wake"));
         case Op::claimed:
             return select_rows(dialect, "@table WHERE claims_until > 0 AND claims_until > @now");
         case Op::window_end:
@@ -161,18 +173,26 @@ Sql draft(Query query, const Dialect& dialect) {
         case Op::purge:
             return {dialect.purge(idle)};
         case Op::count_idle:
-            return {"SELECT count(*) FROM @table WHERE " + idle, "n"};
+            return {"SELECT count(*), @read_only FROM @table WHERE " + idle, "nr"};
         case Op::fence_lock:
             return {"UPDATE @table SET version = version WHERE 1 = 0"};
         case Op::fence_read:
-            return select_rows(
-                dialect, fmt::format("@table WHERE name = :name {}", dialect.words().share_lock));
+            return select_rows(dialect,
+                               fmt::format("@table WHERE name = {} {}", dialect.words().exact_name,
+                                           dialect.words().share_lock),
+                               dialect.words().to_hex);
         case Op::format:
             return {"SELECT max(format) FROM @meta", "n"};
         case Op::probe_table:
-            return select_rows(dialect, "@table WHERE 1 = 0");
+            return select_rows(dialect, "(SELECT 1) AS i LEFT JOIN @table ON name = ''");
         case Op::probe_view:
             return {"SELECT name FROM @view WHERE 1 = 0", "t"};
+        case Op::clock:
+            return {"SELECT @now, @read_only", "cr"};
+        case Op::find_tables:
+            return dialect.find_tables();
+        case Op::find_obstacle:
+            return dialect.find_obstacle();
     }
     return {};
 }
@@ -185,11 +205,8 @@ std::span<const Input> inputs_of(Op op) {
     return all.first(op == Op::renew ? 3 : op == Op::release ? 2 : 1);
 }
 
-Sql compose(Query query, const Dialect& dialect, std::string_view table) {
+Sql compose(Query query, const Dialect& dialect, const TableName& table) {
     const auto words = dialect.words();
-    const auto quoted = [&](std::string_view suffix) {
-        return fmt::format("{0}{1}{2}{0}", words.quote, table, suffix);
-    };
     auto sql = draft(query, dialect);
     const auto fill = [&](std::string_view mark, std::string_view text) {
         sql.text = replace_all(std::move(sql.text), mark, text);
@@ -200,9 +217,11 @@ Sql compose(Query query, const Dialect& dialect, std::string_view table) {
     fill("@find", words.find);
     fill("@least", words.least);
     fill("@now", words.now);
-    fill("@table", quoted(""));
-    fill("@meta", quoted("_meta"));
-    fill("@view", quoted("_view"));
+    fill("@clock", words.clock);
+    fill("@read_only", words.read_only);
+    fill("@table", table.as_sql(words.quote));
+    fill("@meta", table.as_sql(words.quote, "_meta"));
+    fill("@view", table.as_sql(words.quote, "_view"));
     return sql;
 }
 

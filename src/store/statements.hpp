@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/dialect.hpp"
+#include "store/table_name.hpp"
 
 namespace caslock::store {
 
@@ -17,7 +18,8 @@ enum class Op {
     swap,
     purge,
     fence_lock,
-    find_claim,  // The first of those that only read.
+    find_obstacle,  // It locks a row, as writes do.
+    find_claim,     // The first of those that only read.
     read,
     claimed,
     window_end,
@@ -27,9 +29,15 @@ enum class Op {
     format,
     probe_table,
     probe_view,
+    clock,
+    find_tables,
 };
 
 inline bool is_write(Op op) { return op < Op::find_claim; }
+/// Whether it grants a lock with no condition on the version.
+inline bool is_fast_grant(Op op) {
+    return op == Op::acquire || op == Op::insert_held || op == Op::take_turn;
+}
 
 inline constexpr std::size_t short_text_bytes = 255;
 
@@ -61,6 +69,7 @@ enum class Column : std::size_t {
     hold_until,
     claims_until,
     yield_until,
+    read_only,
 };
 
 /// The most rows that one batch of a scan or a purge covers.
@@ -69,7 +78,7 @@ inline constexpr int window_rows = 1000;
 /// The values of a Step that this statement takes.
 std::span<const Input> inputs_of(Op op);
 
-Sql compose(Query query, const Dialect& dialect, std::string_view table);
+Sql compose(Query query, const Dialect& dialect, const TableName& table);
 
 /// For dialects: `format` with {0} as the key and {1} as the type of each input, joined by commas.
 std::string join_inputs(std::span<const Input> inputs, std::string_view format,

@@ -3,7 +3,9 @@
 
 #include "base/clock.hpp"
 #include "rules/row.hpp"
+#include "store/table_name.hpp"
 
+#include <caslock/error.hpp>
 #include <caslock/options.hpp>
 
 #include <functional>
@@ -28,12 +30,32 @@ struct Call {
     Priority priority = Priority::ordinary;
 };
 
+/// What a call is for. Only the last two create what is missing; the others find no rows then.
+enum class Access {
+    look,
+    write,  ///< Also a read that a write depends on. It fails on a read-only server.
+    create,
+    init,  ///< Also needs the view.
+};
+
+/// The failure of a write that was sent: it may have been applied, or may yet be, until the call's
+/// deadline. After any other Error, the call has written nothing and never will.
+struct InDoubt : Error {
+    explicit InDoubt(const Error& cause) : Error{cause} {}
+};
+
+inline bool is_in_doubt(const Error& error) {
+    return dynamic_cast<const InDoubt*>(&error) != nullptr;
+}
+
 enum class Durability {
     relaxed,  ///< Losing the write only costs time.
     process,  ///< It must last as long as this process may live.
     full,
 };
 
+/// A grant by the fast path is void unless it arrives within this time of being sent.
+inline constexpr Duration fast_grant_window = std::chrono::seconds{1};
 inline constexpr Duration max_reservation = std::chrono::milliseconds{500};
 /// A version that is further ahead of the clock would be given again if its write were lost.
 inline constexpr Duration max_version_lead = std::chrono::seconds{1};
@@ -79,8 +101,13 @@ struct Window {
     std::string last;
 };
 
-/// Thread-safe. Every call ends by its deadline, and none waits for a row that another transaction
-/// has locked. After Error `unavailable`, a write may have been applied, or may yet be.
+struct Location {
+    TableName table;
+    bool exists;
+};
+
+/// Thread-safe. Every call ends by its deadline, and none waits long for a row that another
+/// transaction has locked.
 class Store {
 public:
     virtual ~Store() = default;
@@ -88,7 +115,7 @@ public:
     /// Takes each name once. An acquire must be the first statement sent for its id.
     virtual std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) = 0;
 
-    virtual Snapshot read(std::string_view name, Call call) = 0;
+    virtual Snapshot read(std::string_view name, Access access, Call call) = 0;
     /// Makes a free row, unless there is one or the table is locked.
     virtual void create(std::string_view name, Call call) = 0;
     /// Adds a waiter at the end of the queue, whatever the version, with the new version as its
@@ -103,10 +130,13 @@ public:
     virtual std::optional<Token> take_turn(const Step& step, Call call) = 0;
     /// Reserves a row that is not reserved or locked, for `duration`.
     virtual bool reserve(std::string_view name, Duration duration, Call call) = 0;
-    /// Writes `next` if the row still has `version` and is not locked, and notifies the waiter
-    /// with the id `wake`, if there is one.
-    virtual bool swap(std::int64_t version, const rules::Row& next, Time reserved_until,
-                      Durability durability, std::string_view wake, Call call) = 0;
+    /// Writes `next` if the row still has `version` and is not locked, but not from `latest` on.
+    /// Notifies the waiter with the id `wake`, if there is one.
+    virtual bool swap(std::int64_t version, const rules::Row& next, Time latest,
+                      Time reserved_until, Durability durability, std::string_view wake,
+                      Call call) = 0;
+    /// For a row that writes keep missing. Throws if the cause is not an open transaction.
+    virtual void require_no_obstacle(std::string_view name, Call call) = 0;
 
     /// Every row with a live claim, at one instant.
     virtual std::vector<Snapshot> claimed(Call call) = 0;
@@ -121,6 +151,7 @@ public:
 
     /// Creates whatever is missing of the schema.
     virtual void init(Call call) = 0;
+    virtual Location locate(Call call) = 0;
     /// Reads a row in the application's open transaction, and locks it until that ends.
     virtual Snapshot fence(soci::session& sql, std::string_view name) = 0;
 
@@ -146,7 +177,8 @@ struct Hooks {
 };
 
 /// Checks the URL and the table's name, but does not connect.
-std::unique_ptr<Store> open(std::string_view url, const ClientOptions& options, Hooks hooks);
+std::unique_ptr<Store> open(std::string_view text, const ClientOptions& options,
+                            const Hooks& hooks);
 
 /// The schema of a database, named as in a URL.
 std::string ddl(std::string_view scheme, std::string_view table);

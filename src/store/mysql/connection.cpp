@@ -1,12 +1,10 @@
 #include "store/connection.hpp"
 
-#include "store/mysql/url.hpp"
-#include "store/openssl.hpp"
+#include "store/mysql/login.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <mysqld_error.h>
-#include <soci/mysql/soci-mysql.h>
+#include <soci/into.h>
 #include <soci/once-temp-type.h>
 #include <soci/use.h>
 
@@ -15,25 +13,7 @@
 namespace caslock::store {
 namespace {
 
-using Handle = std::unique_ptr<MYSQL, void (*)(MYSQL*)>;
-
-MYSQL*& mysql_handle(soci::session& sql) {
-    return static_cast<soci::mysql_session_backend*>(sql.get_backend())->conn_;
-}
-
-// The driver's first start sets SIGPIPE to ignored, for the whole process.
-void start_driver() {
-    static std::once_flag once;
-    std::call_once(once, [] {
-        keep_openssl_through_exit();
-        struct sigaction before {};
-        sigaction(SIGPIPE, nullptr, &before);
-        mysql_library_init(0, nullptr, nullptr);
-        sigaction(SIGPIPE, &before, nullptr);
-    });
-}
-
-// The driver's TLS writes count on that, so SIGPIPE is kept from this thread during them.
+// The driver's TLS writes count on SIGPIPE being ignored, so it is kept from this thread meanwhile.
 class NoSigpipe {
 public:
     NoSigpipe() {
@@ -54,76 +34,88 @@ private:
     sigset_t before_{};
 };
 
-// SOCI cannot ask the driver to check the server's name, so this connection is made without it.
-Handle connect_checking_identity(const mysql::Target& target) {
-    const auto optional = [](const std::string& s) { return s.empty() ? nullptr : s.c_str(); };
-    Handle handle{mysql_init(nullptr), mysql_close};
-    if (!handle) throw std::bad_alloc{};
-    const my_bool yes = 1;
-    mysql_ssl_set(handle.get(), optional(target.key), optional(target.certificate),
-                  target.ca.c_str(), nullptr, nullptr);
-    mysql_options(handle.get(), MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
-    mysql_options(handle.get(), MYSQL_OPT_CONNECT_TIMEOUT, &target.timeout_seconds);
-    mysql_options(handle.get(), MYSQL_SET_CHARSET_NAME, "utf8mb4");
-    if (mysql_real_connect(handle.get(), target.host.c_str(), optional(target.user),
-                           optional(target.password), target.database.c_str(), target.port,
-                           optional(target.socket), CLIENT_FOUND_ROWS) == nullptr) {
-        throw soci::mysql_soci_error{mysql_error(handle.get()),
-                                     static_cast<int>(mysql_errno(handle.get()))};
-    }
-    return handle;
-}
-
-// One code stands for both a certificate that is refused and a handshake that was cut.
-Fault login_fault(const soci::soci_error& error) {
-    const auto* native = dynamic_cast<const soci::mysql_soci_error*>(&error);
-    const bool tls = native != nullptr && native->err_num_ == CR_SSL_CONNECTION_ERROR;
-    return tls && mentions(error, {"certificate", "not support", "file", "Permission denied", "PEM",
-                                   "key", "start line", "system lib"})
-               ? Fault::refused
-               : mysql_dialect().classify(error);
+// The server notices neither a closed socket nor max_statement_time while a commit waits for a
+// replica. The state is checked, since the address may lead to another server by now.
+void end_wait_for_replica(const mysql::Target& target, long long session_id) {
+    soci::session sql;
+    mysql::log_in(sql, target);
+    sql << "SET NAMES utf8mb4, sql_select_limit = 1, sql_big_selects = 1";
+    int waiting = 0;
+    sql << fmt::format(
+        "SELECT 1 FROM information_schema.processlist WHERE id = {} AND state LIKE"
+        " '%semi-sync%' AND user = SUBSTRING_INDEX(USER(), '@', 1)",
+        session_id),
+        soci::into(waiting);
+    if (sql.got_data()) sql << fmt::format("KILL CONNECTION {}", session_id);
 }
 
 class MysqlConnection final : public Connection {
 public:
-    explicit MysqlConnection(const mysql::Target& target)
-        : Connection{mysql_dialect()}, tls_{target.tls != mysql::Tls::off} {
-        try {
-            Handle checked{nullptr, mysql_close};
-            if (target.tls == mysql::Tls::verify_identity) {
-                checked = connect_checking_identity(target);
-            }
-            session().open(soci::mysql, target.connection_string());
-            if (checked) mysql_close(std::exchange(mysql_handle(session()), checked.release()));
-        } catch (const soci::soci_error& error) {
-            throw Failure{login_fault(error), message_of(error)};
-        }
-        auto* handle = mysql_handle(session());
-        if (tls_ && mysql_get_ssl_cipher(handle) == nullptr) {
-            throw Failure{Fault::refused, "the URL asks for TLS, which the server does not offer"};
-        }
-        fcntl(mysql_get_socket(handle), F_SETFD, FD_CLOEXEC);
-        watch_socket(mysql_get_socket(handle));
+    explicit MysqlConnection(std::shared_ptr<const mysql::Target> target)
+        : Connection{mysql_dialect()}, target_{std::move(target)} {
+        mysql::log_in(session(), *target_);
+        watch_socket(mysql_get_socket(handle()));
     }
 
 private:
+    MYSQL* handle() { return mysql::handle_of(session()); }
+
+    // The server's defaults and its init_connect may have set anything. Only MariaDB reads the
+    // comments that begin with M!, whatever its greeting or VERSION() says.
     void configure() override {
-        mariadb_ = mariadb_connection(mysql_handle(session())) != 0;
-        if (mariadb_) use_dialect(mariadb_dialect());
-        // A server's defaults may be anything. MySQL cannot wait for a row less than a second.
+        // MySQL cannot wait for a row less than a second. The other limits end a statement whose
+        // client has died.
         session() << fmt::format(
-            "SET autocommit = 1, sql_mode = "
-            "'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,PIPES_AS_CONCAT',"
-            " sql_safe_updates = 0, sql_select_limit = 18446744073709551615,"
-            " innodb_lock_wait_timeout = {}, lock_wait_timeout = 30",
-            mariadb_ ? 0 : 1);
+            "SET NAMES utf8mb4, autocommit = 1, time_zone = '+00:00', timestamp = DEFAULT,"
+            " sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,PIPES_AS_CONCAT',"
+            " sql_safe_updates = 0, sql_select_limit = 18446744073709551615, sql_big_selects = 1,"
+            " unique_checks = 1, innodb_lock_wait_timeout = 1 /*M! - 1 */, lock_wait_timeout = {0}"
+            " /*M! , max_statement_time = {0} */",
+            target_->timeout_seconds + 1);
+        if ((handle()->server_status & SERVER_STATUS_IN_TRANS) != 0) {
+            session() << "COMMIT AND NO CHAIN NO RELEASE";
+        }
         session() << "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
+        inspect_server();
+    }
+
+    void inspect_server() {
+        long long mariadb = 0;
+        long long semi_sync = 0;
+        long long unlogged = 0;
+        long long synced = 0;
+        long long session_id = 0;
+        std::string database;
+        session() << "SELECT 0 /*M! + 1 */, 0 /*M! + @@rpl_semi_sync_master_enabled */,"
+                     " @@log_bin AND NOT @@sql_log_bin, @@innodb_flush_log_at_trx_commit IN (1, 3),"
+                     " CONNECTION_ID(), COALESCE(DATABASE(), '')",
+            soci::into(mariadb), soci::into(semi_sync), soci::into(unlogged), soci::into(synced),
+            soci::into(session_id), soci::into(database);
+
+        mariadb_ = mariadb != 0;
+        semi_sync_ = semi_sync != 0;
+        if (mariadb_) use_dialect(mariadb_dialect());
+        if (semi_sync_) {
+            cancel_with(
+                [target = target_, session_id] { end_wait_for_replica(*target, session_id); });
+        }
+        if (unlogged != 0) session() << "SET sql_log_bin = 1";
+        if (database != target_->database &&
+            mysql_select_db(handle(), target_->database.c_str()) != 0) {
+            throw soci::mysql_soci_error{mysql_error(handle()),
+                                         static_cast<int>(mysql_errno(handle()))};
+        }
+        if (synced == 0) {
+            warn(
+                "the server's innodb_flush_log_at_trx_commit is not 1, so a crash can give two "
+                "holders");
+        }
     }
 
     void enter(const std::function<void()>& call, Instant /*deadline*/,
                const Query* /*query*/) override {
         std::optional<NoSigpipe> quiet;
-        if (tls_) quiet.emplace();
+        if (target_->tls != mysql::Tls::off) quiet.emplace();
         call();
     }
 
@@ -152,37 +144,58 @@ private:
         return {"EXECUTE " + name + values, sql.columns};
     }
 
-    std::int64_t reported() override {
-        return static_cast<std::int64_t>(mysql_insert_id(mysql_handle(session())));
+    // KILL QUERY ends a commit's wait for a replica with a plain OK. Inside a block, it is an
+    // error.
+    [[nodiscard]] bool needs_block(Query query) const {
+        return semi_sync_ && is_write(query.op) && query.durability != Durability::relaxed;
     }
 
-    bool tls_;
+    [[nodiscard]] Sql wrap(Query query, Sql sql) const override {
+        if (needs_block(query)) sql.text = "BEGIN NOT ATOMIC " + sql.text + "; END";
+        return sql;
+    }
+
+    std::int64_t reported(Query query) override {
+        auto value = static_cast<long long>(mysql_insert_id(handle()));
+        // A block's reply does not carry it.
+        if (needs_block(query) && query.op != Op::swap) {
+            session() << "SELECT LAST_INSERT_ID()", soci::into(value);
+        }
+        return value;
+    }
+
+    std::shared_ptr<const mysql::Target> target_;
     bool mariadb_ = false;
+    bool semi_sync_ = false;
 };
 
 class MysqlDatabase final : public Database {
 public:
-    explicit MysqlDatabase(mysql::Target target) : target_{std::move(target)} { start_driver(); }
+    MysqlDatabase(const Url& url, Duration timeout)
+        : target_{std::make_shared<const mysql::Target>(mysql::parse_url(url, timeout))} {
+        mysql::start_driver();
+    }
 
     [[nodiscard]] std::unique_ptr<Connection> connect() const override {
         return std::make_unique<MysqlConnection>(target_);
     }
-    [[nodiscard]] std::string describe() const override { return target_.description(); }
+    [[nodiscard]] std::string describe() const override { return target_->description(); }
+    [[nodiscard]] std::string default_schema() const override { return target_->database; }
     [[nodiscard]] const Dialect& dialect() const override { return mysql_dialect(); }
     [[nodiscard]] bool in_transaction(soci::session& sql) const override {
         if (!is_session_of(sql, "mysql")) return false;
-        const auto status = mysql_handle(sql)->server_status;
+        const auto status = mysql::handle_of(sql)->server_status;
         return (status & SERVER_STATUS_IN_TRANS) != 0 || (status & SERVER_STATUS_AUTOCOMMIT) == 0;
     }
 
 private:
-    mysql::Target target_;
+    std::shared_ptr<const mysql::Target> target_;
 };
 
 }  // namespace
 
-std::unique_ptr<Database> mysql_database(std::string_view address, Duration timeout) {
-    return std::make_unique<MysqlDatabase>(mysql::parse_url(address, timeout));
+std::unique_ptr<Database> mysql_database(const Url& url, Duration timeout) {
+    return std::make_unique<MysqlDatabase>(url, timeout);
 }
 
 }  // namespace caslock::store

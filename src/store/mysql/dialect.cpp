@@ -18,12 +18,19 @@ public:
         // UNIX_TIMESTAMP(NOW()) is an hour off when daylight saving ends.
         return {
             .now = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))",
+            // Each connection sets its time zone to UTC.
+            .clock = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))",
+            // It does not bind an administrator's account, so each write asks for itself. The
+            // value is a number or, in newer servers, a word.
+            .read_only = "(CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))",
             .greatest = "GREATEST",
             .least = "LEAST",
             .find = "INSTR",
             .report = "LAST_INSERT_ID",
             .quote = '`',
-            .share_lock = "LOCK IN SHARE MODE"};
+            .share_lock = "LOCK IN SHARE MODE",
+            .to_hex = "HEX({})",
+            .exact_name = "UNHEX(:hex)"};
     }
 
     [[nodiscard]] std::string batch(std::span<const Input> inputs) const override {
@@ -50,11 +57,10 @@ public:
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
-        return {write.shape == Shape::many
-                    ? fmt::format("INSERT IGNORE INTO @table ({}) SELECT {} FROM {}", write.where,
-                                  write.set, batch(write.inputs))
-                    : fmt::format("INSERT IGNORE INTO @table ({}) VALUES ({})", write.where,
-                                  write.set)};
+        return {fmt::format(
+            "INSERT IGNORE INTO @table ({}) SELECT {} FROM {} WHERE {} AND NOT @read_only",
+            write.columns, write.set, write.shape == Shape::many ? batch(write.inputs) : "DUAL",
+            write.where)};
     }
 
     [[nodiscard]] std::string purge(std::string_view where) const override {
@@ -69,18 +75,24 @@ public:
             case ER_LOCK_WAIT_TIMEOUT:
             case ER_LOCK_DEADLOCK:
             case ER_CHECKREAD:
-            case ER_TABLE_EXISTS_ERROR:
             case ER_TABLE_DEF_CHANGED:
                 return Fault::contended;
+            case ER_TABLE_EXISTS_ERROR:
+                return Fault::duplicate;
+            case ER_OPTION_PREVENTS_STATEMENT:
+            case ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
+            case ER_READ_ONLY_MODE:
+                return Fault::read_only;
             case ER_NO_SUCH_TABLE:
                 return Fault::missing;
             case ER_BAD_FIELD_ERROR:
                 return Fault::mismatch;
+            case ER_TABLEACCESS_DENIED_ERROR:
+            case ER_COLUMNACCESS_DENIED_ERROR:
+                return Fault::denied;
             case ER_ACCESS_DENIED_ERROR:
             case ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
             case ER_DBACCESS_DENIED_ERROR:
-            case ER_TABLEACCESS_DENIED_ERROR:
-            case ER_COLUMNACCESS_DENIED_ERROR:
             case ER_SPECIFIC_ACCESS_DENIED_ERROR:
             case ER_HOST_NOT_PRIVILEGED:
             case ER_BAD_DB_ERROR:
@@ -107,7 +119,7 @@ private:
     // The limit makes the server lock and collect these rows first. A subquery in WHERE would wait.
     [[nodiscard]] std::string join_unlocked(std::string_view pick) const {
         return fmt::format(
-            "(SELECT {} LIMIT 100000 {} SKIP LOCKED) AS picked"
+            "(SELECT {} AND NOT @read_only LIMIT 100000 {} SKIP LOCKED) AS picked"
             " STRAIGHT_JOIN @table AS target FORCE INDEX (PRIMARY) ON name = in_name",
             pick, lock_source());
     }
@@ -118,8 +130,8 @@ class Mariadb final : public Mysql {
 public:
     [[nodiscard]] Sql update(const Write& write) const override {
         if (write.shape == Shape::many) return Mysql::update(write);
-        return {
-            fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where)};
+        return {fmt::format("UPDATE @table SET {} WHERE name = :name AND {} AND NOT @read_only",
+                            write.set, write.where)};
     }
 
 private:

@@ -6,9 +6,10 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <memory>
 #include <optional>
-#include <sstream>
+#include <set>
 
 namespace caslock::store::mysql {
 namespace {
@@ -18,92 +19,121 @@ constexpr auto system_authorities = "/etc/ssl/certs/ca-certificates.crt";
 [[noreturn]] void malformed() {
     detail::fail(ErrorKind::invalid,
                  "the MySQL URL is malformed: write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with "
-                 "any of @ / ? # % or a blank in a name or password as %40 %2F %3F %23 %25 %20");
+                 "any of @ / ? % in a name or password as %40 %2F %3F %25");
 }
 
 std::string_view view(const UriTextRangeA& range) { return {range.first, range.afterLast}; }
 
-std::string decoded(std::string_view encoded) {
-    std::string text{encoded};
-    const auto* end = uriUnescapeInPlaceExA(text.data(), URI_FALSE, URI_BR_DONT_TOUCH);
-    text.resize(static_cast<std::size_t>(end - text.data()));
-    if (text.find('\0') != std::string::npos) malformed();
-    return text;
+// People type a password or a path as it is. This escapes what is no delimiter where it stands.
+std::string with_escapes(std::string_view address) {
+    const auto authority = address.substr(0, address.find_first_of("/?", 2));
+    const auto host = authority.find('@') + 1;
+    std::string escaped;
+    for (std::size_t i = 0; i < address.size(); ++i) {
+        const auto c = address.substr(i, 1);
+        const bool in_host = i >= host && i < authority.size();
+        const bool plain = in_host || std::string_view{"%:@?&=+"}.find(c) != c.npos ||
+                           (c == "#" && i >= host && i < address.find('?'));
+        escaped += plain ? std::string{c} : percent_encode(c);
+    }
+    return escaped;
 }
 
-std::pair<std::string, std::string> decoded_pair(std::string_view text, char separator) {
-    const auto at = std::min(text.find(separator), text.size());
-    return {decoded(text.substr(0, at)), decoded(text.substr(std::min(at + 1, text.size())))};
+Tls tls_of(const UrlParameter& mode) {
+    const auto word = mode.word();
+    if (word == "disabled" || word == "disable") return Tls::off;
+    if (word == "preferred" || word == "prefer") return Tls::if_offered;
+    if (word == "required" || word == "require" || word == "verifyca") return Tls::verify_ca;
+    if (word == "verifyidentity" || word == "verifyfull") return Tls::verify_identity;
+    mode.refuse_value("give disabled, preferred, required, verify_ca or verify_identity");
 }
 
-// ssl-mode, ssl_mode, sslmode and sslMode are all in use.
-std::string without_style(std::string_view word) {
-    auto plain = detail::ascii_lower(word);
-    std::erase_if(plain, [](char c) { return c == '-' || c == '_'; });
-    return plain;
+// What a parameter says of TLS; nothing if it is about something else.
+std::optional<Tls> tls_demand(const UrlParameter& parameter) {
+    const auto& key = parameter.key;
+    if (key == "sslmode") return tls_of(parameter);
+    if (key == "ssl" || key == "usessl" || key == "tls") {
+        return parameter.flag() ? Tls::verify_ca : Tls::off;
+    }
+    if (key == "ssldisabled" && parameter.flag()) return Tls::off;
+    const bool of_name =
+        key == "sslverifyidentity" || key == "sslcheckhostname" || key == "sslverify";
+    if (of_name || key == "requiressl" || key == "sslverifycert" ||
+        key == "verifyservercertificate") {
+        if (!parameter.flag()) parameter.refuse_value("leave it out, and use ssl-mode");
+        return of_name ? Tls::verify_identity : Tls::verify_ca;
+    }
+    if (key != "sslaccept") return std::nullopt;
+    if (parameter.word() != "strict") parameter.refuse_value("leave it out, and use ssl-mode");
+    return Tls::verify_identity;
 }
 
-void set_tls(Target& target, const std::optional<std::string>& mode) {
-    const bool has_files = !(target.ca + target.certificate + target.key).empty();
-    if (mode == "verifyidentity" || mode == "verifyfull") {
-        target.tls = Tls::verify_identity;
-    } else if (mode == "required" || mode == "require" || mode == "verifyca" ||
-               (!mode && has_files)) {
-        target.tls = Tls::verify_ca;
-    } else if (mode && ((mode != "disabled" && mode != "disable") || has_files)) {
+void set_tls(Target& target, std::set<Tls> demands) {
+    if (!(target.ca + target.certificate + target.key).empty()) demands.insert(Tls::verify_ca);
+    if (demands.contains(Tls::off) && demands.size() > 1) {
         detail::fail(ErrorKind::invalid,
-                     "the MySQL URL's ssl-mode must be required, verify_ca or verify_identity; or "
-                     "disabled, with no ssl-ca, ssl-cert or ssl-key");
+                     "the MySQL URL turns TLS off, but also has a parameter or a file for it: "
+                     "leave one of them out");
     }
-    // SOCI starts TLS only when it is given authorities.
-    if (target.tls != Tls::off && target.ca.empty()) target.ca = system_authorities;
+    if (!demands.empty()) target.tls = *demands.rbegin();
+    // The driver checks a certificate only when it is given authorities.
+    if (target.tls >= Tls::verify_ca && target.ca.empty()) target.ca = system_authorities;
 }
 
-void read_query(Target& target, std::string_view query) {
-    std::optional<std::string> mode;
-    std::istringstream parameters{std::string{query}};
-    for (std::string parameter; std::getline(parameters, parameter, '&');) {
-        const auto [name, value] = decoded_pair(parameter, '=');
-        const auto key = without_style(name);
-        if (key == "socket" || key == "unixsocket") {
-            target.socket = value;
-        } else if (key == "sslmode") {
-            mode = without_style(value);
-        } else if (key == "sslca") {
-            target.ca = value;
-        } else if (key == "sslcert") {
-            target.certificate = value;
-        } else if (key == "sslkey") {
-            target.key = value;
-        } else if (!parameter.empty()) {
-            detail::fail(ErrorKind::invalid,
-                         "the MySQL URL has an unknown parameter {}: use socket, ssl-mode, ssl-ca, "
-                         "ssl-cert or ssl-key",
-                         detail::quote(name));
+void read_parameters(Target& target, std::string_view query, Spelling spelling) {
+    const std::map<std::string_view, std::string*> texts{{"user", &target.user},
+                                                         {"password", &target.password},
+                                                         {"socket", &target.socket},
+                                                         {"unixsocket", &target.socket},
+                                                         {"sslca", &target.ca},
+                                                         {"serversslcert", &target.ca},
+                                                         {"sslcert", &target.certificate},
+                                                         {"sslkey", &target.key}};
+    std::set<Tls> demands;
+    for (const auto& parameter : read_query(query, spelling)) {
+        if (const auto text = texts.find(parameter.key); text != texts.end()) {
+            if (parameter.value.empty() && parameter.key.find("ssl") != std::string::npos)
+                malformed();
+            *text->second = parameter.value;
+        } else if (const auto demand = tls_demand(parameter)) {
+            demands.insert(*demand);
+        } else if (parameter.key == "allowpublickeyretrieval") {
+            if (!parameter.flag()) parameter.refuse_value("leave it out, and use ssl-mode");
+        } else if (parameter.key != "connecttimeout") {
+            parameter.refuse_name(
+                "use user, password, socket, ssl-mode, ssl-ca, ssl-cert or ssl-key");
         }
-        if (key.starts_with("ssl") && value.empty()) malformed();
     }
-    set_tls(target, mode);
+    set_tls(target, std::move(demands));
 }
 
 }  // namespace
 
-Target parse_url(std::string_view address, Duration timeout) {
+Target parse_url(const Url& url, Duration timeout) {
+    if (!url.address.starts_with("//")) malformed();
+    const auto address = with_escapes(url.address);
     UriUriA uri{};
-    if (!address.starts_with("//") ||
-        uriParseSingleUriExA(&uri, address.begin(), address.end(), nullptr) != URI_SUCCESS) {
-        malformed();
-    }
+    if (uriParseSingleUriA(&uri, address.c_str(), nullptr) != URI_SUCCESS) malformed();
     const std::unique_ptr<UriUriA, void (*)(UriUriA*)> parts{&uri, uriFreeUriMembersA};
-    // An @ after the host means that a password was cut at an unescaped / or ?.
+    // An @ in the path means that a password was cut at an unescaped /.
+    const auto path = uri.pathHead != nullptr ? view(uri.pathHead->text) : "";
     if (uri.fragment.first != nullptr || uri.pathHead != uri.pathTail ||
-        address.find('@', address.find_first_of("/?", 2)) != std::string_view::npos) {
+        path.find('@') != path.npos) {
         malformed();
     }
 
     Target target;
-    std::tie(target.user, target.password) = decoded_pair(view(uri.userInfo), ':');
-    target.host = decoded(view(uri.hostText));
+    const auto login = view(uri.userInfo);
+    const auto colon = login.find(':');
+    target.user = percent_decode(login.substr(0, colon));
+    if (colon != login.npos) target.password = percent_decode(login.substr(colon + 1));
+    target.host = percent_decode(view(uri.hostText));
+    // The driver would read further options from it, or the name of a plugin.
+    if (target.host.find_first_of(",;") != std::string::npos ||
+        target.host.find("://") != std::string::npos) {
+        detail::fail(ErrorKind::invalid,
+                     "a MySQL URL names one host: give an address that follows the primary");
+    }
     if (target.host.starts_with('/')) target.socket.swap(target.host);
     if (const auto port = view(uri.portText); !port.empty()) {
         std::from_chars(port.begin(), port.end(), target.port);
@@ -111,12 +141,12 @@ Target parse_url(std::string_view address, Duration timeout) {
             detail::fail(ErrorKind::invalid, "the MySQL URL's port must be 1 to 65535");
         }
     }
-    if (uri.pathHead != nullptr) target.database = decoded(view(uri.pathHead->text));
+    target.database = percent_decode(path);
     if (target.database.empty()) {
         detail::fail(ErrorKind::invalid,
                      "the MySQL URL names no database: write mysql://USER@HOST/DATABASE");
     }
-    read_query(target, view(uri.query));
+    read_parameters(target, view(uri.query), url.spelling);
 
     if (target.host.empty()) target.host = "localhost";
     if (!target.socket.empty() && target.host != "localhost") {
@@ -138,25 +168,6 @@ std::string Target::description() const {
                        : host.find(':') == std::string::npos ? detail::ascii_lower(host)
                                                              : '[' + host + ']',
                        port == 0 ? "" : fmt::format(":{}", port), database);
-}
-
-std::string Target::connection_string() const {
-    auto text = fmt::format("charset=utf8mb4 connect_timeout={} port={}", timeout_seconds, port);
-    const auto add = [&](std::string_view name, const std::string& value) {
-        if (value.empty()) return;
-        text += fmt::format(" {}='", name);
-        for (const char c : value) text.append(c == '\'' || c == '\\' ? "\\" : "").push_back(c);
-        text += '\'';
-    };
-    add("host", host);
-    add("unix_socket", socket);
-    add("user", user);
-    add("password", password);
-    add("db", database);
-    add("sslca", ca);
-    add("sslcert", certificate);
-    add("sslkey", key);
-    return text;
 }
 
 }  // namespace caslock::store::mysql

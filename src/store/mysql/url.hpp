@@ -1,12 +1,13 @@
 #pragma once
 
-#include <caslock/types.hpp>
+#include "store/url.hpp"
 
-#include <string>
+#include <caslock/types.hpp>
 
 namespace caslock::store::mysql {
 
-enum class Tls { off, verify_ca, verify_identity };
+/// From the weakest to the strictest.
+enum class Tls { off, if_offered, verify_ca, verify_identity };
 
 struct Target {
     std::string user{};
@@ -22,10 +23,9 @@ struct Target {
     unsigned timeout_seconds{};
 
     [[nodiscard]] std::string description() const;  ///< Without the password.
-    [[nodiscard]] std::string connection_string() const;
 };
 
-/// Takes what follows "mysql:". Throws Error `invalid`.
-Target parse_url(std::string_view address, Duration timeout);
+/// Throws Error `invalid`.
+Target parse_url(const Url& url, Duration timeout);
 
 }  // namespace caslock::store::mysql

@@ -1,14 +1,16 @@
 #include "store/postgresql/url.hpp"
 
 #include "base/text.hpp"
-#include "store/percent_encoding.hpp"
+#include "store/table_name.hpp"
 
 #include <libpq-fe.h>
 
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <optional>
 #include <sstream>
+#include <utility>
 
 namespace caslock::store::postgresql {
 namespace {
@@ -23,23 +25,10 @@ using Settings = std::map<std::string, std::string>;
                  "a name or password as %40 %2F %3F %25");
 }
 
-Settings read_settings(std::string_view address) {
-    char* message = nullptr;
+std::optional<Settings> read_as_libpq(const std::string& text) {
     const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
-        PQconninfoParse(fmt::format("postgresql:{}", address).c_str(), &message), PQconninfoFree};
-    const std::string complaint{detail::trim(message != nullptr ? message : "")};
-    PQfreemem(message);
-    if (!options) {
-        // After an unescaped ? or & in a password, its rest would be named as a parameter.
-        const auto query = address.substr(std::min(address.find('?'), address.size()));
-        if (!complaint.starts_with("invalid URI query parameter") ||
-            query.find('@') != std::string_view::npos ||
-            query.find('&', query.find("password=")) != std::string_view::npos) {
-            malformed();
-        }
-        detail::fail(ErrorKind::invalid, "the PostgreSQL URL has an {}: use those that libpq knows",
-                     printable(complaint));
-    }
+        PQconninfoParse(text.c_str(), nullptr), PQconninfoFree};
+    if (!options) return std::nullopt;
     Settings settings;
     for (const auto* option = options.get(); option->keyword != nullptr; ++option) {
         if (option->val != nullptr) settings[option->keyword] = option->val;
@@ -80,19 +69,112 @@ std::string describe(const Settings& settings) {
                        value_of(settings, "dbname"));
 }
 
+struct Given {
+    Settings settings;
+    std::string schema{};
+};
+
+Given read_keywords(const std::string& text) {
+    if (auto settings = read_as_libpq(text)) return {std::move(*settings)};
+    detail::fail(ErrorKind::invalid,
+                 "the PostgreSQL connection string is malformed: write host=HOST port=PORT "
+                 "dbname=DATABASE user=USER, with other keywords that libpq knows, and a value "
+                 "that holds a blank in 'quotes'");
+}
+
+// JDBC checks the server's certificate for ssl=true. To asyncpg, ssl is libpq's sslmode.
+std::string sslmode_of(const UrlParameter& parameter, Spelling spelling) {
+    if (parameter.key == "sslaccept") {
+        if (parameter.word() != "strict") parameter.refuse_value("use sslmode");
+        return "verify-full";
+    }
+    for (const auto* mode : {"disable", "allow", "prefer", "require", "verify-ca", "verify-full"}) {
+        if (parameter.value == mode) return mode;
+    }
+    if (spelling == Spelling::jdbc) return parameter.flag() ? "verify-full" : "prefer";
+    return parameter.flag() ? "require" : "disable";
+}
+
+void read_parameters(Given& given, std::string_view query, Spelling spelling) {
+    std::string sslmode;
+    for (const auto& parameter : read_query(query, spelling)) {
+        const auto& key = parameter.key;
+        if (key == "ssl" || key == "sslaccept") {
+            sslmode = sslmode_of(parameter, spelling);
+        } else if (key == "schema") {
+            given.schema = parse_schema_name('"' + parameter.value + '"', Schemas::folded);
+        } else if (key == "currentschema" || key == "searchpath" || key == "schemasearchpath") {
+            if (parameter.value.find_first_of(",$") != std::string::npos) {
+                parameter.refuse_value("give the one schema of the lock table");
+            }
+            given.schema = parse_schema_name(parameter.value, Schemas::folded);
+        } else if (key == "targetservertype") {
+            if (parameter.word() != "primary" && parameter.word() != "master") {
+                parameter.refuse_value("locks need the primary");
+            }
+        } else if (key == "applicationname" || key == "connecttimeout") {
+            given.settings[key == "connecttimeout" ? "connect_timeout" : "application_name"] =
+                parameter.value;
+        } else if (const auto known =
+                       read_as_libpq("postgresql://?" + percent_encode(parameter.name) + '=' +
+                                     percent_encode(parameter.value))) {
+            for (const auto& [name, value] : *known) given.settings[name] = value;
+        } else {
+            parameter.refuse_name("use schema, or those that libpq knows");
+        }
+    }
+    if (sslmode.empty()) return;
+    // The exact mode wins, unless one of the two insists on TLS and the other does not.
+    const auto insists = [](std::string_view mode) {
+        return mode == "require" || mode.starts_with("verify");
+    };
+    const auto& chosen = given.settings.emplace("sslmode", sslmode).first->second;
+    if (insists(chosen) != insists(sslmode) && sslmode != "prefer") {
+        detail::fail(ErrorKind::invalid,
+                     "the URL's sslmode contradicts its other TLS parameter: keep only sslmode");
+    }
+}
+
+Given read_uri(const Url& url) {
+    const std::string_view address = url.address;
+    if (!address.starts_with("//")) malformed();
+    // As in libpq, a ? before the @ belongs to the password.
+    const auto at = address.substr(0, address.find('/', 2)).find('@');
+    const auto query = std::min(address.find('?', at == address.npos ? 0 : at), address.size());
+    auto settings = read_as_libpq(fmt::format("postgresql:{}", address.substr(0, query)));
+    if (!settings) malformed();
+    refuse_stray_password(address, *settings);
+
+    Given given{std::move(*settings)};
+    if (query < address.size()) read_parameters(given, address.substr(query + 1), url.spelling);
+    return given;
+}
+
+// SOCI passes a URI on unharmed only if it has a query and no blanks.
+std::string connection_string(const Settings& settings) {
+    std::string uri = "postgresql:///";
+    char separator = '?';
+    for (const auto& [key, value] : settings) {
+        uri += fmt::format("{}{}={}", std::exchange(separator, '&'), key, percent_encode(value));
+    }
+    return uri;
+}
+
 }  // namespace
 
-Target parse_url(std::string_view address, Duration timeout) {
-    if (!address.starts_with("//")) malformed();
-    auto settings = read_settings(address);
-    refuse_stray_password(address, settings);
+Target parse_url(const Url& url, Duration timeout) {
+    auto [settings, schema] =
+        url.spelling == Spelling::keywords ? read_keywords(url.address) : read_uri(url);
     const auto description = describe(settings);
+    // With $user in it, a search path still differs from user to user.
+    const auto options = value_of(settings, "options");
+    const bool has_search_path =
+        options.find("search_path") != options.npos && options.find("$user") == options.npos;
 
     // It counts for each host, so with several a dead one must leave time for the next.
     const bool several = value_of(settings, "host").find(',') != std::string::npos;
     const auto seconds = several ? 2 : std::chrono::ceil<std::chrono::seconds>(timeout).count();
     settings.insert({{"connect_timeout", std::to_string(seconds)},
-                     {"target_session_attrs", "read-write"},
                      {"fallback_application_name", "caslock"},
                      {"keepalives_idle", "10"},
                      {"keepalives_interval", "5"},
@@ -100,14 +182,17 @@ Target parse_url(std::string_view address, Duration timeout) {
                      {"tcp_user_timeout", "30000"}});
     settings["client_encoding"] = "UTF8";
 
-    // SOCI passes a URI on unharmed only if it has a query and no blanks.
-    std::string uri = "postgresql:///";
-    char separator = '?';
-    for (const auto& [key, value] : settings) {
-        uri += fmt::format("{}{}={}", separator, key, percent_encode(value));
-        separator = '&';
-    }
-    return {description, uri};
+    const auto wanting = [given = settings](const std::string& kind) {
+        auto all = given;
+        all.emplace("target_session_attrs", kind);
+        return connection_string(all);
+    };
+    // A primary that was demoted by a setting alone shows only in its read-only sessions. With no
+    // host in the URL, the environment may name several.
+    const bool chooses =
+        !settings.contains("target_session_attrs") && (several || !settings.contains("host"));
+    return {description, wanting(chooses ? "read-write" : "primary"),
+            chooses ? wanting("primary") : "", schema, has_search_path};
 }
 
 }  // namespace caslock::store::postgresql

@@ -1,11 +1,12 @@
 #include "store/connection.hpp"
 
 #include "base/random.hpp"
+#include "store/sqlite/file.hpp"
+#include "store/sqlite/side_files.hpp"
 #include "store/sqlite/url.hpp"
 
 #include <soci/into.h>
 #include <soci/once-temp-type.h>
-#include <soci/sqlite3/soci-sqlite3.h>
 
 namespace caslock::store {
 namespace {
@@ -15,24 +16,38 @@ namespace api = sqlite_api;
 
 // A write that waits no longer than this lets its caller read instead, and find the lock busy.
 constexpr Duration write_patience = 20ms;
-
-api::sqlite3* sqlite_handle(soci::session& sql) {
-    return static_cast<soci::sqlite3_session_backend*>(sql.get_backend())->conn_;
-}
+// Other calls are tried again. A fork waits this long for them to give their connection back.
+constexpr Duration read_patience = 100ms;
 
 class SqliteConnection final : public Connection {
 public:
-    explicit SqliteConnection(const sqlite::Target& target) : Connection{sqlite_dialect()} {
-        try {
-            session().open(soci::sqlite3, target.connection_string);
-        } catch (const soci::soci_error& error) {
-            throw Failure{Fault::refused,
-                          message_of(error) + " (its folder must exist and be writable)"};
-        }
-        api::sqlite3_busy_handler(sqlite_handle(session()), wait_while_busy, this);
+    explicit SqliteConnection(const std::string& path)
+        : Connection{sqlite_dialect()}, file_{session(), path}, side_files_{file_.path()} {
+        api::sqlite3_busy_handler(handle(), wait_while_busy, this);
+    }
+
+    // Locks in a file that was deleted or replaced would keep nobody out.
+    [[nodiscard]] bool stale() override {
+        int moved = 0;
+        api::sqlite3_file_control(handle(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+        return moved != 0 || !side_files_.intact() || file_.overtaken();
+    }
+
+    void change_schema(const std::function<void()>& ddl, Instant deadline) override {
+        require_writable();
+        guarded(deadline, nullptr, [this] {
+            int pages = 0;
+            session() << "PRAGMA page_count", soci::into(pages);
+            // The journal of a file that someone else made is theirs to choose.
+            std::string journal;
+            if (pages == 0) session() << "PRAGMA journal_mode = WAL", soci::into(journal);
+        });
+        ddl();
     }
 
 private:
+    api::sqlite3* handle() { return sqlite::handle_of(session()); }
+
     // SQLite's own handler sleeps up to 100 ms, which starves writers.
     static int wait_while_busy(void* self, int tries) {
         if (detail::now() >= static_cast<SqliteConnection*>(self)->patience_ends_) return 0;
@@ -41,24 +56,38 @@ private:
     }
 
     void configure() override {
-        int pages = 0;
-        session() << "PRAGMA page_count", soci::into(pages);
-        // The journal of a file that someone else made is theirs to choose.
-        std::string journal;
-        session() << (pages == 0 ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode"),
-            soci::into(journal);
-        wal_ = journal == "wal";
+        if (side_files_.intact()) return;
+        throw Failure{Fault::unavailable,
+                      "its -wal or -shm file was deleted while another Client of this process "
+                      "uses it: close that one, or let it make a call"};
     }
 
     void enter(const std::function<void()>& call, Instant deadline, const Query* query) override {
         const bool writes = query != nullptr && is_write(query->op);
-        patience_ends_ = writes ? std::min(deadline, detail::now() + write_patience) : deadline;
+        patience_ends_ =
+            std::min(deadline, detail::now() + (writes ? write_patience : read_patience));
         if (writes) {
-            require_same_file();
+            require_writable();
             // A power cut that loses an unsynced commit also ends every process of this host.
-            set_sync(!wal_ || query->durability == Durability::full);
+            set_sync(!side_files_.joined() || query->durability == Durability::full);
         }
         call();
+        if (query == nullptr) return;
+        if (!side_files_.joined() && has_log_open()) side_files_.join();
+        if (file_.overtaken()) throw Failure{Fault::contended, "the file changed as it was read"};
+    }
+
+    // Between transactions a rollback journal is closed, so an open one is the write-ahead log.
+    bool has_log_open() {
+        api::sqlite3_file* journal = nullptr;
+        api::sqlite3_file_control(handle(), "main", SQLITE_FCNTL_JOURNAL_POINTER, &journal);
+        return journal != nullptr && journal->pMethods != nullptr;
+    }
+
+    void require_writable() const {
+        if (file_.writable()) return;
+        throw Failure{Fault::refused,
+                      "this user may not write the file or its folder: change their permissions"};
     }
 
     void set_sync(bool full) {
@@ -67,41 +96,48 @@ private:
         full_sync_ = full;
     }
 
-    // Locks in a file that was deleted or replaced would keep nobody out.
-    void require_same_file() {
-        int moved = 0;
-        api::sqlite3_file_control(sqlite_handle(session()), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-        if (moved != 0) throw Failure{Fault::unavailable, "the file was deleted or replaced"};
+    // Closing would copy a deleted log over the database, and delete the files that replaced it.
+    void before_close() override {
+        if (!side_files_.intact()) {
+            api::sqlite3_db_config(handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+        }
+        side_files_.leave();
     }
 
+    sqlite::OpenFile file_;
+    sqlite::SideFiles side_files_;
     Instant patience_ends_;
-    bool wal_ = false;
     std::optional<bool> full_sync_;
 };
 
 class SqliteDatabase final : public Database {
 public:
-    explicit SqliteDatabase(std::string_view address) : target_{sqlite::parse_url(address)} {}
+    explicit SqliteDatabase(const Url& url) : path_{sqlite::parse_url(url)} {}
 
     [[nodiscard]] std::unique_ptr<Connection> connect() const override {
-        return std::make_unique<SqliteConnection>(target_);
+        try {
+            return std::make_unique<SqliteConnection>(path_);
+        } catch (const soci::soci_error& error) {
+            throw Failure{Fault::unavailable, message_of(error)};
+        }
     }
-    [[nodiscard]] std::string describe() const override { return "sqlite:" + target_.path; }
+    void create() const override { sqlite::create_file(path_); }
+    [[nodiscard]] std::string describe() const override { return "sqlite:" + path_; }
     [[nodiscard]] bool embedded() const override { return true; }
     [[nodiscard]] const Dialect& dialect() const override { return sqlite_dialect(); }
     [[nodiscard]] bool in_transaction(soci::session& sql) const override {
         return is_session_of(sql, "sqlite3") &&
-               api::sqlite3_get_autocommit(sqlite_handle(sql)) == 0;
+               api::sqlite3_get_autocommit(sqlite::handle_of(sql)) == 0;
     }
 
 private:
-    sqlite::Target target_;
+    std::string path_;
 };
 
 }  // namespace
 
-std::unique_ptr<Database> sqlite_database(std::string_view address, Duration /*timeout*/) {
-    return std::make_unique<SqliteDatabase>(address);
+std::unique_ptr<Database> sqlite_database(const Url& url, Duration /*timeout*/) {
+    return std::make_unique<SqliteDatabase>(url);
 }
 
 }  // namespace caslock::store

@@ -9,13 +9,19 @@ namespace {
 class Sqlite final : public Dialect {
 public:
     [[nodiscard]] Words words() const override {
-        return {.now = "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)",
+        constexpr std::string_view now =
+            "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)";
+        return {.now = now,
+                .clock = now,  // It is read after the wait for the write lock.
+                .read_only = "0",
                 .greatest = "max",
                 .least = "min",
                 .find = "instr",
                 .report = "",
                 .quote = '`',  // A double-quoted name that is unknown would be taken as a string.
-                .share_lock = ""};
+                .share_lock = "",
+                .to_hex = "hex({})",
+                .exact_name = ":name"};
     }
 
     [[nodiscard]] std::string batch(std::span<const Input> inputs) const override {
@@ -35,9 +41,9 @@ public:
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
-        return returning(
-            fmt::format("INSERT OR IGNORE INTO @table ({}) SELECT {} {}", write.where, write.set,
-                        write.shape == Shape::many ? "FROM " + batch(write.inputs) : ""));
+        return returning(fmt::format(
+            "INSERT OR IGNORE INTO @table ({}) SELECT {} {} WHERE {}", write.columns, write.set,
+            write.shape == Shape::many ? "FROM " + batch(write.inputs) : "", write.where));
     }
 
     [[nodiscard]] std::string purge(std::string_view where) const override {

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "store/url.hpp"
 
 namespace caslock::store::sqlite {
 
-struct Target {
-    std::string path;  ///< Absolute, so that a later change of directory does not move the locks.
-    std::string connection_string;
-};
-
-/// Takes what follows "sqlite:": a path as it is, or // and a path. Throws Error `invalid`.
-Target parse_url(std::string_view address);
+/// The path of the file, which the URL gives as it is or after //. The result is absolute, so that
+/// a later change of directory does not move the locks. Throws Error `invalid`.
+std::string parse_url(const Url& url);
 
 }  // namespace caslock::store::sqlite

@@ -1,0 +1,14 @@
+// Two plugins for the driver, which do what neither it nor SOCI has an option for.
+#pragma once
+
+#include <soci/mysql/soci-mysql.h>
+
+namespace caslock::store::mysql {
+
+/// Opens `sql` with a handle that is connected to nothing. Must come before require_tls().
+void open_unconnected(soci::session& sql);
+
+/// Makes the login on `handle` fail before its first packet if the server offers no TLS.
+void require_tls(MYSQL* handle);
+
+}  // namespace caslock::store::mysql

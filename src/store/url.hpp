@@ -1,0 +1,53 @@
+// What the URLs of all databases have in common, as people and frameworks spell them.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace caslock::store {
+
+/// Who spelled a URL, where that changes its meaning.
+enum class Spelling {
+    plain,
+    sqlalchemy,  ///< SCHEME+DRIVER://
+    jdbc,
+    keywords,  ///< libpq's host=... dbname=...
+};
+
+struct Url {
+    std::string address{};  ///< What follows "scheme:"; for keywords, all of them.
+    Spelling spelling{};
+    std::string scheme{};  ///< In small letters, with no driver. Empty if there is none.
+};
+
+/// Leaves out the blanks and quotes around it. Throws Error `invalid` unless it is one line.
+Url split_url(std::string_view text);
+
+struct UrlParameter {
+    std::string name;
+    std::string value;
+    /// The name in small letters and without - or _, since each framework has a style of its own.
+    std::string key;
+    /// Whether it may be the rest of a password that holds an unescaped ? or &.
+    bool secret;
+
+    /// The value, without its style.
+    [[nodiscard]] std::string word() const;
+    /// Throws Error `invalid` unless the value is a way to write true or false.
+    [[nodiscard]] bool flag() const;
+    /// Throws Error `invalid`, which says that it is unknown, or that its value is not supported.
+    [[noreturn]] void refuse_name(std::string_view cure) const;
+    [[noreturn]] void refuse_value(std::string_view cure) const;
+};
+
+/// Decodes a query, without the parameters of pools and drivers that mean nothing to a lock.
+/// Throws Error `invalid`.
+std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling);
+
+/// Leaves nothing that SOCI would split a connection string on.
+std::string percent_encode(std::string_view bytes);
+/// Throws Error `invalid` for a % that starts no escape, and for %00.
+std::string percent_decode(std::string_view text);
+
+}  // namespace caslock::store
