@@ -14,25 +14,29 @@
 namespace caslock::cli {
 namespace {
 
-std::string source(const Client& client, const Arguments& arguments) {
-    return fmt::format("Table {} in {}", table_name(arguments.database), client.database());
+std::string heading(const Client& client, const TableInfo& table) {
+    return fmt::format("Table {} in {}", table.name, client.database());
+}
+
+Source source(const Client& client, const Arguments& arguments, const TableInfo& table) {
+    return {client.database(), table_name(arguments.database), table.schema};
 }
 
 }  // namespace
 
 int list_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
+    const TableInfo found = find_table(client);
     const ListOptions options{.prefix = arguments.prefix, .include_ended = arguments.all};
     if (arguments.json) {
-        const std::string database = client.database();
-        const std::string table = table_name(arguments.database);
+        const Source from = source(client, arguments, found);
         bool begun = false;
         Admin{client}.list(options, [&](const LockInfo& lock) {
-            print((std::exchange(begun, true) ? ",\n" : "[\n") + lock_json(lock, database, table));
+            print((std::exchange(begun, true) ? ",\n" : "[\n") + lock_json(lock, from));
         });
         print(begun ? "\n]\n" : "[]\n");
     } else {
-        LockTable table{source(client, arguments)};
+        LockTable table{heading(client, found)};
         Admin{client}.list(options, [&](const LockInfo& lock) { table.add(lock); });
         table.finish();
     }
@@ -41,11 +45,12 @@ int list_command(const Arguments& arguments) {
 
 int status_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
+    const TableInfo found = find_table(client);
     const LockInfo lock = Admin{client}.status(arguments.names.front());
     if (arguments.json) {
-        print(lock_json(lock, client.database(), table_name(arguments.database)) + '\n');
+        print(lock_json(lock, source(client, arguments, found)) + '\n');
     } else {
-        LockTable table{source(client, arguments)};
+        LockTable table{heading(client, found)};
         table.add(lock);
         table.finish();
     }
@@ -54,10 +59,15 @@ int status_command(const Arguments& arguments) {
 
 int revoke_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
+    find_table(client);
     const std::string& name = arguments.names.front();
     const auto holds = Admin{client}.revoke(
         name, {.token = arguments.token, .reason = arguments.reason, .now = arguments.now});
-    if (holds.empty()) print(fmt::format("{} has no holder to revoke\n", in_quotes(name)));
+    if (holds.empty()) {
+        print(fmt::format(
+            "{} has no holder to revoke: nothing is held under that name; see caslock list\n",
+            in_quotes(name)));
+    }
     for (const HoldInfo& hold : holds) {
         print(fmt::format("revoked {} from {} (token {}); {}\n", in_quotes(name),
                           printable(hold.owner), hold.token,
@@ -74,7 +84,7 @@ int revoke_command(const Arguments& arguments) {
 int init_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
     Admin{client}.init();
-    print(printable(source(client, arguments)) + " is ready\n");
+    print(printable(heading(client, Admin{client}.table())) + " is ready\n");
     return 0;
 }
 

@@ -39,7 +39,8 @@ void add_flag(CLI::App& parser, const Flag& flag, Draft& draft) {
         } catch (const Error& error) {
             const std::string_view name = flag.names.substr(flag.names.find("--"));
             // The library quotes what it refuses, and a stray URL may hold a password.
-            const bool is_url = values.back().find("://") != std::string::npos;
+            const bool is_url = values.back().find("://") != std::string::npos ||
+                                values.back().find('=') != std::string::npos;
             refuse(fmt::format("{}: {}", name.substr(0, name.find(',')),
                                is_url ? "a database's URL goes after --db" : error.what()));
         }

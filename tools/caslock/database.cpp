@@ -95,4 +95,15 @@ Client open_client(const DatabaseArguments& database, Observer observer) {
                    .observer = std::move(observer)}};
 }
 
+TableInfo find_table(Client& client) {
+    TableInfo table = Admin{client}.table();
+    if (!table.exists) {
+        say(
+            fmt::format("the table {} does not exist in {}: check --table and the database, or run "
+                        "caslock init",
+                        table.name, client.database()));
+    }
+    return table;
+}
+
 }  // namespace caslock::cli

@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "help.hpp"
 #include "posix.hpp"
 
 #include <caslock/text.hpp>
@@ -13,11 +14,15 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
+#include <set>
 
 namespace caslock::cli {
 namespace {
 
 using Text = const std::string&;
+
+// So many tokens fill CASLOCK_TOKENS, since Linux passes no variable of more than 128 KiB.
+constexpr std::size_t max_names = 7709;
 
 template <class Number>
 Number parse_number(std::string_view text, Number least,
@@ -63,7 +68,8 @@ void set_token(Draft& d, Text v) { d.arguments.token = parse_number<Token>(v, 1)
 void set_held_longer(Draft& d, Text v) { d.arguments.held_longer = parse_duration(v); }
 
 void set_table(Draft& d, Text v) {
-    if (v.find(':') != std::string::npos) refuse(argument_in_quotes(v) + " is not a table's name");
+    if (v.find_first_of(":=") != std::string::npos)
+        refuse(argument_in_quotes(v) + " is not a table's name");
     d.arguments.database.table = v;
 }
 
@@ -241,6 +247,7 @@ void finish_run(Draft& draft, std::vector<std::string> command) {
         const std::string shell = environment("SHELL");
         command = {shell.empty() ? "/bin/sh" : shell, "-c", *draft.shell_command};
     }
+    if (command.empty() && is_descriptor(arguments.names.front())) refuse(descriptor_message());
     if (command.empty()) refuse("nothing to run: type caslock run NAME -- CMD [ARG]...");
     arguments.command = std::move(command);
 
@@ -255,10 +262,13 @@ void finish_run(Draft& draft, std::vector<std::string> command) {
 
 void finish_names(Draft& draft) {
     std::vector<std::string>& names = draft.arguments.names;
+    std::set<std::string> taken{names.begin(), names.end()};
     for (std::string& name : draft.also) {
-        if (std::find(names.begin(), names.end(), name) == names.end()) {
-            names.push_back(std::move(name));
-        }
+        if (taken.insert(name).second) names.push_back(std::move(name));
+    }
+    if (names.size() > max_names) {
+        refuse(fmt::format("--also: {} names are too many: give at most {}, NAME included",
+                           names.size(), max_names));
     }
     for (std::string& name : names) {
         check_name(name);
@@ -301,7 +311,8 @@ std::vector<Flag> database_flags(const Command* command) {
          [](Draft& d, Text v) { d.arguments.database.url_file = v; }},
         {"--local", "", "use an SQLite file of this user's, on this host alone",
          [](Draft& d, Text) { d.arguments.database.local = true; }},
-        {"--table", "NAME", "the lock table ($CASLOCK_TABLE, or caslock_locks)", set_table},
+        {"--table", "[SCHEMA.]NAME", "the lock table ($CASLOCK_TABLE, or caslock_locks)",
+         set_table},
         {waits ? "--db-timeout" : "--db-timeout,--timeout", "T",
          "the longest wait for the database to answer (5s; at most 30s)",
          [](Draft& d, Text v) { d.arguments.database.timeout = parse_positive_duration(v); }},

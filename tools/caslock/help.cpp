@@ -65,6 +65,20 @@ std::string suggestion(std::string_view typed, const Spellings& known) {
     return best.empty() ? "" : fmt::format("; did you mean {}?", best);
 }
 
+/// What stands for a flag that only flock(1) has; empty for any other.
+std::string_view flock_advice(std::string_view flag) {
+    if (flag == "-o" || flag == "--close") {
+        return "leave it out, since the command inherits no descriptor of the lock";
+    }
+    if (flag == "-F" || flag == "--no-fork") {
+        return "leave it out, since caslock must stay to renew the lease";
+    }
+    if (flag == "-u" || flag == "--unlock") {
+        return "use caslock release NAME --token N, or caslock revoke NAME for another's lock";
+    }
+    return {};
+}
+
 constexpr std::string_view durations_help =
     "A time T is 30 (seconds), 0.5, 500ms, 10m, 1h30m or 7d.\n";
 
@@ -96,7 +110,18 @@ std::string command_help(const Command& command) {
                               command.example);
 }
 
+bool is_descriptor(std::string_view word) {
+    return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::string descriptor_message() {
+    return "nothing to run, and caslock locks names, not descriptors: type caslock run NAME -- "
+           "CMD, "
+           "or hold a lock across commands with token=$(caslock acquire NAME)";
+}
+
 std::string unknown_command_message(std::string_view word) {
+    if (is_descriptor(word)) return descriptor_message();
     Spellings names;
     for (const Command& command : commands()) names.push_back(command.name);
     std::string cure = suggestion(word, names);
@@ -108,6 +133,9 @@ std::string unknown_command_message(std::string_view word) {
 std::string unknown_flag_message(std::string_view word, const Command* command) {
     const std::string_view flag = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
     const std::string start = "unknown flag " + argument_in_quotes(flag);
+    if (const auto advice = flock_advice(flag); !advice.empty()) {
+        return fmt::format("{}, of flock(1); {}", start, advice);
+    }
 
     Spellings takers;
     for (const Command& other : commands()) {

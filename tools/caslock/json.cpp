@@ -43,7 +43,7 @@ std::string one_line(const Json& json) {
 
 }  // namespace
 
-std::string lock_json(const LockInfo& lock, const std::string& database, const std::string& table) {
+std::string lock_json(const LockInfo& lock, const Source& source) {
     bool held = false;
     Json holds = Json::array();
     for (const HoldInfo& hold : lock.holds) {
@@ -58,8 +58,9 @@ std::string lock_json(const LockInfo& lock, const std::string& database, const s
                      {"waiters", std::move(waiters)},
                      {"damage", lock.damage.empty() ? Json{} : Json(lock.damage)},
                      {"now", format_time(lock.now)},
-                     {"database", database},
-                     {"table", table}});
+                     {"database", source.database},
+                     {"table", source.table},
+                     {"schema", source.schema.empty() ? Json{} : Json(source.schema)}});
 }
 
 std::string reaped_json(const Reaped& reaped) {

@@ -5,7 +5,13 @@
 
 namespace caslock::cli {
 
-std::string lock_json(const LockInfo& lock, const std::string& database, const std::string& table);
+struct Source {
+    std::string database;
+    std::string table;  ///< As it was given.
+    std::string schema;
+};
+
+std::string lock_json(const LockInfo& lock, const Source& source);
 std::string reaped_json(const Reaped& reaped);
 
 }  // namespace caslock::cli

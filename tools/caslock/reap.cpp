@@ -8,6 +8,7 @@
 #include <caslock/text.hpp>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 namespace caslock::cli {
 namespace {
@@ -89,6 +90,9 @@ int reap_command(const Arguments& arguments) {
                               .dry_run = arguments.dry_run,
                               .cancel = interruption.token()};
     if (!arguments.every) {
+        // Cron may well run it before the first lock is taken, and would send a mail each time.
+        if (arguments.verbose || arguments.dry_run || isatty(STDERR_FILENO) == 1)
+            find_table(client);
         pass(admin, options, arguments);
         const int signal = interruption.finish();
         return signal == 0 ? 0 : end_by(signal);

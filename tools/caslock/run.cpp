@@ -4,6 +4,7 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "database.hpp"
+#include "ending.hpp"
 #include "guard.hpp"
 #include "job.hpp"
 #include "waiting.hpp"
@@ -39,6 +40,7 @@ public:
           narrator_{arguments.verbose},
           client_{open_client(arguments.database, [this](const Event& event) {
               if (event.kind == EventKind::renewed) lease_changed_.ring();
+              ending_.hear(event);
               narrator_.hear(event);
           })} {}
     Run(const Run&) = delete;
@@ -152,30 +154,13 @@ private:
         }
     }
 
-    /// Does a last step on a lock. Its failure is told, but is a loss only on the database's word:
-    /// a lease that runs out now was still good when the command ended.
-    void settle(const Lock& lock, std::string_view what, const std::function<void()>& step) {
-        const auto deadline = lock.deadline();
-        try {
-            step();
-        } catch (const Error& error) {
-            if (error.kind() != ErrorKind::lost) {
-                say(fmt::format("could not {} {}: {}", what, in_quotes(lock.name()), error.what()));
-            } else if (!troubled_) {
-                say(error.what());
-                troubled_ = LeaseClock::now() < deadline;
-            }
-        }
-    }
-
     int finish() {
         if (guard_) guard_->dismiss();
         const Duration hold = arguments_.hold_on_success;
-        if (hold > Duration{} && job_.exit_code() == 0 && !troubled_) {
-            for (const Lock& lock : locks_) settle(lock, "keep", [&] { lock.keep_for(hold); });
-        }
-        for (Lock& lock : locks_) settle(lock, "release", [&] { lock.release(); });
-        return troubled_ && guard_ ? exit_code::lost : job_.exit_code();
+        const bool succeeded = job_.exit_code() == 0 && !troubled_;
+        const bool unrecorded = succeeded && hold > Duration{} && !ending_.keep(locks_, hold);
+        const bool lost = !ending_.release(locks_, troubled_ || unrecorded);
+        return unrecorded || ((troubled_ || lost) && guard_) ? exit_code::lost : job_.exit_code();
     }
 
     // In this order: signals are blocked and both children forked before the Client has threads.
@@ -186,6 +171,7 @@ private:
     /// Takes its place in a nested run, never armed, so that the outer run's KILL gets through.
     std::unique_ptr<Guard> tether_;
     Bell lease_changed_;
+    Ending ending_{signals_};
     Narrator narrator_;
     Client client_;
     std::vector<Lock> locks_;
