@@ -126,10 +126,44 @@ TEST_P(Outage, IsRiddenOutByALimitedWait) {
 }
 
 TEST_P(Outage, AtTheReleaseLeavesTheCommandsExitCode) {
-    Process holder = hold({"--db", fragile_url(), "--db-timeout", "2", "--lease", "1h", "a"});
+    Process holder = hold({"--db", fragile_url(), "--db-timeout", "2", "--lease", "8", "a"});
     go_down();
     holder.close_input();
     EXPECT_TRUE(exits(holder, 0, "could not release \"a\""));
+    recover();
+}
+
+TEST_P(Outage, AtTheEndIsWaitedOutForTheReleaseAndForASuccess) {
+    for (const std::string hold_on_success : {"0", "20h"}) {
+        Process holder = hold({"--db", fragile_url(), "--db-timeout", "1", "--lease", "1h",
+                               "--hold-on-success", hold_on_success, "a"});
+        go_down();
+        holder.close_input();
+        EXPECT_TRUE(holder.prints("until its lease ends"));
+        recover();
+        EXPECT_TRUE(exits(holder, 0));
+        EXPECT_EQ(is_held("a"), hold_on_success != "0");
+    }
+    EXPECT_EQ(status("a").holds.at(0).state, HoldState::min_hold);
+}
+
+TEST_P(Outage, ThatKeepsASuccessFromBeingRecordedIsALoss) {
+    Process holder = hold({"--db", fragile_url(), "--db-timeout", "1", "--lease", "8",
+                           "--hold-on-success", "20h", "a"});
+    go_down();
+    holder.close_input();
+    EXPECT_TRUE(exits(holder, 75, "may run again"));
+    recover();
+}
+
+TEST_P(Outage, AtTheEndIsNotWaitedOutAfterASignal) {
+    Process holder = hold({"--db", fragile_url(), "--db-timeout", "1", "--lease", "1h",
+                           "--hold-on-success", "20h", "a"});
+    go_down();
+    holder.close_input();
+    ASSERT_TRUE(holder.prints("until its lease ends"));
+    holder.signal(SIGTERM);
+    EXPECT_TRUE(exits(holder, 75, "may run again"));
     recover();
 }
 

@@ -177,7 +177,7 @@ TEST_P(Watching, ColumnsAlignAroundWideCharacters) {
 TEST_P(Watching, AFreeLockIsShownAsFree) {
     EXPECT_TRUE(exits(caslock({"list"}), 0, "No lock is held"));
     EXPECT_TRUE(exits(caslock({"status", "a"}), 0, " free "));
-    EXPECT_TRUE(exits(caslock({"revoke", "a"}), 0, "no holder"));
+    EXPECT_TRUE(exits(caslock({"revoke", "a"}), 0, "no holder to revoke: nothing is held"));
 }
 
 TEST_P(Watching, ReapEveryGoesOnUntilASignal) {

@@ -37,6 +37,12 @@ TEST_P(Usage, AMistakeSaysWhatToTypeAndRunsNothing) {
         {"-n run a touch ran", "it goes after run or acquire"},
         {"run -- nice touch ran", "NAME is missing"},
         {"run a", "nothing to run"},
+        {"run -o a touch ran", "leave it out"},
+        {"run --no-fork a touch ran", "leave it out"},
+        {"run -u a", "caslock release"},
+        {"run -n 9", "caslock acquire"},
+        {"9", "caslock acquire"},
+        {"run a $(seq -f --also=%g 7709) touch ran", "at most 7709"},
         {"run a -c touch ran", "quote it"},
         {"run --lease soon a touch ran", "1h30m"},
         {"run --lease 500ms a touch ran", "1s"},
@@ -76,6 +82,13 @@ TEST_P(Usage, ANameMayReachItsLimitButNotPassIt) {
     EXPECT_TRUE(exits(caslock({"run", "-n", longest + 'n', "true"}), 64, "1024"));
 }
 
+TEST_P(Usage, AlsoMayReachItsLimit) {
+    EXPECT_EQ(
+        shell("caslock run --lease 1h a $(seq -f --also=%g 7708) printenv CASLOCK_TOKENS | wc -w")
+            .out,
+        "7709\n");
+}
+
 TEST_P(Usage, NamesMayLookLikeFlagsOrCommands) {
     for (const std::string name : {"-n", "check", "--", "[a,b]", "++"}) {
         const Outcome outcome = caslock({"run", "--", name, "--", "printenv", "CASLOCK_NAME"});
@@ -109,9 +122,10 @@ TEST_P(Usage, WithNoDatabaseItNamesTheWaysToGiveOne) {
 TEST_P(Usage, EachWayReachesTheSameLock) {
     const Lock lock = client_.acquire("a");
     write_file(dir() / "url", "\xef\xbb\xbf " + url() + "\r\n\n");
+    write_file(dir() / "quoted", '"' + url() + "\"\n");
     for (const std::string& words :
-         Command{"--db " + url() + " run", "run --db=" + url(), "run --db SQLite:locks.db",
-                 "--db-file url run", "run --db-file <(cat url)"}) {
+         Command{"run --db-file quoted", "--db " + url() + " run", "run --db=" + url(),
+                 "run --db SQLite:locks.db", "--db-file url run", "run --db-file <(cat url)"}) {
         EXPECT_TRUE(exits(shell("CASLOCK_URL=sqlite:other caslock " + words + " -n a true"), 1))
             << words;
     }
@@ -130,9 +144,11 @@ TEST_P(Usage, AStrayUrlDoesNotShowItsPassword) {
          {"$U list", "list $U", "list --db-file $U", "list --table $U", "list --url=$U",
           "list --db-timeout $U", "list --json=$U", "run -E $U a true", "run a $U", "schema $U",
           "check $U", "list --db x$U", "list --db $U?nonsense=1"}) {
-        const Outcome outcome = shell("U=mysql://u:s3cret@127.0.0.1/db; caslock " + words);
-        EXPECT_NE(outcome.status, 0) << words;
-        EXPECT_TRUE(lacks(outcome.out + outcome.err, "s3cret")) << words;
+        for (const std::string stray : {"mysql://u:s3cret@127.0.0.1:1/db", "'password=s3cret x'"}) {
+            const Outcome outcome = shell("IFS=; U=" + stray + "; caslock " + words);
+            EXPECT_NE(outcome.status, 0) << words;
+            EXPECT_TRUE(lacks(outcome.out + outcome.err, "s3cret")) << words;
+        }
     }
 }
 

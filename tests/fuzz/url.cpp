@@ -7,12 +7,9 @@
 
 #include <fmt/format.h>
 #include <libpq-fe.h>
-#include <uriparser/Uri.h>
 
-#include <iomanip>
 #include <map>
 #include <memory>
-#include <sstream>
 #include <vector>
 
 namespace caslock::fuzz {
@@ -31,23 +28,13 @@ std::string encoded(const std::string& text) {
     return fmt::format("%{:02X}", fmt::join(bytes, "%"));
 }
 
-Settings read_as_libpq(const std::string& uri) {
+std::optional<Settings> read_as_libpq(const std::string& uri) {
     const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
         PQconninfoParse(uri.c_str(), nullptr), PQconninfoFree};
-    require(options != nullptr, "libpq can read it");
+    if (!options) return std::nullopt;
     Settings settings;
     for (const auto* option = options.get(); option->keyword != nullptr; ++option) {
         if (option->val != nullptr) settings[option->keyword] = option->val;
-    }
-    return settings;
-}
-
-Settings read_as_soci_mysql(const std::string& text) {
-    Settings settings;
-    std::istringstream in{text};
-    for (std::string key; std::getline(in >> std::ws, key, '=');) {
-        require(!settings.contains(key), "no setting comes twice");
-        in >> std::quoted(settings[key], '\'');
     }
     return settings;
 }
@@ -56,47 +43,42 @@ Settings read_as_soci_mysql(const std::string& text) {
 
 std::optional<std::string> try_postgresql(const std::string& address, std::string_view secret) {
     const auto target =
-        unless_refused([&] { return store::postgresql::parse_url(address, timeout); }, secret);
+        unless_refused([&] { return store::postgresql::parse_url({address}, timeout); }, secret);
     if (!target) return std::nullopt;
     require(!shows(target->description, secret), "a description holds no password");
     require(target->connection_string.find_first_of(" \t\n\v\f\r'\"\\") == std::string::npos,
             "there is nothing for SOCI to split it on");
     auto sent = read_as_libpq(target->connection_string);
-    for (const auto& [key, value] : read_as_libpq("postgresql:" + address)) {
-        require(key == "client_encoding" || sent.at(key) == value, "each setting reaches libpq");
+    require(sent.has_value(), "libpq can read it");
+    // libpq does not know the parameters of frameworks, and reads its own ssl as the last word.
+    if (const auto given = read_as_libpq("postgresql:" + address);
+        given && address.find("ssl=") == std::string::npos) {
+        for (const auto& [key, value] : *given) {
+            require(key == "client_encoding" || sent->at(key) == value,
+                    "each setting reaches libpq");
+        }
     }
-    return sent["password"];
+    return (*sent)["password"];
 }
 
 std::optional<std::string> try_mysql(const std::string& address, std::string_view secret) {
     const auto target =
-        unless_refused([&] { return store::mysql::parse_url(address, timeout); }, secret);
+        unless_refused([&] { return store::mysql::parse_url({address}, timeout); }, secret);
     if (!target) return std::nullopt;
     require(!shows(target->description(), secret), "a description holds no password");
-    require((target->tls == store::mysql::Tls::off) == target->ca.empty(),
-            "TLS is started if, and only if, it was asked for");
-    Settings meant{{"charset", "utf8mb4"},          {"connect_timeout", "5"},
-                   {"host", target->host},          {"port", std::to_string(target->port)},
-                   {"unix_socket", target->socket}, {"user", target->user},
-                   {"password", target->password},  {"db", target->database},
-                   {"sslca", target->ca},           {"sslcert", target->certificate},
-                   {"sslkey", target->key}};
-    std::erase_if(meant, [](const auto& setting) { return setting.second.empty(); });
-    require(read_as_soci_mysql(target->connection_string()) == meant,
-            "each setting reaches the driver, and no value becomes a setting");
+    require((target->tls < store::mysql::Tls::verify_ca) == target->ca.empty(),
+            "a certificate is checked if, and only if, that was asked for");
+    require(target->host.find(';') == std::string::npos, "no host becomes a setting");
     return target->password;
 }
 
 bool try_sqlite(const std::string& address) {
-    const auto target = unless_refused([&] { return store::sqlite::parse_url(address); });
-    if (!target) return false;
-    const std::string_view prefix = "db=file:/";
-    const auto& text = target->connection_string;
-    require(text.starts_with(prefix) && text[prefix.size()] != '/', "the path is absolute");
-    require(text.find_first_of(" \t\"?#") == std::string::npos, "the path has no parameters");
-    auto path = text.substr(prefix.size() - 1);
-    path.resize(static_cast<std::size_t>(uriUnescapeInPlaceA(path.data()) - path.data()));
-    require(path == target->path, "the path reaches SQLite");
+    const auto path = unless_refused([&] { return store::sqlite::parse_url({address}); });
+    if (!path) return false;
+    require(path->starts_with('/') && !path->starts_with("//"), "the path is absolute");
+    const auto uri = store::percent_encode(*path);
+    require(uri.find_first_of(" \t\"?#") == std::string::npos, "the path has no parameters");
+    require(store::percent_decode(uri) == *path, "the path reaches SQLite");
     return true;
 }
 

@@ -55,6 +55,36 @@ TEST_P(HostProgram, InAForkedChildInheritsNothingAndMayStartAnew) {
     EXPECT_TRUE(is_free("job"));
 }
 
+TEST_P(HostProgram, ThatCannotStartThreadsGetsAnErrorAndLeavesNoLock) {
+    admin().init();
+    // Each warms up more of the client, so that a later thread is the first to be refused.
+    for (const std::string warm_up : {"signals", "detach warm", "try warm2"}) {
+        for (const std::string order : {"try job min-hold=1h", "try-all job other"}) {
+            auto host = spawn();
+            host.ask(warm_up);
+            EXPECT_EQ(host.ask("no-threads"), "ok");
+            const auto answer = host.ask(order);
+            if (answer.starts_with("granted")) {
+                admin().revoke("job", {.now = true});
+            } else {
+                EXPECT_TRUE(contains(answer, "unavailable: "));
+                EXPECT_TRUE(contains(answer, "thread"));
+            }
+            EXPECT_EQ(host.ask("close"), "ok");
+            EXPECT_TRUE(is_free("job"));
+        }
+    }
+}
+
+TEST_P(HostProgram, ThatCannotStartThreadsMayStillWait) {
+    auto holder = client().acquire("job", {.lease = 2h});
+    age("job", 1h);
+    auto host = spawn();
+    host.hold("warm");
+    EXPECT_EQ(host.ask("no-threads"), "ok");
+    EXPECT_EQ(host.ask("try job wait=300ms"), "busy");
+}
+
 TEST_P(HostProgram, MayLockAndConnectInAStaticDestructor) {
     auto host = spawn();
     EXPECT_EQ(host.ask("lock-at-exit"), "ok");

@@ -12,6 +12,7 @@ class Inspect : public LibraryTest {};
 CASLOCK_TEST_ON(Inspect, all_backends());
 
 TEST_P(Inspect, StatusOfAnUnusedNameIsEmptyAndMakesNoRow) {
+    admin().init();
     const auto info = admin().status("job");
     EXPECT_EQ(info.name, "job");
     EXPECT_TRUE(info.holds.empty() && info.waiters.empty() && info.damage.empty());

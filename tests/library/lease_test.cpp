@@ -22,6 +22,15 @@ TEST_P(Lease, EndsForTheHolderBeforeItDoesForOthers) {
     EXPECT_LT(lock.deadline(), asked + 1h);
 }
 
+TEST_P(Lease, EndsForTheHolderOnePercentAndTenMillisecondsEarly) {
+    // The lease counts from within the call, so each quick one pins the margin to its own length.
+    for (int round = 0; round < 50; ++round) {
+        const auto before = LeaseClock::now();
+        const auto lock = client().acquire("job", {.lease = 1000s, .renewal = Renewal::manual});
+        ASSERT_TRUE(between(lock.deadline() - before - (990s - 10ms), 0s, since(before)));
+    }
+}
+
 TEST_P(Lease, IsRenewedInTheBackground) {
     auto writer = client().acquire("written", {.lease = short_lease});
     auto reader = client().acquire("read", {.lease = short_lease, .mode = Mode::shared});

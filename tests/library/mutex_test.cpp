@@ -49,6 +49,32 @@ TEST_P(Mutexes, AreRecursiveAlsoAcrossObjectsOfOneName) {
     EXPECT_TRUE(is_free("job"));
 }
 
+TEST_P(Mutexes, UnlockedByAnotherThreadStayLockedAndSaySo) {
+    const Recorder recorder;
+    auto watched = connect({.log = recorder.logger()});
+    Mutex mutex{watched, "job"};
+    const std::scoped_lock guard{mutex};
+    on_another_thread([&] { mutex.unlock(); });
+    EXPECT_FALSE(is_free("job"));
+    watched.close();
+    EXPECT_TRUE(contains(recorder.log(), "does not hold"));
+}
+
+TEST_P(Mutexes, AreReleasedWhenTheirThreadEnds) {
+    const Recorder recorder;
+    auto watched = connect({.log = recorder.logger()});
+    Mutex mutex{watched, "job"};
+    std::thread{[&] {
+        mutex.lock();
+        mutex.lock();
+        Mutex{watched, "ends first"}.lock();
+    }}.join();
+    EXPECT_TRUE(is_free("job"));
+    EXPECT_TRUE(is_free("ends first"));
+    watched.close();
+    EXPECT_TRUE(contains(recorder.log(), "thread ended"));
+}
+
 TEST_P(Mutexes, KeepOtherThreadsOutForTheTimeAsked) {
     Mutex mutex{client(), "job"};
     const std::scoped_lock guard{mutex};

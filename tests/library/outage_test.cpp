@@ -169,12 +169,13 @@ TEST_P(Outage, IsRetriedByTheCallersBackoffUntilCancelled) {
 
 TEST_P(Outage, LeavesAnUnreleasedLockToItsLease) {
     const Recorder recorder;
-    auto far = connect_far({.log = recorder.logger()});
-    auto locks = far.acquire_all({"destroyed", "released"}, {.lease = short_lease});
+    auto far = connect_far({.timeout = 1s, .log = recorder.logger()});
+    auto locks = far.acquire_all({"destroyed", "released"}, {.lease = 3 * short_lease});
     go_down();
     EXPECT_ERROR(unavailable, locks[1].release());
     locks.clear();
     EXPECT_TRUE(recorder.logs("left to its lease"));
+    far.close();
     proxy().heal();
     EXPECT_TRUE(rival().try_acquire_all({"destroyed", "released"}, {.wait = patience}));
 }

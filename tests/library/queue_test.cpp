@@ -75,7 +75,13 @@ TEST_P(Queue, KeepsAWaitersPlaceForLongerThanItsLease) {
     ASSERT_TRUE(has_waiters("job", 1));
     Pending second{client(), "job", {.lease = 1h}};
     ASSERT_TRUE(has_waiters("job", 2));
-    EXPECT_FALSE(first.ends_within(short_lease + a_while));
+    const auto before = admin().status("job");
+    // A claim lasts 20 s, so by then both would be gone unless they were refreshed.
+    EXPECT_FALSE(first.ends_within(20s + a_while));
+    const auto after = admin().status("job");
+    ASSERT_EQ(after.waiters.size(), 2);
+    EXPECT_EQ(after.waiters[0].since, before.waiters[0].since);
+    EXPECT_EQ(after.waiters[1].since, before.waiters[1].since);
     holder.release();
     EXPECT_TRUE(first.result());
     EXPECT_TRUE(second.result());
@@ -133,7 +139,7 @@ TEST_P(Queue, ThoseBeyondItsLimitWaitOutsideAndAreServed) {
     std::string claims;
     for (std::size_t place = 1; place < max_queue_length; ++place) {
         claims +=
-            fmt::format(R"(,{{"i":"{0:0>24}","o":"dead","a":{0},"e":9000000000000000}})", place);
+            fmt::format(R"(,{{"i":"{0:0>15}","o":"dead","a":{0},"e":9000000000000000}})", place);
     }
     edit_row("job", "claims_until = 9000000000000000, claims = '[" + claims.substr(1) + "]'");
 

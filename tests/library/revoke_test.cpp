@@ -7,6 +7,40 @@ namespace {
 class Revoke : public LibraryTest {};
 CASLOCK_TEST_ON(Revoke, all_backends());
 
+TEST_P(Revoke, ThatOnlyTheReleaseFindsIsReportedLikeAnyLoss) {
+    for (const auto mode : {Mode::exclusive, Mode::shared}) {
+        auto lock = client().acquire("job", {.mode = mode, .renewal = Renewal::manual});
+        const auto lost = lock.lost();
+        admin().revoke("job", {.reason = "stuck", .now = true});
+        EXPECT_ERROR(lost, lock.release());
+        EXPECT_TRUE(contains(lock.why_lost(), "stuck"));
+        EXPECT_TRUE(lost.stop_requested());
+    }
+}
+
+TEST_P(Revoke, ThroughTheHoldersOwnClientIsALossAtOnce) {
+    const Admin own{client()};
+    const std::vector<std::function<void(const std::string&)>> ways{
+        [&](auto& name) { own.revoke(name); }, [&](auto& name) { own.revoke(name, {.now = true}); },
+        [&](auto& name) { own.reap({.prefix = name, .held_longer = 0s}); },
+        [&](auto& name) {
+            EXPECT_FALSE(client().try_acquire(name, {.wait = a_while, .break_after = {{1, 0s}}}));
+        }};
+    for (const auto& revoke : ways) {
+        for (const auto mode : {Mode::exclusive, Mode::shared}) {
+            const auto name = unique_name("job");
+            const auto lock = client().acquire(name, {.lease = 2h, .mode = mode});
+            const auto lost = lock.lost();
+            // SQLite's clock counts milliseconds, and a hold of no age is not older than 0.
+            ASSERT_TRUE(eventually([&] { return time_left(name) < 2h; }));
+            revoke(name);
+            EXPECT_FALSE(lock.held());
+            EXPECT_TRUE(contains(lock.why_lost(), "revoked"));
+            EXPECT_TRUE(eventually([&] { return lost.stop_requested(); }));
+        }
+    }
+}
+
 TEST_P(Revoke, TellsTheHolderAndFreesTheLockWhenItLetsGo) {
     for (const auto mode : {Mode::exclusive, Mode::shared}) {
         auto lock =
@@ -83,6 +117,7 @@ TEST_P(Revoke, ByTokenSparesEveryOtherHold) {
 }
 
 TEST_P(Revoke, OfAFreeLockDoesNothing) {
+    admin().init();
     EXPECT_TRUE(admin().revoke("job").empty());
     EXPECT_EQ(row_count(), 0);
     client().acquire("job").release();

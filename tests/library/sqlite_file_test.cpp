@@ -1,6 +1,8 @@
 // SQLite's file: its path, its journal, and its fate.
 #include "harness/fixture.hpp"
 
+#include <sys/stat.h>
+
 namespace caslock::test {
 namespace {
 
@@ -45,8 +47,10 @@ TEST_P(SqliteFile, IsTheSameByEverySpelling) {
     const auto lock = client().acquire("job");
     const auto path = dir() / "locks.db";
     std::filesystem::create_symlink(path, dir() / "link");
-    for (const auto& spelling : {"SQLite:" + path, "sqlite://" + path, " sqlite:" + path + "\r\n",
-                                 "sqlite:" + dir() / "link"}) {
+    for (const auto& spelling :
+         {"SQLite:" + path, "sqlite://" + path, " sqlite:" + path + "\r\n",
+          "sqlite:" + dir() / "link", "sqlite+pysqlite:///" + path, "jdbc:sqlite:" + path,
+          "sqlite3:" + path + "?pool=5&timeout=5000"}) {
         EXPECT_FALSE(connect_to(spelling).try_acquire("job")) << spelling;
     }
     Worker relative{"sqlite:locks.db", table(), {.directory = dir().path()}};
@@ -70,6 +74,52 @@ TEST_P(SqliteFile, ThatIsDeletedTakesItsLocksAlong) {
     const auto next = rival().try_acquire("job").value();
     EXPECT_ERROR(lost, lock.renew());
     EXPECT_FALSE(client().try_acquire("job"));
+}
+
+TEST_P(SqliteFile, WhoseSideFilesAreDeletedKeepsNoSecondHolder) {
+    for (const auto& suffixes : {Names{"-wal", "-shm"}, Names{"-wal"}, Names{"-shm"}}) {
+        const auto path = dir() / unique_name("f");
+        // Before the first connects, since a fork closes its connections.
+        Worker second{"sqlite:" + path, table()};
+        auto first = connect_to("sqlite:" + path);
+        const auto lock = first.acquire("job", {.lease = 1h, .renewal = Renewal::manual});
+        for (const auto& suffix : suffixes) std::filesystem::remove(path + suffix);
+        const bool taken = second.ask("try job lease=1h").starts_with("granted");
+        try {
+            lock.renew();
+            EXPECT_FALSE(taken) << suffixes.back();
+        } catch (const Error& error) {
+            EXPECT_TRUE(!taken || error.kind() == ErrorKind::lost) << error.what();
+        }
+        first.close();
+        EXPECT_TRUE(!taken || Worker("sqlite:" + path, table()).ask("try job") == "busy");
+    }
+}
+
+TEST_P(SqliteFile, GetsItsModeFromTheUmask) {
+    const auto before = ::umask(002);
+    const auto lock = client().acquire("job");
+    ::umask(before);
+    for (const std::string suffix : {"", "-wal", "-shm"}) {
+        EXPECT_EQ(std::filesystem::status(dir() / "locks.db" + suffix).permissions(),
+                  std::filesystem::perms{0664});
+    }
+}
+
+TEST_P(SqliteFile, ThatBlocksACallDoesNotBlockAFork) {
+    sql().execute("CREATE TABLE orders (id integer)");
+    admin().init();
+    const Recorder recorder;
+    auto blocked = connect({.observer = recorder.observer()});
+    sql().execute("BEGIN EXCLUSIVE");
+    Pending request{blocked, "job"};
+    EXPECT_FALSE(request.ends_within(a_while));
+    const auto start = LeaseClock::now();
+    EXPECT_EQ(Process::fork([] { return 0; }).wait(), 0);
+    EXPECT_LT(since(start), max_timeout / 3);
+    sql().execute("COMMIT");
+    EXPECT_TRUE(request.result());
+    EXPECT_EQ(recorder.count(EventKind::retried), 0);
 }
 
 TEST_P(SqliteFile, KeptLockedForLongerThanTheTimeoutIsRiddenOutByAWait) {

@@ -23,18 +23,20 @@ void make_certificate(const TempDir& dir, const std::string& name) {
 class ServerWithoutTls : public NetworkTest {};
 CASLOCK_TEST_ON(ServerWithoutTls, backends({"postgresql", "pgbouncer", "mariadb"}));
 
-TEST_P(ServerWithoutTls, IsRefusedAndSentNoStatement) {
+TEST_P(ServerWithoutTls, IsRefusedAndSentNoLogin) {
     make_certificate(dir(), "own");
     const auto ca = dir() / "own.pem";
-    const auto queries =
-        backend().engine == Engine::postgresql
-            ? Names{"sslmode=require", "sslmode=verify-full&sslrootcert=" + ca}
-            : Names{"ssl-mode=required", "ssl-ca=" + ca, "ssl-mode=verify_identity&ssl-ca=" + ca};
-    const auto in_clear = watch_for(proxy(), table());
+    const auto queries = backend().engine == Engine::postgresql
+                             ? Names{"sslmode=require", "sslmode=verify-full&sslrootcert=" + ca}
+                             : Names{"ssl-mode=required", "ssl=true", "ssl-ca=" + ca,
+                                     "ssl-mode=verify_identity&ssl-ca=" + ca};
+    const auto in_clear = watch_for(proxy(), Url::parse(url()).user);
     for (const auto& query : queries) {
         EXPECT_ERROR(refused, connect_to(proxy().url() + "?" + query).try_acquire("job")) << query;
     }
     EXPECT_FALSE(*in_clear);
+    EXPECT_TRUE(connect_to(proxy().url() + "?sslmode=prefer").try_acquire("job"));
+    EXPECT_TRUE(*in_clear);
 }
 
 class ServerWithTls : public OwnServerTest {};
@@ -65,11 +67,13 @@ TEST_P(ServerWithTls, IsReachedOnlyAsTheUrlAsks) {
     const std::string check_name =
         on_postgresql() ? "sslmode=verify-full&sslrootcert=" : "ssl-mode=verify_identity&ssl-ca=";
 
-    const auto in_clear = watch_for(proxy, "caslock_locks");
+    const auto in_clear = watch_for(proxy, "caslock");
     EXPECT_TRUE(works("127.0.0.1", check_ca + own));
     EXPECT_TRUE(works("localhost", check_name + own));
+    EXPECT_TRUE(works("127.0.0.1", "sslmode=prefer"));
+    EXPECT_EQ(proxy.connections_made(), 3) << "each logs in once";
     EXPECT_ERROR(refused, works("127.0.0.1", check_name + own));
-    EXPECT_ERROR(refused, works("localhost", check_ca + dir / "other.pem"));
+    EXPECT_ERROR_SAYS(refused, "certificate", works("localhost", check_ca + dir / "other.pem"));
     EXPECT_ERROR(refused, works("localhost", check_name + dir / "other.pem"));
     EXPECT_ERROR(refused, works("localhost", check_ca + dir / "missing.pem"));
 

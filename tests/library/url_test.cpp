@@ -16,13 +16,24 @@ TEST(UrlText, ThatIsMalformedIsRefusedWithoutItsPassword) {
                "locks.db",
                "app:hunter2@db/prod",
                "oracle://app:hunter2@db/prod",
-               "host=db password=hunter2",
+               "host=db password=x hunter2",
+               "jdbc:oracle:thin:app/hunter2@db",
+               "'mysql://app:hunter2@db/prod\"",
+               "sqlite+pysqlite:///relative.db",
+               "mysql://app:hunter2@db1,db2/prod",
+               "mysql://app:hunter2@db%3Bssl=0/prod",
+               "mysql://app:hunter2@db/prod?ssl=true&ssl-mode=disabled",
+               "mysql://app:hunter2@db/prod?verifyServerCertificate=false",
+               "postgresql://app:hunter2@db/prod?ssl=false&sslmode=require",
+               "postgresql://app:hunter2@db/prod?currentSchema=a,b",
+               "postgresql://app:hunter2@db/prod?sslfactory=x",
+               "postgresql://app:hunter2@db/prod?targetServerType=secondary",
                "sqlite:",
                "sqlite::memory:",
                "sqlite:locks.db?password=hunter2",
                "mysql://app:hunter2@db",
                "mysql://app:hunter2@db:65536/prod",
-               "mysql://app:hunter2@db/prod?ssl-mode=preferred",
+               "mysql://app:hunter2@db/prod?ssl-mode=perhaps",
                "mysql://app:hunter2@db/prod?ssl-mode=disabled&ssl-ca=ca.pem",
                "mysql://app:hunter2@db/prod?ssl-ca=",
                "mysql://app:hunter2@db/prod?socket=/run/other"};
@@ -48,7 +59,7 @@ TEST(UrlText, ThatIsMalformedIsRefusedWithoutItsPassword) {
 
 TEST(UrlText, WithAnUnknownParameterIsRefusedByName) {
     EXPECT_ERROR_SAYS(invalid, "sslmod", Client{"postgresql://app:hunter2@db/prod?sslmod=require"});
-    EXPECT_ERROR_SAYS(invalid, "useSSL", Client{"mysql://app:hunter2@db/prod?useSSL=true"});
+    EXPECT_ERROR_SAYS(invalid, "useSLL", Client{"mysql://app:hunter2@db/prod?useSLL=true"});
 }
 
 TEST(UrlText, IsShownWithoutPasswordOrParameters) {
@@ -75,6 +86,40 @@ TEST_P(ServerUrl, WorksAsPeopleTypeIt) {
         typed.scheme = scheme;
         EXPECT_FALSE(connect_to(" " + typed.str() + "\r\n").try_acquire("job")) << scheme;
     }
+}
+
+TEST_P(ServerUrl, WorksAsFrameworksSpellIt) {
+    const auto lock = client().acquire("job");
+    User user{backend(), url(), "a^b{c}|d[e]ä"};
+    user.allow(table());
+    const auto server = Url::parse(url());
+    const auto spellings =
+        backend().engine == Engine::postgresql
+            ? Names{"postgresql+psycopg2://{0}:{1}@{2}:{3}/{4}",
+                    "postgresql+asyncpg://{0}:{1}@{2}:{3}/{4}?ssl=prefer",
+                    "postgres://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=unicode",
+                    "jdbc:postgresql://{2}:{3}/{4}?user={0}&password={1}&ApplicationName=a+b",
+                    "host={2} port={3} dbname={4} user={0} password='{1}'",
+                    "\"postgresql://{0}:{1}@{2}:{3}/{4}?schema=public&pgbouncer=true"
+                    "&connection_limit=1\""}
+            : Names{"mysql+pymysql://{0}:{1}@{2}:{3}/{4}?charset=utf8mb4",
+                    "mysql2://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=utf8mb4",
+                    "jdbc:mysql://{2}:{3}/{4}?user={0}&password={1}&useSSL=false"
+                    "&serverTimezone=UTC&allowPublicKeyRetrieval=true",
+                    "jdbc:mariadb://{2}:{3}/{4}?user={0}&password={1}",
+                    "'mysql://{0}:{1}@{2}:{3}/{4}?ssl-mode=PREFERRED'"};
+    for (const auto& spelling : spellings) {
+        const auto typed = fmt::format(fmt::runtime(spelling), user.name(), "a^b{c}|d[e]ä",
+                                       server.host, server.port, server.database);
+        EXPECT_NO_THROW(EXPECT_FALSE(connect_to(typed).try_acquire("job"))) << spelling;
+    }
+}
+
+TEST_P(ServerUrl, MayLeaveItsPasswordToTheEnvironment) {
+    auto bare = Url::parse(url());
+    const auto* variable = backend().engine == Engine::postgresql ? "PGPASSWORD" : "MYSQL_PWD";
+    const auto password = std::exchange(bare.password, {});
+    EXPECT_GT(Worker(bare.str(), table(), {.env = {{variable, password}}}).hold("job"), 0);
 }
 
 TEST_P(ServerUrl, CarriesAnyPasswordPercentEncoded) {

@@ -48,7 +48,8 @@ protected:
         if (below(3) == 0) {
             row.queue.push_back({{request_of("waiter").id, "waiter", {}, 0, past, future}});
         }
-        RC_ASSERT(store_->swap(seen.row.version, row, {}, store::Durability::relaxed, "", call()));
+        RC_ASSERT(store_->swap(seen.row.version, row, Time::max(), {}, store::Durability::relaxed,
+                               "", call()));
         return {read(name), request};
     }
 
@@ -90,7 +91,8 @@ protected:
         // Nobody misses a turn, however slow this test is.
         if (!row.queue.empty() && row.queue.front().turn_ends != Time{})
             row.queue.front().turn_ends += 1h;
-        RC_ASSERT(store_->swap(seen.row.version, row, {}, store::Durability::relaxed, "", call()));
+        RC_ASSERT(store_->swap(seen.row.version, row, Time::max(), {}, store::Durability::relaxed,
+                               "", call()));
         return read(name);
     }
 
@@ -177,7 +179,9 @@ private:
         }
     }
 
-    store::Snapshot read(const std::string& name) { return store_->read(name, call()); }
+    store::Snapshot read(const std::string& name) {
+        return store_->read(name, store::Access::write, call());
+    }
 
     int names_ = 0;
     std::unique_ptr<store::Store> store_ =

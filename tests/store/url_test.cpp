@@ -18,7 +18,7 @@ template <class Parse>
 void expect_refused_without_secret(Parse parse, std::initializer_list<const char*> addresses) {
     for (const auto* address : addresses) {
         try {
-            parse(address, timeout);
+            parse({address}, timeout);
             ADD_FAILURE() << address << " was accepted";
         } catch (const Error& error) {
             EXPECT_EQ(error.kind(), ErrorKind::invalid);
@@ -28,14 +28,14 @@ void expect_refused_without_secret(Parse parse, std::initializer_list<const char
 }
 
 TEST(Urls, SqliteTakesAPathAsItIs) {
-    EXPECT_EQ(sqlite::parse_url("/a b/100%.db").path, "/a b/100%.db");
-    EXPECT_EQ(sqlite::parse_url("///a/b.db").path, "/a/b.db");
-    EXPECT_TRUE(sqlite::parse_url("b.db").path.starts_with('/'));
+    EXPECT_EQ(sqlite::parse_url({"/a b/100%.db"}), "/a b/100%.db");
+    EXPECT_EQ(sqlite::parse_url({"///a/b.db"}), "/a/b.db");
+    EXPECT_TRUE(sqlite::parse_url({"b.db"}).starts_with('/'));
 }
 
 TEST(Urls, PostgresqlKeepsItsHostsAndSettings) {
     const auto target = postgresql::parse_url(
-        "//app:p%20w@a:1,[::1]:2/db?sslmode=require&connect_timeout=9", timeout);
+        {"//app:p%20w@a:1,[::1]:2/db?sslmode=require&connect_timeout=9"}, timeout);
     EXPECT_EQ(target.description, "postgresql://app@a:1,[::1]:2/db");
     for (const auto* part : {"password=p%20w", "sslmode=require", "connect_timeout=9",
                              "target_session_attrs=read-write"}) {
@@ -45,11 +45,46 @@ TEST(Urls, PostgresqlKeepsItsHostsAndSettings) {
 
 TEST(Urls, MysqlDecodesItsParts) {
     const auto target =
-        mysql::parse_url("//a%40b:p%27+w@[::1]:7/my%20db?SSL_MODE=Required", timeout);
+        mysql::parse_url({"//a%40b:p%27+w@[::1]:7/my%20db?SSL_MODE=Required"}, timeout);
     EXPECT_EQ(target.description(), "mysql://a@b@[::1]:7/my db");
     EXPECT_EQ(target.password, "p'+w");
     EXPECT_EQ(target.tls, mysql::Tls::verify_ca);
-    EXPECT_EQ(mysql::parse_url("//u@/db?socket=/run/my.sock", timeout).socket, "/run/my.sock");
+    EXPECT_EQ(mysql::parse_url({"//u@/db?socket=/run/my.sock"}, timeout).socket, "/run/my.sock");
+}
+
+TEST(Urls, ParametersAboutTlsAreHonoured) {
+    using mysql::Tls;
+    const std::vector<std::pair<std::string, Tls>> demands{
+        {"", Tls::off},
+        {"useSSL=false", Tls::off},
+        {"ssl-mode=PREFERRED", Tls::if_offered},
+        {"ssl=true", Tls::verify_ca},
+        {"useSSL=true&requireSSL=true", Tls::verify_ca},
+        {"sslMode=PREFERRED&sslca=/ca.pem", Tls::verify_ca},
+        {"sslaccept=strict", Tls::verify_identity},
+        {"ssl_ca=/ca.pem&ssl_verify_identity=true", Tls::verify_identity}};
+    for (const auto& [query, tls] : demands) {
+        EXPECT_EQ(mysql::parse_url({"//u@h/d?" + query}, timeout).tls, tls) << query;
+    }
+    for (const auto& [url, mode] : {std::pair{"jdbc:postgresql://h/d?ssl=true", "verify-full"},
+                                    {"jdbc:postgresql://h/d?ssl=true&sslmode=require", "require"},
+                                    {"postgresql://h/d?ssl=true", "require"},
+                                    {"postgresql+asyncpg://h/d?ssl=verify-ca", "verify-ca"},
+                                    {"postgresql://h/d?sslaccept=strict", "verify-full"}}) {
+        EXPECT_TRUE(contains(postgresql::parse_url(split_url(url), timeout).connection_string,
+                             std::string{"sslmode="} + mode + '&'))
+            << url;
+    }
+}
+
+TEST(Urls, ParametersAboutTheSchemaAreHonoured) {
+    const auto parse = [](auto url) { return postgresql::parse_url(split_url(url), timeout); };
+    EXPECT_EQ(parse("postgresql://h/d?schema=Ops").schema, "Ops");
+    EXPECT_EQ(parse("jdbc:postgresql://h/d?currentSchema=Ops").schema, "ops");
+    const auto path = parse("postgresql+psycopg2://h/d?options=-c+search_path=ops");
+    EXPECT_TRUE(path.has_search_path);
+    EXPECT_TRUE(contains(path.connection_string, "options=-c%20search%5Fpath%3Dops"));
+    EXPECT_FALSE(parse("host=h options='-c search_path=$user,public'").has_search_path);
 }
 
 TEST(Urls, APasswordThatWasNotEscapedIsRefusedAndNotShown) {

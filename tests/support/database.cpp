@@ -32,7 +32,7 @@ SociAddress soci_address(const std::string& url) {
     if (url.starts_with("postgres")) {
         // SOCI passes a URL on intact only if it has a parameter.
         const char joint = url.find('?') == std::string::npos ? '?' : '&';
-        return {"postgresql", url + joint + "connect_timeout=60"};
+        return {"postgresql", url + joint + "connect_timeout=60&client_encoding=UTF8"};
     }
     const auto parts = Url::parse(url);
     return {"mysql", fmt::format("host={} port={} user='{}' password='{}' db='{}' charset=utf8mb4",
@@ -46,6 +46,14 @@ Sql::Sql(const std::string& url) {
                           : backend == "postgresql" ? factory_postgresql()
                                                     : factory_mysql();
     session_ = std::make_unique<soci::session>(*factory, options);
+    if (backend != "mysql") return;
+    // For tests/hostile, whose server sets the opposite.
+    execute(
+        "SET NAMES utf8mb4, autocommit = 1, completion_type = 0, sql_mode = 'STRICT_ALL_TABLES',"
+        " sql_select_limit = DEFAULT, sql_safe_updates = 0, sql_big_selects = 1,"
+        " timestamp = DEFAULT, default_storage_engine = InnoDB");
+    execute("COMMIT");
+    execute("USE `" + percent_decoded(Url::parse(url).database) + '`');
 }
 
 Sql::Sql(Sql&&) noexcept = default;

@@ -27,7 +27,9 @@ TEST_P(InCpp, OnlyOneIsTrue) {
     const auto null = other.release_lock("b");
     EXPECT_TRUE(granted && granted == 1 && granted != 0 && granted != std::nullopt);
     EXPECT_TRUE(!busy && busy != 1 && busy == 0 && busy != std::nullopt);
-    EXPECT_TRUE(!null && null != 1 && null != 0 && null == std::nullopt);
+    EXPECT_TRUE(!null && null != 1 && 1 != null && null == std::nullopt);
+    EXPECT_TRUE(0 != granted && 1 == granted && 1 != busy);
+    EXPECT_FALSE(null != 0 || 0 != null || null == 0 || null != std::nullopt);
 }
 
 TEST_P(InCpp, RefusesWhatNoCallCouldMean) {

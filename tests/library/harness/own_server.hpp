@@ -14,6 +14,12 @@ inline std::vector<Backend> startable_backends() {
                : backends({"postgresql", "mariadb"});
 }
 
+inline std::vector<Backend> startable_backends(Engine engine) {
+    auto chosen = startable_backends();
+    std::erase_if(chosen, [&](const Backend& each) { return each.engine != engine; });
+    return chosen;
+}
+
 class OwnServerTest : public testing::TestWithParam<Backend> {
 protected:
     [[nodiscard]] static bool on_postgresql() { return GetParam().engine == Engine::postgresql; }

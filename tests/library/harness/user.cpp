@@ -22,7 +22,7 @@ User::User(const Backend& backend, const std::string& admin_url, const std::stri
 
 User::~User() {
     try {
-        if (postgresql_) admin_.execute("DROP OWNED BY " + name_);
+        if (postgresql_) admin_.execute("DROP OWNED BY " + name_ + " CASCADE");
         admin_.execute("DROP USER " + name_);
     } catch (const std::exception& error) {
         ADD_FAILURE() << error.what();

@@ -2,6 +2,7 @@
 //
 //     acquire NAME [OPTION]...   granted TOKEN, or busy
 //     try NAME [OPTION]...       the same, by try_acquire
+//     try-all NAME NAME          the same, for two names; it answers the first token
 //     detach NAME [OPTION]...    the same, for a detached hold
 //     release NAME               ok
 //     held NAME                  yes or no
@@ -12,6 +13,7 @@
 //     lock-at-exit               ok; during exit it locks "late", and answers what a rival gets
 //     catch-sigpipe              ok, after installing a handler
 //     block-sigterm              ok, after blocking it in the main thread
+//     no-threads                 ok; from now on no thread can be started
 //     signals                    the handler of every signal, and which are blocked
 //
 // An OPTION is shared, limit=N, wait=T, lease=T or min-hold=T. A failure answers "KIND: MESSAGE".
@@ -81,6 +83,12 @@ public:
         words >> verb >> name;
         if (verb == "acquire") return keep(session_.acquire(name, read_options(words)));
         if (verb == "try") return keep(session_.try_acquire(name, read_options(words)));
+        if (verb == "try-all") {
+            std::string other;
+            words >> other;
+            auto locks = session_.try_acquire_all({name, other});
+            return locks ? keep(std::move(locks->front())) : "busy";
+        }
         if (verb == "detach") {
             const auto token = Admin{client_}.try_acquire_detached(name, read_options(words));
             return token ? fmt::format("granted {}", *token) : "busy";
@@ -159,6 +167,14 @@ void block_sigterm() {
     ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
+// A limit on processes does not bind root. A stack that cannot be mapped fails the same way.
+void forbid_threads() {
+    pthread_attr_t attributes{};
+    ::pthread_attr_init(&attributes);
+    ::pthread_attr_setstacksize(&attributes, std::size_t{1} << 60);
+    ::pthread_setattr_default_np(&attributes);
+}
+
 void serve(const std::string& url, const std::string& table) {
     // Made by the first order that needs it, so that the signals can be read before. It is static,
     // as many a Client is, and so ends after whatever static objects the library made.
@@ -173,6 +189,8 @@ void serve(const std::string& url, const std::string& table) {
             static const Latecomer latecomer{url, table};
         } else if (order == "catch-sigpipe") {
             std::signal(SIGPIPE, [](int) {});
+        } else if (order == "no-threads") {
+            forbid_threads();
         } else if (order == "block-sigterm") {
             block_sigterm();
         } else {

@@ -1,0 +1,160 @@
+// Servers that change a session behind the client's back, or claim to be what they are not.
+#include "harness/own_server.hpp"
+#include "harness/user.hpp"
+
+#include <caslock/soci.hpp>
+
+#include <fmt/core.h>
+
+namespace caslock::test {
+namespace {
+
+Client patient_client(const std::string& url) { return Client{url, {.timeout = max_timeout}}; }
+
+class MysqlSettings : public OwnServerTest {
+protected:
+    static void expect_one_holder(Client& holder, const std::string& other_url) {
+        const Names names{"job😀", "é", "中's", std::string{hostile_text}};
+        auto locks = holder.acquire_all(names, {.note = "中's"});
+        auto other = Client{other_url, {.connections = 2, .timeout = max_timeout}};
+        in_parallel(24, [&](std::size_t thread) {
+            EXPECT_FALSE(other.try_acquire(names[thread % names.size()]));
+            EXPECT_EQ(Admin{other}.status(names[0]).holds.at(0).note, "中's");
+        });
+        locks.clear();
+        const auto lock = other.try_acquire(names[0]);
+        ASSERT_TRUE(lock);
+        EXPECT_FALSE(holder.try_acquire(names[0]));
+    }
+};
+CASLOCK_TEST_ON(MysqlSettings, startable_backends(Engine::mysql));
+
+TEST_P(MysqlSettings, OfInitConnectChangeNothing) {
+    const Server server{GetParam().name};
+    auto root = patient_client(server.url());
+    Admin{root}.init();
+    // The server runs init_connect for ordinary accounts only.
+    User user{GetParam(), server.url()};
+    user.allow("caslock_locks");
+    for (const std::string statement :
+         {"SET collation_connection = utf8_unicode_ci", "SET NAMES latin1", "SET NAMES gbk",
+          "SET character_set_results = utf16", "SET timestamp = 2000000000", "START TRANSACTION",
+          "SET completion_type = CHAIN; START TRANSACTION", "USE information_schema",
+          "SET max_join_size = 1, sql_select_limit = 0"}) {
+        SCOPED_TRACE(statement);
+        Sql{server.url()}.execute("SET GLOBAL init_connect = '" + statement + "'");
+        EXPECT_NO_THROW(expect_one_holder(root, user.url()));
+    }
+}
+
+TEST_P(MysqlSettings, OfADemotedPrimaryBindEveryAccount) {
+    const Server server{GetParam().name};
+    auto root = patient_client(server.url());
+    const auto writer = root.acquire("written", {.lease = 1h});
+    const auto reader = root.acquire("read", {.lease = 1h, .mode = Mode::shared});
+    for (int round = 0; round < 20; ++round) root.acquire("job").renew();
+    Sql sql{server.url()};
+    sql.execute("SET GLOBAL read_only = 1");
+    const auto versions = [&] { return sql.number("SELECT max(version) FROM caslock_locks"); };
+    const auto before = versions();
+
+    for (const auto* name : {"job", "new", "written"}) {
+        EXPECT_ERROR_SAYS(unavailable, "read-only", root.try_acquire(name)) << name;
+        EXPECT_ERROR(unavailable, root.try_acquire(name, {.mode = Mode::shared})) << name;
+    }
+    in_parallel(16, [&](std::size_t thread) {
+        EXPECT_ERROR(unavailable, root.try_acquire(std::to_string(thread)));
+    });
+    EXPECT_ERROR(unavailable, writer.renew());
+    EXPECT_ERROR(unavailable, reader.renew());
+    EXPECT_ERROR(unavailable, Admin{root}.revoke("written"));
+    EXPECT_ERROR(unavailable, Admin{root}.reap());
+    EXPECT_ERROR(unavailable, Client(server.url(), {.table = "other"}).try_acquire("job"));
+    sql.execute("BEGIN");
+    EXPECT_ERROR(unavailable, fence(sql.session(), writer));
+    sql.execute("ROLLBACK");
+    EXPECT_EQ(Admin{root}.status("written").holds.size(), 1);
+    EXPECT_EQ(versions(), before);
+    EXPECT_THROW(sql.execute("SELECT 1 FROM other"), std::exception);
+
+    sql.execute("SET GLOBAL read_only = 0");
+    EXPECT_NO_THROW(writer.renew());
+}
+
+class MariadbSettings : public MysqlSettings {};
+CASLOCK_TEST_ON(MariadbSettings, backends({"mariadb"}));
+
+TEST_P(MariadbSettings, ThatForceACharacterSetLeaveNamesText) {
+    const Server server{"mariadb",
+                        {"--skip-character-set-client-handshake", "--character-set-server=gbk",
+                         "--secure-timestamp=YES"}};
+    auto root = patient_client(server.url());
+    expect_one_holder(root, server.url());
+}
+
+TEST_P(MariadbSettings, ThatAnnounceMysqlAreNotBelieved) {
+    const Server server{"mariadb", {"--version=8.0.11"}};
+    auto root = patient_client(server.url());
+    expect_one_holder(root, server.url());
+}
+
+class UnsyncedCommits : public OwnServerTest {};
+CASLOCK_TEST_ON(UnsyncedCommits, startable_backends());
+
+TEST_P(UnsyncedCommits, AreLoggedWithTheSetting) {
+    const std::string setting = on_postgresql() ? "fsync" : "innodb_flush_log_at_trx_commit";
+    const Server server{GetParam().name, {"--" + setting + "=0"}};
+    const Recorder recorder;
+    Client client{server.url(), {.timeout = max_timeout, .log = recorder.logger()}};
+    EXPECT_TRUE(client.try_acquire("job"));
+    client.close();
+    EXPECT_TRUE(contains(recorder.log(), setting));
+}
+
+class ApplicationSession : public LibraryTest {};
+CASLOCK_TEST_ON(ApplicationSession, server_backends());
+
+TEST_P(ApplicationSession, FencesInAnyCharacterSet) {
+    const auto lock = client().acquire("中's job😀", {.note = "é😀"});
+    const bool postgresql = backend().engine == Engine::postgresql;
+    for (const auto& setting :
+         postgresql ? Names{"LOCAL client_encoding = LATIN1", "LOCAL search_path = pg_catalog"}
+                    : Names{"character_set_client = gbk", "character_set_connection = latin1"}) {
+        Sql application{url()};
+        application.execute("BEGIN");
+        application.execute("SET " + setting);
+        EXPECT_NO_THROW(fence(application.session(), lock)) << setting;
+        application.execute("ROLLBACK");
+    }
+}
+
+class SynchronousCommit : public LibraryTest {};
+CASLOCK_TEST_ON(SynchronousCommit, backends({"postgresql", "pgbouncer"}));
+
+TEST_P(SynchronousCommit, IsNeverWeakerForAGrantThanTheAdministratorSet) {
+    admin().init();
+    // A deferred trigger runs at the commit, and so sees the setting that counts.
+    sql().execute(fmt::format(
+        "CREATE TABLE {0}_commits (state text, setting text); GRANT ALL ON {0}_commits TO PUBLIC;"
+        "CREATE FUNCTION {0}_record() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO"
+        " {0}_commits VALUES (NEW.state, current_setting('synchronous_commit')); RETURN NULL; "
+        "END$$;"
+        "CREATE CONSTRAINT TRIGGER record AFTER INSERT OR UPDATE ON {0} INITIALLY DEFERRED"
+        " FOR EACH ROW EXECUTE FUNCTION {0}_record()",
+        table()));
+    for (const std::string setting : {"off", "local", "remote_write", "on", "remote_apply"}) {
+        User user{backend(), url()};
+        user.allow(table());
+        sql().execute("ALTER ROLE " + user.name() + " SET synchronous_commit = " + setting);
+        sql().execute("DELETE FROM " + table() + "_commits");
+        connect_to(user.url()).acquire("job").renew();
+        EXPECT_EQ(sql().text("SELECT string_agg(DISTINCT state || ' ' || setting, ', ') FROM " +
+                             table() + "_commits"),
+                  setting == "remote_apply" ? "free remote_apply, held remote_apply"
+                                            : "free off, held on");
+    }
+    sql().execute("DROP FUNCTION " + table() + "_record CASCADE");
+}
+
+}  // namespace
+}  // namespace caslock::test

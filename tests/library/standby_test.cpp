@@ -1,0 +1,75 @@
+// A primary whose commits wait for a standby that is down.
+#include "harness/own_server.hpp"
+
+namespace caslock::test {
+namespace {
+
+class MissingStandby : public OwnServerTest {
+protected:
+    MissingStandby() {
+        client_.acquire("job").release();
+        client_.close();
+        if (!on_postgresql()) {
+            sql_.execute("SET GLOBAL rpl_semi_sync_master_enabled = 1");
+            return;
+        }
+        sql_.execute("ALTER SYSTEM SET synchronous_standby_names = 'absent'");
+        // The warning must get through all the same.
+        sql_.execute("ALTER SYSTEM SET client_min_messages = error");
+        sql_.execute("SELECT pg_reload_conf()");
+        EXPECT_TRUE(eventually([&] {
+            Client probe{server_.url(), {.timeout = 1s}};
+            return throws(ErrorKind::unavailable, "",
+                          [&] { std::ignore = probe.try_acquire("probe"); });
+        }));
+    }
+    ~MissingStandby() override { server_.crash(); }
+
+    std::int64_t waiting_commits(const std::string& what = "count(*)") {
+        return sql_.number("SELECT " + what +
+                           (on_postgresql() ? " FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+                                            : " FROM information_schema.processlist"
+                                              " WHERE state LIKE '%semi-sync%'"));
+    }
+
+    void cancel_waiting_commits() {
+        if (on_postgresql()) {
+            std::ignore = waiting_commits("count(pg_cancel_backend(pid))");
+        } else if (const auto id = waiting_commits("coalesce(max(id), 0)"); id != 0) {
+            // It may have ended meanwhile.
+            sql_.execute("BEGIN NOT ATOMIC DECLARE CONTINUE HANDLER FOR 1094 DO 0; KILL QUERY " +
+                         std::to_string(id) + "; END");
+        }
+    }
+
+    Server server_{GetParam().name, on_postgresql()
+                                        ? Names{}
+                                        : Names{"--log-bin=log", "--server-id=1",
+                                                "--rpl-semi-sync-master-timeout=1000000000"}};
+    Client client_{server_.url(), {.timeout = max_timeout}};
+    Sql sql_{server_.url()};
+};
+CASLOCK_TEST_ON(MissingStandby, backends({"postgresql", "pgbouncer", "mariadb"}));
+
+TEST_P(MissingStandby, GrantsNothingThoughTheWaitIsCancelled) {
+    Client client{server_.url(), {.timeout = max_timeout}};
+    for (const auto mode : {Mode::exclusive, Mode::shared}) {
+        Pending request{client, mode == Mode::shared ? "read" : "job", {.wait = 1ms, .mode = mode}};
+        ASSERT_TRUE(eventually([&] {
+            cancel_waiting_commits();
+            return request.ends_within(20ms);
+        }));
+        EXPECT_ERROR(unavailable, request.result());
+    }
+}
+
+TEST_P(MissingStandby, IsNamedAndKeepsNoBackend) {
+    in_parallel(4, [&](std::size_t thread) {
+        Client hasty{server_.url(), {.timeout = 2s}};
+        EXPECT_ERROR_SAYS(unavailable, "standby", hasty.try_acquire(std::to_string(thread)));
+    });
+    EXPECT_TRUE(eventually([&] { return waiting_commits() == 0; }, 20s)) << waiting_commits();
+}
+
+}  // namespace
+}  // namespace caslock::test
