@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(caslock VERSION 1.0.0 LANGUAGES CXX
+project(caslock VERSION 1.0.1 LANGUAGES CXX
   DESCRIPTION "Named locks with leases, kept in one SQL table")
+
+# The number in the SONAME. It rises whenever a built program would no longer fit the library,
+# whatever the version does. tests/compatibility/abi says when.
+set(caslock_soversion 1)
 
 option(CASLOCK_SQLITE "Keep locks in SQLite" ON)
 option(CASLOCK_POSTGRESQL "Keep locks in PostgreSQL" ON)

@@ -1,23 +1,55 @@
-# `cpack` in the build folder makes one .deb of all that is installed. It enables no timer.
+# `cpack` in the build folder makes a .deb of each component. The library's bears the number of its
+# SONAME, so that two of them install side by side. None enables a timer.
 set(CPACK_GENERATOR DEB)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_PACKAGE_CONTACT "The caslock authors")
-set(CPACK_PACKAGE_DESCRIPTION "\
-A C++20 library, a command like flock(1) for many hosts, and an SQLite extension.
-The locks live in SQLite, PostgreSQL, MySQL or MariaDB.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Only to compile against the library.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libsoci-dev)
-# Only to include SOCI's headers.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS libboost-dev)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 
-# CPack could write this, but it warns of the SQLite extension, which has no SONAME.
+# caslock_deb(COMPONENT NAME SECTION DESCRIPTION)
+macro(caslock_deb component name section description)
+  string(TOUPPER "CPACK_DEBIAN_${component}" deb)
+  list(APPEND CPACK_COMPONENTS_ALL ${component})
+  set(${deb}_PACKAGE_NAME ${name})
+  set(${deb}_PACKAGE_SECTION ${section})
+  set(${deb}_DESCRIPTION "${description}\nThe locks live in SQLite, PostgreSQL, MySQL or MariaDB.")
+  install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/${name}" RENAME copyright
+    COMPONENT ${component} EXCLUDE_FROM_ALL)
+endmacro()
+
+# Release 1.0.0 was one package, with the files of libcaslock1 and libcaslock-dev in it.
+set(unsplit "caslock (<< 1.0.1)")
+
+caslock_deb(caslock_tools caslock database
+  "A command like flock(1) for many hosts, an SQLite extension, and the manual.")
+# So that an upgrade from 1.0.0 keeps the headers.
+set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_RECOMMENDS libcaslock-dev)
+
+caslock_deb(caslock_development libcaslock-dev libdevel
+  "The headers of the C++20 library, and its files for CMake and pkg-config.")
+set(CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_DEPENDS libsoci-dev)
+# Only to include SOCI's headers.
+set(CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_SUGGESTS libboost-dev)
+set(CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_BREAKS "${unsplit}")
+set(CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_REPLACES "${unsplit}")
+
 if(BUILD_SHARED_LIBS)
-  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/shlibs")
-  file(WRITE "${CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA}"
-    "libcaslock ${PROJECT_VERSION_MAJOR} caslock (>= ${PROJECT_VERSION})\n")
+  set(library libcaslock${caslock_soversion})
+  caslock_deb(caslock_library ${library} libs "The shared C++20 library.")
+  set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION})")
+  string(APPEND CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_DEPENDS
+    ", ${library} (= ${PROJECT_VERSION})")
+  if(caslock_soversion EQUAL 1)
+    set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_BREAKS "${unsplit}")
+    set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_REPLACES "${unsplit}")
+  endif()
+
+  # CPack could write shlibs, but it warns of the SQLite extension, which has no SONAME.
+  set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/shlibs")
+  file(WRITE "${CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_CONTROL_EXTRA}"
+    "libcaslock ${caslock_soversion} ${library} (>= ${PROJECT_VERSION})\n")
 endif()
 
 include(CPack)

@@ -3,8 +3,14 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-install(TARGETS caslock EXPORT caslock INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(DIRECTORY include/caslock TYPE INCLUDE)
+# Each component is one .deb. caslock_library holds only files that bear the SONAME.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME caslock_tools)
+
+install(TARGETS caslock EXPORT caslock
+  LIBRARY COMPONENT caslock_library NAMELINK_COMPONENT caslock_development
+  ARCHIVE COMPONENT caslock_development
+  INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY include/caslock TYPE INCLUDE COMPONENT caslock_development)
 install(DIRECTORY schema DESTINATION "${CMAKE_INSTALL_DATADIR}/caslock")
 
 # Not CMAKE_INSTALL_DOCDIR, which inside another project bears that project's name.
@@ -21,9 +27,11 @@ set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/caslock")
 configure_file(cmake/caslock-config.cmake.in package/caslock-config.cmake @ONLY)
 write_basic_package_version_file(package/caslock-config-version.cmake
   COMPATIBILITY SameMajorVersion)
-install(EXPORT caslock NAMESPACE caslock:: FILE caslock-targets.cmake DESTINATION "${package_dir}")
+install(EXPORT caslock NAMESPACE caslock:: FILE caslock-targets.cmake DESTINATION "${package_dir}"
+  COMPONENT caslock_development)
 install(FILES cmake/FindSOCI.cmake "${PROJECT_BINARY_DIR}/package/caslock-config.cmake"
-  "${PROJECT_BINARY_DIR}/package/caslock-config-version.cmake" DESTINATION "${package_dir}")
+  "${PROJECT_BINARY_DIR}/package/caslock-config-version.cmake" DESTINATION "${package_dir}"
+  COMPONENT caslock_development)
 
 file(RELATIVE_PATH pc_includedir
   "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
@@ -34,7 +42,7 @@ if(library_type STREQUAL STATIC_LIBRARY)
 endif()
 configure_file(cmake/caslock.pc.in package/caslock.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/package/caslock.pc"
-  DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+  DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig" COMPONENT caslock_development)
 
 # A static build gets no run path. Until it is installed, CMake would keep room for one with empty
 # entries, and those make the loader search the working directory.

@@ -47,9 +47,11 @@ target_compile_features(caslock PUBLIC cxx_std_20)
 target_link_libraries(caslock PUBLIC ${soci} Threads::Threads PRIVATE ${dependencies})
 
 set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
-target_link_options(caslock PRIVATE "LINKER:--version-script=${exports}")
-set_target_properties(caslock PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS "${exports}")
+# Its threads, and its hook at a thread's exit, may still run after a dlclose.
+target_link_options(caslock PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete)
+# The file's name begins with the SONAME, so that two SONAMEs never share a file.
+set_target_properties(caslock PROPERTIES LINK_DEPENDS "${exports}"
+  SOVERSION ${caslock_soversion} VERSION ${caslock_soversion}.${PROJECT_VERSION})
 
 # The installed package names them again.
 set(caslock_soci_components ${soci_components} PARENT_SCOPE)
