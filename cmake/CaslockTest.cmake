@@ -1,14 +1,16 @@
 include(GoogleTest)
 
-# caslock_test(NAME SOURCES file... [LIBRARIES target...] [DEPENDS target...] [TIMEOUT seconds])
+# caslock_test(NAME SOURCES file... [LIBRARIES target...] [DEPENDS target...] [FIXTURES name...]
+#   [TIMEOUT seconds])
 #
 # Builds bin/NAME with GoogleTest's main and tests/support, and gives each of its cases to CTest as
 # NAME.Suite.Case, with the servers running. Name `caslock` among the LIBRARIES, or
-# `caslock_objects` to reach the internals. DEPENDS names programs that the tests run.
+# `caslock_objects` to reach the internals. DEPENDS names programs that the tests run. FIXTURES names
+# further CTest fixtures: `releases` builds each earlier release as releases/VERSION/bin/caslock.
 #
 # The linter reads the files of a target as one, so their file-local names must differ.
 function(caslock_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;DEPENDS;FIXTURES")
   if(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 180)
   endif()
@@ -26,5 +28,15 @@ function(caslock_test name)
 
   gtest_discover_tests(${name} TEST_PREFIX ${name}. NO_PRETTY_VALUES
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    PROPERTIES FIXTURES_REQUIRED servers TIMEOUT ${arg_TIMEOUT})
+    PROPERTIES TIMEOUT ${arg_TIMEOUT})
+
+  # gtest_discover_tests cannot pass a list as a property.
+  set(require "${CMAKE_CURRENT_BINARY_DIR}/${name}_fixtures.cmake")
+  list(PREPEND arg_FIXTURES servers)
+  file(CONFIGURE OUTPUT "${require}" @ONLY CONTENT [[
+if(@name@_TESTS)
+  set_tests_properties(${@name@_TESTS} PROPERTIES FIXTURES_REQUIRED "@arg_FIXTURES@")
+endif()
+]])
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${require}")
 endfunction()
