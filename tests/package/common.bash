@@ -1,0 +1,33 @@
+# What the package tests share. It reads BUILD_FOLDER VERSION SOVERSION, and enters a scratch folder.
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # The scripts that read this file use its variables.
+build=$1 version=$2 soversion=$3
+here=$(dirname "$(realpath "$0")")
+checkout=$(realpath "$here/../..")
+work=$(realpath "$(mktemp -d)")
+trap 'rm -rf "$work"' EXIT
+cp -r "$here/consumer" "$work"
+cd "$work" || exit
+export HOME=$work
+unset LD_LIBRARY_PATH CASLOCK_URL XDG_STATE_HOME XDG_DATA_HOME XDG_RUNTIME_DIR
+renice -n 19 $$ >/dev/null # Beside it run tests that have leases to keep.
+
+fail() {
+    echo "FAILED: $*"
+    exit 1
+}
+
+# expect PATTERN COMMAND...
+expect() {
+    local output
+    output=$("${@:2}") || fail "${*:2}"
+    [[ $output =~ $1 ]] || fail "${*:2} printed '$output', not '$1'"
+}
+
+# use_tools PREFIX
+use_tools() {
+    expect "$version" "$1/bin/caslock" --version
+    expect '^hello$' "$1/bin/caslock" run --local nightly -- echo hello
+    expect '^1$' env CASLOCK_URL=sqlite:locks.db sqlite3 :memory: \
+        ".load $(find "$1" -name caslock_sql.so)" "SELECT GET_LOCK('a', 0)"
+}
