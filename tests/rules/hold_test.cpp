@@ -36,6 +36,17 @@ TEST_P(Holds, AreNotShortenedByARenewal) {
     EXPECT_FALSE(is_free_at(start + 29s));
 }
 
+TEST_P(Holds, MayBeExtendedOnlyByAWriteThatLandsBeforeTheyExpire) {
+    ask(row, start + 1s, request_of("other", GetParam()));
+    auto renewed = row;
+    rules::renew(renewed, start + 29s, request.id, 30s);
+    EXPECT_EQ(rules::revives_at(row, renewed), start + 30s);
+
+    auto released = row;
+    rules::release(released, start + 29s, request.id);
+    EXPECT_EQ(rules::revives_at(row, released), Time::max());
+}
+
 TEST_P(Holds, AreAdoptedByARepeatedRequest) {
     EXPECT_EQ(ask(row, start + 10s, request).token, token);
     EXPECT_FALSE(is_free_at(start + 39s));
