@@ -32,11 +32,11 @@ Failure login_failure(MYSQL* handle) {
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
 void set_tls(MYSQL* handle, const Target& target) {
-    // Connector/C 3.4 verifies by default, and skips even the authority's check when told not to.
-    if (target.tls != Tls::verify_ca) {
-        const my_bool verify = target.tls == Tls::verify_identity ? 1 : 0;
-        mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
-    }
+    // From 3.4 on, Connector/C checks the authority only if it also checks the name.
+    const auto verified_from =
+        mysql_get_client_version() < 30400 ? Tls::verify_identity : Tls::verify_ca;
+    const my_bool verify = target.tls >= verified_from ? 1 : 0;
+    mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
     const my_bool use_tls = target.tls != Tls::off ? 1 : 0;
     mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &use_tls);
     if (target.tls == Tls::off) return;
