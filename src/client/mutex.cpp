@@ -16,10 +16,13 @@ namespace detail {
 
 // The Locks that each thread has through one Mutex.
 struct Holdings {
+    Holdings(std::shared_ptr<Core> its_core, std::string its_name)
+        : core{std::move(its_core)}, name{std::move(its_name)} {}
+
     std::shared_ptr<Core> core;
     std::string name;
-    std::mutex mutex{};
-    std::map<std::uint64_t, std::list<Lock>> locks{};
+    std::mutex mutex;
+    std::map<std::uint64_t, std::list<Lock>> locks;
 
     void warn(std::string_view what) const noexcept {
         ignoring_errors([&] {
@@ -85,9 +88,8 @@ struct Mutex::State {
 };
 
 Mutex::Mutex(Client& client, std::string name, AcquireOptions options)
-    : state_{
-          new State{std::shared_ptr<Holdings>{new Holdings{Access::core(client), std::move(name)}},
-                    std::move(options)}} {
+    : state_{new State{std::make_shared<Holdings>(Access::core(client), std::move(name)),
+                       std::move(options)}} {
     check_name(state_->holdings->name);
     state_->options.mode = Mode::shared;
     check(state_->options);

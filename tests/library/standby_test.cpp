@@ -23,7 +23,7 @@ protected:
                           [&] { std::ignore = probe.try_acquire("probe"); });
         }));
     }
-    ~MissingStandby() override { server_.crash(); }
+    void TearDown() override { server_.crash(); }
 
     std::int64_t waiting_commits(const std::string& what = "count(*)") {
         return sql_.number("SELECT " + what +

@@ -100,12 +100,13 @@ TEST_P(ServerUrl, WorksAsFrameworksSpellIt) {
                     "postgres://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=unicode",
                     "jdbc:postgresql://{2}:{3}/{4}?user={0}&password={1}&ApplicationName=a+b",
                     "host={2} port={3} dbname={4} user={0} password='{1}'",
-                    "\"postgresql://{0}:{1}@{2}:{3}/{4}?schema=public&pgbouncer=true"
-                    "&connection_limit=1\""}
+                    "\"postgresql://{0}:{1}@{2}:{3}/{4}?schema=public&connection_limit=1\"",
+                    "postgresql://{0}:{1}@{2}:{3}/{4}?pgbouncer=true"}
             : Names{"mysql+pymysql://{0}:{1}@{2}:{3}/{4}?charset=utf8mb4",
                     "mysql2://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=utf8mb4",
-                    "jdbc:mysql://{2}:{3}/{4}?user={0}&password={1}&useSSL=false"
-                    "&serverTimezone=UTC&allowPublicKeyRetrieval=true",
+                    "jdbc:mysql://{2}:{3}/{4}?user={0}&password={1}&useSSL=false",
+                    "jdbc:mysql://{0}:{1}@{2}:{3}/{4}?serverTimezone=UTC",
+                    "jdbc:mysql://{0}:{1}@{2}:{3}/{4}?allowPublicKeyRetrieval=true",
                     "jdbc:mariadb://{2}:{3}/{4}?user={0}&password={1}",
                     "'mysql://{0}:{1}@{2}:{3}/{4}?ssl-mode=PREFERRED'"};
     for (const auto& spelling : spellings) {
