@@ -1,6 +1,7 @@
 // Creating and opening the database's file, so that no other user is locked out of it.
 #pragma once
 
+#include <soci/session.h>
 #include <soci/sqlite3/soci-sqlite3.h>
 
 #include <filesystem>
