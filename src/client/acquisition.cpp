@@ -4,6 +4,7 @@
 #include "client/bed.hpp"
 #include "client/impasse.hpp"
 #include "client/pace.hpp"
+#include "rules/hold.hpp"
 #include "rules/queue.hpp"
 
 #include <utility>
@@ -17,6 +18,7 @@ constexpr Duration fence_patience = 1s;
 constexpr Duration glancing_time = 250ms;
 constexpr Duration enqueue_within = 500ms;
 constexpr int max_enqueues = 8;
+constexpr Duration provisional_lease = 30s;
 
 std::string new_id(const Table& table, const Ask& ask) {
     auto id = table.new_id();
@@ -24,11 +26,16 @@ std::string new_id(const Table& table, const Ask& ask) {
     return id;
 }
 
-// A swap that is in doubt can land while the row has this version, until its deadline.
-struct LateSwap {
-    std::int64_t version = -1;
-    Instant until{};
-};
+// A commit can stall, as for a missing standby, and land long after its caller has given up. So a
+// grant is first written with no more than a crash would cost, and extended once that came through.
+std::optional<rules::Request> provisional(rules::Request request) {
+    const auto lease =
+        request.detached ? std::min(request.lease, provisional_lease) : request.lease;
+    if (lease == request.lease && request.min_hold <= lease) return std::nullopt;
+    request.lease = lease;
+    request.min_hold = std::min(request.min_hold, lease);
+    return request;
+}
 
 class Acquisition {
 public:
@@ -77,11 +84,10 @@ private:
     }
 
     void note_doubt(Call call) {
-        if (last_swap_) {
-            late_swap_ = {*last_swap_, call.deadline};
-        } else {
-            late_grant_until_ = std::min(call.deadline, now() + store::fast_grant_window);
-        }
+        in_doubt_ = true;
+        if (swapping_) return;
+        late_grant_until_ =
+            std::min(call.deadline + store::max_batch_overrun, now() + store::fast_grant_window);
     }
 
     [[nodiscard]] Instant patience() const {
@@ -92,7 +98,7 @@ private:
     }
 
     void step(Call call) {
-        last_swap_.reset();
+        swapping_ = false;
         if (now() < glance_until_) return glance(call);
         if (!std::exchange(first_step_, false) || !suits_fast_path()) {
             return decide(table_.read(ask_.name, race_, call), call);
@@ -121,7 +127,10 @@ private:
         }
         const bool last_try = seen.asked_at >= ask_.wait_end;
         auto next = seen.row;
-        const auto attempt = rules::acquire(next, seen.now, request_, if_busy(last_try));
+        const bool first_of_two =
+            provisional_ && rules::standing(next, seen.now, request_.id) != rules::Standing::held;
+        const auto attempt = rules::acquire(next, seen.now, first_of_two ? *provisional_ : request_,
+                                            if_busy(last_try));
         // In bed before the write, so that no wake-up after it is missed.
         if (!attempt.token && !last_try) bed();
 
@@ -129,8 +138,8 @@ private:
         race_.urgent = attempt.token && next.queue.size() < seen.row.queue.size();
 
         const bool had_traces = std::exchange(left_traces_, true);
-        last_swap_ = seen.row.version;
-        if (!table_.commit(seen, next, durability(attempt), race_, call)) {
+        swapping_ = true;
+        if (!table_.commit(seen, next, durability(attempt, first_of_two), race_, call)) {
             left_traces_ = had_traces;
             return lost_race(seen, attempt, last_try);
         }
@@ -139,7 +148,7 @@ private:
             for (const auto& old : attempt.taken_over) {
                 report(EventKind::taken_over, old.token, seen.now - old.expires_at, old.owner);
             }
-            return accept(*attempt.token, seen.asked_at);
+            return first_of_two ? progressed() : accept(*attempt.token, seen.asked_at);
         }
 
         note_blocker(next, seen.now, last_try);
@@ -165,8 +174,9 @@ private:
         return ask_.holds_others ? rules::IfBusy::queue_as_holder : rules::IfBusy::queue;
     }
 
-    [[nodiscard]] Durability durability(const rules::Attempt& attempt) const {
+    [[nodiscard]] Durability durability(const rules::Attempt& attempt, bool first_of_two) const {
         if (!attempt.token) return Durability::relaxed;
+        if (first_of_two) return Durability::process;
         return request_.detached || request_.min_hold > 0s ? Durability::full : Durability::process;
     }
 
@@ -302,14 +312,15 @@ private:
         return bed_->sleeper;
     }
 
-    // A write whose connection broke may still be on its way. A swap is defeated by a new version.
-    // A grant by the fast path has no version, so the row is read only once that is void.
+    // A write in doubt may still be on its way, or in its commit. A later write of the row defeats
+    // a swap, and proves that no commit is pending. A grant by the fast path has no version, so
+    // the row is read only once that is void.
     void withdraw() {
-        if ((!left_traces_ && !late_grant_until_) || !table_.store().reached()) return;
+        if ((!left_traces_ && !in_doubt_) || !table_.store().reached()) return;
         if (late_grant_until_) std::this_thread::sleep_for(*late_grant_until_ - now());
-        const auto rule = [id = request_.id, late = late_swap_](rules::Row& row, Time time) {
+        const auto rule = [id = request_.id, in_doubt = in_doubt_](rules::Row& row, Time time) {
             rules::withdraw(row, time, id);
-            if (row.version == late.version && now() < late.until) rules::seal(row, time);
+            if (in_doubt && row.version != 0) rules::seal(row, time);
         };
         try {
             table_.change(ask_.name, Durability::relaxed, {now() + retries_.brief()}, rule);
@@ -333,6 +344,7 @@ private:
     const Ask& ask_;
     const AcquireOptions& options_;
     const rules::Request request_;
+    const std::optional<rules::Request> provisional_ = provisional(request_);
     const Instant began_ = now();
 
     std::optional<Granted> granted_;
@@ -343,9 +355,9 @@ private:
     bool created_ = false;
     bool waiting_ = false;
     bool woken_ = false;
-    bool left_traces_ = false;               // The row may hold our claim or our grant.
-    std::optional<std::int64_t> last_swap_;  // The version that this step's swap expects.
-    LateSwap late_swap_;
+    bool left_traces_ = false;  // The row may hold our claim or our grant.
+    bool swapping_ = false;     // This step's write names a version.
+    bool in_doubt_ = false;
     std::optional<Instant> late_grant_until_;
     int late_grants_ = 0;
     int enqueues_missed_ = 0;

@@ -39,6 +39,10 @@ Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
     auto lapsed = settle(row, now, request.id);
     if (const auto* own = find_grant(row, request.id); own != nullptr && own->active(now)) {
         const auto token = own->token;
+        const auto min_hold_left = own->since + request.min_hold - now;
+        if (request.min_hold > Duration{} && min_hold_left > Duration{}) {
+            keep_for(row, now, request.id, min_hold_left);
+        }
         if (renew(row, now, request.id, request.lease) == Standing::held) return {.token = token};
         withdraw(row, now, request.id);
     }

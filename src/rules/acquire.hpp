@@ -32,7 +32,8 @@ struct Attempt {
     std::vector<Grant> taken_over{};        ///< Holds that had expired unreleased.
 };
 
-/// Repeating a request is harmless: it keeps its place, or adopts its own grant by renewing it.
+/// Repeating a request is harmless: it keeps its place, or adopts its own grant by renewing it
+/// and raising its minimum hold to the request's.
 Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy);
 
 /// Undoes a request whose caller was never given the lock: its place in the queue, or its grant

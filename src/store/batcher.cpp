@@ -14,8 +14,7 @@ struct Batcher::Batch {
 
     // A member waits for the leader, so the leader must not outlast that member's deadline.
     [[nodiscard]] bool accepts(const Step& step, Call joining) const {
-        using namespace std::chrono_literals;
-        return steps.size() < max_steps && joining.deadline + 100ms >= call.deadline &&
+        return steps.size() < max_steps && joining.deadline + max_batch_overrun >= call.deadline &&
                std::ranges::find(steps, step.name, &Step::name) == steps.end();
     }
 

@@ -38,8 +38,9 @@ enum class Access {
     init,  ///< Also needs the view.
 };
 
-/// The failure of a write that was sent: it may have been applied, or may yet be, until the call's
-/// deadline. After any other Error, the call has written nothing and never will.
+/// The failure of a write that was sent: it may have been applied, or may yet reach its row until
+/// the call's deadline. Its commit may take longer still, and keeps the row locked meanwhile.
+/// After any other Error, the call has written nothing and never will.
 struct InDoubt : Error {
     explicit InDoubt(const Error& cause) : Error{cause} {}
 };
@@ -56,6 +57,8 @@ enum class Durability {
 
 /// A grant by the fast path is void unless it arrives within this time of being sent.
 inline constexpr Duration fast_grant_window = std::chrono::seconds{1};
+/// A step may join a batch whose deadline is this much later than its own.
+inline constexpr Duration max_batch_overrun = std::chrono::milliseconds{100};
 inline constexpr Duration max_reservation = std::chrono::milliseconds{500};
 /// A version that is further ahead of the clock would be given again if its write were lost.
 inline constexpr Duration max_version_lead = std::chrono::seconds{1};

@@ -52,6 +52,14 @@ TEST_P(Holds, AreAdoptedByARepeatedRequest) {
     EXPECT_FALSE(is_free_at(start + 39s));
 }
 
+TEST_P(Holds, GetTheMinimumHoldOfTheRequestThatAdoptsThem) {
+    request.min_hold = 1h;
+    EXPECT_EQ(ask(row, start + 10s, request).token, token);
+    rules::release(row, start + 20s, request.id);
+    EXPECT_FALSE(is_free_at(start + 1h - 1us));
+    EXPECT_TRUE(is_free_at(start + 1h));
+}
+
 TEST_P(Holds, IgnoreAnotherGrantsRelease) {
     EXPECT_EQ(rules::release(row, start, request_of("other").id), Standing::gone);
     EXPECT_FALSE(is_free_at(start));

@@ -9,6 +9,7 @@
 #include <soci/use.h>
 
 #include <csignal>
+#include <utility>
 
 namespace caslock::store {
 namespace {
@@ -34,26 +35,11 @@ private:
     sigset_t before_{};
 };
 
-// The server notices neither a closed socket nor max_statement_time while a commit waits for a
-// replica. The state is checked, since the address may lead to another server by now.
-void end_wait_for_replica(const mysql::Target& target, long long session_id) {
-    soci::session sql;
-    mysql::log_in(sql, target);
-    sql << "SET NAMES utf8mb4, sql_select_limit = 1, sql_big_selects = 1";
-    int waiting = 0;
-    sql << fmt::format(
-        "SELECT 1 FROM information_schema.processlist WHERE id = {} AND state LIKE"
-        " '%semi-sync%' AND user = SUBSTRING_INDEX(USER(), '@', 1)",
-        session_id),
-        soci::into(waiting);
-    if (sql.got_data()) sql << fmt::format("KILL CONNECTION {}", session_id);
-}
-
 class MysqlConnection final : public Connection {
 public:
-    explicit MysqlConnection(std::shared_ptr<const mysql::Target> target)
+    explicit MysqlConnection(mysql::Target target)
         : Connection{mysql_dialect()}, target_{std::move(target)} {
-        mysql::log_in(session(), *target_);
+        mysql::log_in(session(), target_);
         watch_socket(mysql_get_socket(handle()));
     }
 
@@ -71,7 +57,7 @@ private:
             " sql_safe_updates = 0, sql_select_limit = 18446744073709551615, sql_big_selects = 1,"
             " unique_checks = 1, innodb_lock_wait_timeout = 1 /*M! - 1 */, lock_wait_timeout = {0}"
             " /*M! , max_statement_time = {0} */",
-            target_->timeout_seconds + 1);
+            target_.timeout_seconds + 1);
         if ((handle()->server_status & SERVER_STATUS_IN_TRANS) != 0) {
             session() << "COMMIT AND NO CHAIN NO RELEASE";
         }
@@ -84,24 +70,19 @@ private:
         long long semi_sync = 0;
         long long unlogged = 0;
         long long synced = 0;
-        long long session_id = 0;
         std::string database;
         session() << "SELECT 0 /*M! + 1 */, 0 /*M! + @@rpl_semi_sync_master_enabled */,"
                      " @@log_bin AND NOT @@sql_log_bin, @@innodb_flush_log_at_trx_commit IN (1, 3),"
-                     " CONNECTION_ID(), COALESCE(DATABASE(), '')",
+                     " COALESCE(DATABASE(), '')",
             soci::into(mariadb), soci::into(semi_sync), soci::into(unlogged), soci::into(synced),
-            soci::into(session_id), soci::into(database);
+            soci::into(database);
 
         mariadb_ = mariadb != 0;
         semi_sync_ = semi_sync != 0;
         if (mariadb_) use_dialect(mariadb_dialect());
-        if (semi_sync_) {
-            cancel_with(
-                [target = target_, session_id] { end_wait_for_replica(*target, session_id); });
-        }
         if (unlogged != 0) session() << "SET sql_log_bin = 1";
-        if (database != target_->database &&
-            mysql_select_db(handle(), target_->database.c_str()) != 0) {
+        if (database != target_.database &&
+            mysql_select_db(handle(), target_.database.c_str()) != 0) {
             throw soci::mysql_soci_error{mysql_error(handle()),
                                          static_cast<int>(mysql_errno(handle()))};
         }
@@ -113,10 +94,28 @@ private:
     }
 
     void enter(const std::function<void()>& call, Instant /*deadline*/,
-               const Query* /*query*/) override {
+               const Query* query) override {
         std::optional<NoSigpipe> quiet;
-        if (target_->tls != mysql::Tls::off) quiet.emplace();
+        if (target_.tls != mysql::Tls::off) quiet.emplace();
+        if (semi_sync_ && query != nullptr && is_write(query->op) &&
+            !std::exchange(has_written_, true)) {
+            require_no_stuck_commit();
+        }
         call();
+    }
+
+    // A commit that waits for a replica outlives its client, and must not be killed: that would
+    // acknowledge the other commits of its group. So a new connection does not add to them.
+    void require_no_stuck_commit() {
+        int stuck = 0;
+        session() << "SELECT count(*) FROM information_schema.processlist WHERE time_ms > 1000"
+                     " AND (state LIKE '%semi-sync%' OR state = 'Commit')"
+                     " AND user = SUBSTRING_INDEX(USER(), '@', 1)",
+            soci::into(stuck);
+        if (stuck == 0) return;
+        throw Failure{
+            Fault::unavailable,
+            "earlier commits still wait for a semi-synchronous replica: start the standby"};
     }
 
     // The server's prepared statements are few, and the application needs them too. MySQL's EXECUTE
@@ -164,23 +163,23 @@ private:
         return value;
     }
 
-    std::shared_ptr<const mysql::Target> target_;
+    mysql::Target target_;
     bool mariadb_ = false;
     bool semi_sync_ = false;
+    bool has_written_ = false;
 };
 
 class MysqlDatabase final : public Database {
 public:
-    MysqlDatabase(const Url& url, Duration timeout)
-        : target_{std::make_shared<const mysql::Target>(mysql::parse_url(url, timeout))} {
+    MysqlDatabase(const Url& url, Duration timeout) : target_{mysql::parse_url(url, timeout)} {
         mysql::start_driver();
     }
 
     [[nodiscard]] std::unique_ptr<Connection> connect() const override {
         return std::make_unique<MysqlConnection>(target_);
     }
-    [[nodiscard]] std::string describe() const override { return target_->description(); }
-    [[nodiscard]] std::string default_schema() const override { return target_->database; }
+    [[nodiscard]] std::string describe() const override { return target_.description(); }
+    [[nodiscard]] std::string default_schema() const override { return target_.database; }
     [[nodiscard]] const Dialect& dialect() const override { return mysql_dialect(); }
     [[nodiscard]] bool in_transaction(soci::session& sql) const override {
         if (!is_session_of(sql, "mysql")) return false;
@@ -189,7 +188,7 @@ public:
     }
 
 private:
-    std::shared_ptr<const mysql::Target> target_;
+    mysql::Target target_;
 };
 
 }  // namespace
