@@ -8,7 +8,8 @@ namespace caslock::detail {
 namespace {
 
 constexpr std::size_t max_writes = 65'536;
-constexpr Duration longest_try = 1s;
+// Tries start short, since close() waits for the one under way. They grow for a distant server.
+constexpr Duration short_try = 1s;
 
 }  // namespace
 
@@ -24,12 +25,13 @@ void Sweeper::add(Write write) noexcept {
 
 void Sweeper::run() {
     std::unique_lock lock{mutex_};
-    while (true) {
+    for (auto limit = short_try;;) {
         changed_.wait(lock, [&] { return stopping_ || !backlog_.empty(); });
         if (stopping_) return;
         auto writes = std::exchange(backlog_, {});
         lock.unlock();
-        const bool answered = sweep(writes, [&] { return stopping_.load(); });
+        const bool answered = sweep(writes, limit, [&] { return stopping_.load(); });
+        limit = writes.empty() ? short_try : std::min(limit * (answered ? 1 : 2), max_timeout);
         lock.lock();
         backlog_.splice(backlog_.end(), writes);
         // The database has just had its last try.
@@ -39,10 +41,11 @@ void Sweeper::run() {
     }
 }
 
-bool Sweeper::sweep(std::list<Write>& writes, const std::function<bool()>& interrupted) {
+bool Sweeper::sweep(std::list<Write>& writes, Duration limit,
+                    const std::function<bool()>& interrupted) {
     writes.remove_if([](const Write& write) { return !write.wanted(); });
     for (auto write = writes.begin(); write != writes.end() && !interrupted();) {
-        const Call call{now() + std::min(table_.timeout(), longest_try)};
+        const Call call{now() + std::min(table_.timeout(), limit)};
         try {
             const auto seen =
                 table_.try_change(write->name, write->durability, write->race, call, write->rule);
@@ -72,8 +75,8 @@ void Sweeper::stop() noexcept {
     lock.lock();
     auto writes = std::exchange(backlog_, {});
     lock.unlock();
-    const auto end = now() + longest_try;
-    ignoring_errors([&] { sweep(writes, [&] { return now() >= end; }); });
+    const auto end = now() + short_try;
+    ignoring_errors([&] { sweep(writes, short_try, [&] { return now() >= end; }); });
 }
 
 }  // namespace caslock::detail

@@ -36,8 +36,8 @@ public:
 
 private:
     void run();
-    /// Returns false if the database did not answer.
-    bool sweep(std::list<Write>& writes, const std::function<bool()>& interrupted);
+    /// Gives each write `limit`. Returns false if the database did not answer.
+    bool sweep(std::list<Write>& writes, Duration limit, const std::function<bool()>& interrupted);
 
     Table& table_;
     std::mutex mutex_;

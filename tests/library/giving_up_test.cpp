@@ -145,6 +145,16 @@ TEST_P(GivingUp, LeavesASuccessAndAReleaseToTheBackgroundInALongOutage) {
         20s));
 }
 
+TEST_P(GivingUp, LeavesAReleaseToTheBackgroundAlsoOfADistantServer) {
+    auto far = connect_far({.timeout = 4s});
+    auto lock = far.acquire("job", {.lease = 1h, .renewal = Renewal::manual});
+    go_down();
+    EXPECT_ERROR(unavailable, lock.release());
+    proxy().heal();
+    proxy().delay(Flow::replies, 300ms);
+    EXPECT_TRUE(eventually([&] { return is_free("job"); }));
+}
+
 TEST_P(GivingUp, OnAReleaseThatWasNeverSentHidesNoLoss) {
     const Recorder recorder;
     auto far = connect_far({.observer = recorder.observer()});
