@@ -54,7 +54,8 @@ public:
     /// Is stopped when the lock is lost: by deadline() at the latest, with no answer from the
     /// database. A release is no loss, but may find one. Callbacks never run on the thread that
     /// renews. They may run inside a call that finds the loss: release(), renew(), keep_for(),
-    /// fence(), the destructor, or Client::close().
+    /// fence(), the destructor, or Client::close(). Throws `unavailable` if the Client's first call
+    /// cannot start the thread for them.
     [[nodiscard]] std::stop_token lost() const;
     /// The cause of the loss, for people; empty unless the lock was lost.
     [[nodiscard]] std::string why_lost() const;
@@ -71,8 +72,9 @@ public:
     /// as the lease lasts, and sends no release without it.
     void keep_for(Duration duration) const;
     /// Lets go. Throws `lost` if the lock had been lost, so the work may have overlapped with
-    /// another's. It tries for ClientOptions::timeout, and then throws `unavailable`; the Client
-    /// goes on trying until the lease ends or it is closed. A second call does nothing.
+    /// another's. It tries for ClientOptions::timeout, or briefly if another call has just given
+    /// up, and then throws `unavailable`; the Client goes on trying until the lease ends or it is
+    /// closed. A second call does nothing.
     void release();
 
 private:

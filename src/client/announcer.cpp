@@ -2,53 +2,65 @@
 
 #include "base/thread.hpp"
 
-#include <caslock/error.hpp>
-
+#include <condition_variable>
 #include <deque>
 #include <mutex>
 
 namespace caslock::detail {
 
 struct Announcer::Queue : std::enable_shared_from_this<Queue> {
-    // Returns whether some thread is outside a callback, and so will take the next source.
-    bool ensure_ready() {
-        if (ready > 0) return true;
-        try {
-            start_thread([self = shared_from_this()] { self->work(); }).detach();
-        } catch (const Error&) {
-            return false;
-        }
+    // Makes sure that some thread is outside a callback, and so will take the next source.
+    void ensure_ready() {
+        if (ready > 0) return;
+        start_thread([self = shared_from_this()] { self->work(); }).detach();
         ++ready;
-        return true;
     }
 
     void work() {
         std::unique_lock lock{mutex};
-        for (; !sources.empty(); ++ready) {
+        for (;; ++ready) {
+            changed.wait(lock, [&] { return !sources.empty() || closed || ready > 1; });
+            --ready;
+            if (sources.empty()) return;
             auto source = std::move(sources.front());
             sources.pop_front();
-            --ready;
-            if (!sources.empty()) ensure_ready();
+            if (!sources.empty()) ignoring_errors([&] { ensure_ready(); });
             lock.unlock();
             source.request_stop();
             lock.lock();
         }
-        --ready;
     }
 
     std::mutex mutex;
+    std::condition_variable changed;
     std::deque<std::stop_source> sources;
     std::size_t ready = 0;
+    bool started = false;
+    bool closed = false;
 };
 
 Announcer::Announcer() : queue_{std::make_shared<Queue>()} {}
 
-void Announcer::stop(std::stop_source source) {
+void Announcer::start() {
+    const std::scoped_lock lock{queue_->mutex};
+    if (queue_->started || queue_->closed) return;
+    queue_->ensure_ready();
+    queue_->started = true;
+}
+
+void Announcer::announce(std::stop_source source) {
     if (!source.stop_possible()) return;
-    std::unique_lock lock{queue_->mutex};
-    if (queue_->ensure_ready()) return queue_->sources.push_back(std::move(source));
-    lock.unlock();
-    source.request_stop();
+    const std::scoped_lock lock{queue_->mutex};
+    queue_->sources.push_back(std::move(source));
+    // With no thread to be had, it waits for a callback that is running.
+    ignoring_errors([&] { queue_->ensure_ready(); });
+    queue_->changed.notify_one();
+}
+
+void Announcer::close() {
+    const std::scoped_lock lock{queue_->mutex};
+    queue_->closed = true;
+    queue_->changed.notify_all();
 }
 
 }  // namespace caslock::detail

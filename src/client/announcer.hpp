@@ -5,14 +5,18 @@
 
 namespace caslock::detail {
 
-/// Stops tokens, and so runs users' callbacks, on short-lived threads. One that blocks delays no
-/// other, and many that do not block share a few threads. Thread-safe.
+/// Stops tokens, and so runs users' callbacks, on threads that do nothing else. One that blocks
+/// delays no other, and many that do not block share a few threads. Thread-safe.
 class Announcer {
 public:
     Announcer();
 
-    /// With no thread to be had it runs them here, since a holder must hear of its loss.
-    void stop(std::stop_source source);
+    /// Keeps one thread from now until close(), since none may be left when a lock is lost. Throws
+    /// `unavailable`.
+    void start();
+    void announce(std::stop_source source);
+    /// Lets the threads end when their callbacks have run.
+    void close();
 
 private:
     struct Queue;

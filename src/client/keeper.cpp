@@ -40,6 +40,7 @@ Holds Keeper::stop() {
     // Should a callback block, the others are still told by their deadlines.
     for (const auto& hold : holds) announce(*hold);
     deadlines_.stop();
+    announcer_.close();
     return holds;
 }
 
@@ -188,6 +189,11 @@ void Keeper::check_deadlines(const Holds& holds) {
     }
 }
 
+std::stop_token Keeper::lost_token(Hold& hold) {
+    announcer_.start();
+    return hold.lost_token();
+}
+
 bool Keeper::report_loss(Hold& hold) {
     if (!hold.take_loss()) return false;
     const auto& terms = hold.terms;
@@ -203,7 +209,7 @@ void Keeper::announce(Hold& hold) {
 
 // A callback that blocks must delay no other hold's renewal or loss.
 void Keeper::announce_elsewhere(Hold& hold) {
-    if (report_loss(hold)) announcer_.stop(hold.loss_signal());
+    if (report_loss(hold)) announcer_.announce(hold.loss_signal());
 }
 
 }  // namespace caslock::detail

@@ -23,6 +23,8 @@ public:
     /// The cause of a loss, from a row in which the hold does not stand.
     static std::string explain(const Terms& terms, const Snapshot& seen);
 
+    /// Throws `unavailable` if there is no thread for its callbacks.
+    std::stop_token lost_token(Hold& hold);
     /// If the hold is newly lost, says so. Its callbacks run on the caller's thread.
     void announce(Hold& hold);
     /// The same, with its callbacks on another thread.

@@ -109,7 +109,7 @@ bool Lock::held() const noexcept {
 }
 
 std::stop_token Lock::lost() const {
-    if (auto* hold = usable(entry_)) return hold->lost_token();
+    if (auto* hold = usable(entry_)) return hold->core->keeper.lost_token(*hold);
     std::stop_source stopped;
     stopped.request_stop();
     return stopped.get_token();

@@ -85,6 +85,15 @@ TEST_P(HostProgram, ThatCannotStartThreadsMayStillWait) {
     EXPECT_EQ(host.ask("try job wait=300ms"), "busy");
 }
 
+TEST_P(HostProgram, ThatCannotStartThreadsMayCloseItsClientOnALoss) {
+    auto host = spawn();
+    host.hold("job lease=3s");
+    EXPECT_EQ(host.ask("close-on-loss job"), "ok");
+    EXPECT_EQ(host.ask("no-threads"), "ok");
+    admin().revoke("job");
+    EXPECT_EQ(host.answer(), "closed") << host.err();
+}
+
 TEST_P(HostProgram, MayLockAndConnectInAStaticDestructor) {
     auto host = spawn();
     EXPECT_EQ(host.ask("lock-at-exit"), "ok");

@@ -62,6 +62,10 @@ public:
     /// Returns the exit code.
     int execute() {
         granted_at_ = LeaseClock::now();
+        const auto ring = [this] { lease_changed_.ring(); };
+        std::list<std::stop_callback<decltype(ring)>> on_loss;
+        for (const Lock& lock : locks_) on_loss.emplace_back(lock.lost(), ring);
+
         if (guard_ ? !guard_->arm(deadline()) : lost_lock() != nullptr) {
             throw Error{ErrorKind::lost, trouble() + "; the command was not started"};
         }
@@ -135,10 +139,6 @@ private:
     }
 
     void supervise() {
-        const auto ring = [this] { lease_changed_.ring(); };
-        std::list<std::stop_callback<decltype(ring)>> on_loss;
-        for (const Lock& lock : locks_) on_loss.emplace_back(lock.lost(), ring);
-
         while (!job_.ended()) {
             std::array<pollfd, 3> events{{{lease_changed_.descriptor(), POLLIN, 0},
                                           {signals_.descriptor(), POLLIN, 0},

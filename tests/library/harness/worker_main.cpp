@@ -13,6 +13,7 @@
 //     lock-at-exit               ok; during exit it locks "late", and answers what a rival gets
 //     catch-sigpipe              ok, after installing a handler
 //     block-sigterm              ok, after blocking it in the main thread
+//     close-on-loss NAME         ok; its loss then closes the Client, and says "closed"
 //     no-threads                 ok; from now on no thread can be started
 //     signals                    the handler of every signal, and which are blocked
 //
@@ -97,6 +98,11 @@ public:
 
         if (verb == "release") {
             locks_.at(name).release();
+        } else if (verb == "close-on-loss") {
+            on_loss_.emplace(locks_.at(name).lost(), [this] {
+                client_.close();
+                std::cout << "closed" << std::endl;
+            });
         } else if (verb == "count") {
             count(name, words);
         } else {
@@ -131,6 +137,7 @@ private:
     Client client_;
     Session session_{client_.session()};
     std::map<std::string, Lock> locks_;
+    std::optional<std::stop_callback<std::function<void()>>> on_loss_;
 };
 
 /// A static object, whose destructor runs after those of the thread's and the drivers' own.
