@@ -141,7 +141,7 @@ TEST_P(Outage, AtTheEndIsWaitedOutForTheReleaseAndForASuccess) {
         holder.close_input();
         EXPECT_TRUE(holder.prints("until its lease ends"));
         recover();
-        EXPECT_TRUE(exits(holder, 0));
+        EXPECT_TRUE(exits(holder, 0, "the database is back"));
         EXPECT_EQ(is_held("a"), hold_on_success != "0");
     }
     EXPECT_EQ(status("a").holds.at(0).state, HoldState::min_hold);

@@ -9,7 +9,7 @@ namespace caslock::cli {
 void Ending::hear(const Event& event) {
     if (event.kind != EventKind::released && event.kind != EventKind::lost) return;
     const std::scoped_lock guard{mutex_};
-    ended_.insert(event.name);
+    ended_.emplace(event.name, event.token);
     changed_.notify_all();
 }
 
@@ -55,8 +55,9 @@ bool Ending::keep(const std::vector<Lock>& locks, Duration duration) {
 bool Ending::await_release(const Lock& lock, LeaseClock::time_point deadline,
                            const std::stop_token& cancel) {
     std::unique_lock guard{mutex_};
-    return changed_.wait_for(guard, cancel, deadline - LeaseClock::now(),
-                             [&] { return ended_.contains(lock.name()); });
+    return changed_.wait_for(guard, cancel, deadline - LeaseClock::now(), [&] {
+        return ended_.contains({lock.name(), lock.token()});
+    });
 }
 
 bool Ending::release(std::vector<Lock>& locks, bool loss_told) {
@@ -85,15 +86,18 @@ bool Ending::release(std::vector<Lock>& locks, bool loss_told) {
             lost = lost || LeaseClock::now() < deadline;
         }
     }
+    bool all_released = true;
     for (const auto& [lock, deadline, error] : unreleased) {
         if (error.kind() != ErrorKind::unavailable || LeaseClock::now() >= deadline ||
             !await_release(lock, deadline, begin_waiting(error))) {
             say(fmt::format("could not release {}: {}", in_quotes(lock.name()), error.what()));
+            all_released = false;
         } else if (!lock.why_lost().empty()) {
             tell_loss(fmt::format("lost {}: {}", in_quotes(lock.name()), lock.why_lost()));
             lost = true;
         }
     }
+    if (interruption_ && all_released && !lost) say("the database is back, and has the release");
     interruption_.reset();
     return !lost;
 }

@@ -37,7 +37,7 @@ private:
     std::optional<Interruption> interruption_;
     std::mutex mutex_;
     std::condition_variable_any changed_;
-    std::set<std::string> ended_;
+    std::set<std::pair<std::string, Token>> ended_;  // A name may have been taken more than once.
 };
 
 }  // namespace caslock::cli

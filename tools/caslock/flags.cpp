@@ -81,7 +81,7 @@ std::vector<Flag> acquire_flags() {
          [](Draft& d, Text) { d.nonblock = true; }},
         {"-w,--wait,--timeout", "T", "give up after T; also rides out a database that is down",
          [](Draft& d, Text v) { d.arguments.acquire.wait = parse_duration(v); }},
-        {"-E,--conflict-exit-code", "N", "the exit code on giving up (1)",
+        {"-E,--conflict-exit-code", "N", "the exit code if the lock stays busy (1)",
          [](Draft& d, Text v) { d.arguments.busy_exit_code = parse_number(v, 0, 255); }},
         {"-x,-e,--exclusive", "", "be the only holder (the default)",
          [](Draft& d, Text) { d.exclusive = true; }},
