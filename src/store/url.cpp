@@ -34,10 +34,17 @@ std::string without_style(std::string_view word) {
     return plain;
 }
 
+std::string_view without_variable(std::string_view line) {
+    auto text = line;
+    if (text.starts_with("export ")) text = detail::trim(text.substr(text.find(' ')));
+    const auto end = text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    return end != text.npos && end > 0 && text[end] == '=' ? text.substr(end + 1) : line;
+}
+
 }  // namespace
 
 Url split_url(std::string_view text) {
-    text = detail::trim(detail::unquote(detail::trim(text), "\"'"));
+    text = detail::trim(detail::unquote(without_variable(detail::trim(text)), "\"'"));
     if (text.find_first_of(std::string_view{"\0\r\n", 3}) != text.npos) {
         detail::fail(ErrorKind::invalid,
                      "the database URL holds a line break or NUL: give one line");
@@ -105,6 +112,19 @@ std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling) 
         secret = secret || parameter.key.ends_with("password");
     }
     return parameters;
+}
+
+void refuse_password_in(std::string_view part) {
+    auto text = ' ' + detail::ascii_lower(part);
+    std::ranges::replace_if(
+        text, [](char c) { return std::string_view{";,&?"}.find(c) != std::string_view::npos; },
+        ' ');
+    for (const auto* sign : {" password=", " sslpassword=", " pwd=", "://"}) {
+        if (text.find(sign) == text.npos) continue;
+        detail::fail(ErrorKind::invalid,
+                     "the database URL has a password or another URL inside one of its values: "
+                     "write /DATABASE?NAME=VALUE&NAME=VALUE, and leave no keyword without a value");
+    }
 }
 
 std::string percent_encode(std::string_view bytes) {

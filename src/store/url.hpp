@@ -21,7 +21,8 @@ struct Url {
     std::string scheme{};  ///< In small letters, with no driver. Empty if there is none.
 };
 
-/// Leaves out the blanks and quotes around it. Throws Error `invalid` unless it is one line.
+/// Leaves out the blanks and quotes around it, and the NAME= of a line from a .env file. Throws
+/// Error `invalid` unless it is one line.
 Url split_url(std::string_view text);
 
 struct UrlParameter {
@@ -44,6 +45,10 @@ struct UrlParameter {
 /// Decodes a query, without the parameters of pools and drivers that mean nothing to a lock.
 /// Throws Error `invalid`.
 std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling);
+
+/// For a part of a URL that messages show. Throws Error `invalid` if a password has slipped into
+/// it, as after a wrong separator or an empty value.
+void refuse_password_in(std::string_view part);
 
 /// Leaves nothing that SOCI would split a connection string on.
 std::string percent_encode(std::string_view bytes);

@@ -108,5 +108,20 @@ TEST_P(OwnPostgresql, ThatIsAStandbyNamesTheWayRoundTheCheck) {
                       Client{standby.url() + "?target_session_attrs=any"}.try_acquire("job"));
 }
 
+TEST_P(OwnPostgresql, BehindAStandbyRefusesAWrongPasswordAtOnce) {
+    const Server primary{"postgresql"};
+    const Server standby{primary, {}};
+    // The standby would refuse the password too, so a file gives each host its own.
+    const auto first = Url::parse(standby.url());
+    const auto second = Url::parse(primary.url());
+    const TempDir dir;
+    write_file(dir / "pgpass",
+               fmt::format("*:{}:*:*:{}\n*:*:*:*:wrong\n", first.port, first.password));
+    std::filesystem::permissions(dir / "pgpass", std::filesystem::perms{0600});
+    Client client{fmt::format("postgresql://{0}@{1}:{2},{1}:{3}/{4}?passfile={5}", first.user,
+                              first.host, first.port, second.port, first.database, dir / "pgpass")};
+    EXPECT_ERROR_SAYS(refused, "password", client.try_acquire("job"));
+}
+
 }  // namespace
 }  // namespace caslock::test

@@ -66,15 +66,56 @@ TEST(Urls, ParametersAboutTlsAreHonoured) {
     for (const auto& [query, tls] : demands) {
         EXPECT_EQ(mysql::parse_url({"//u@h/d?" + query}, timeout).tls, tls) << query;
     }
-    for (const auto& [url, mode] : {std::pair{"jdbc:postgresql://h/d?ssl=true", "verify-full"},
-                                    {"jdbc:postgresql://h/d?ssl=true&sslmode=require", "require"},
-                                    {"postgresql://h/d?ssl=true", "require"},
-                                    {"postgresql+asyncpg://h/d?ssl=verify-ca", "verify-ca"},
-                                    {"postgresql://h/d?sslaccept=strict", "verify-full"}}) {
+    for (const auto& [url, mode] :
+         {std::pair{"jdbc:postgresql://h/d?ssl=true", "verify-full"},
+          {"jdbc:postgresql://h/d?ssl=true&sslmode=require", "require"},
+          {"postgresql://h/d?ssl=true", "require"},
+          {"postgresql+asyncpg://h/d?ssl=verify-ca", "verify-ca"},
+          {"postgresql://h/d?sslaccept=strict", "verify-full"},
+          {"postgresql://h/d?sslmode=require&sslaccept=strict", "verify-full"},
+          {"postgresql://h/d?sslaccept=strict&ssl=true", "verify-full"}}) {
         EXPECT_TRUE(contains(postgresql::parse_url(split_url(url), timeout).connection_string,
                              std::string{"sslmode="} + mode + '&'))
             << url;
     }
+}
+
+TEST(Urls, ParametersAboutTlsThatDisagreeAreRefused) {
+    expect_refused_without_secret(
+        postgresql::parse_url,
+        {"//h/d?sslaccept=strict&ssl=false", "//h/d?sslaccept=strict&sslmode=disable",
+         "//h/d?ssl=verify-full&sslmode=require", "//h/d?ssl=true&ssl=false"});
+}
+
+TEST(Urls, SslcertWithNoKeyIsTheAuthorityAsInPrisma) {
+    const Url prisma{"//u@h/d?sslaccept=strict&sslcert=/ca.pem"};
+    EXPECT_EQ(mysql::parse_url(prisma, timeout).ca, "/ca.pem");
+    EXPECT_TRUE(
+        contains(postgresql::parse_url(prisma, timeout).connection_string, "sslrootcert=/ca.pem"));
+    EXPECT_EQ(mysql::parse_url({"//u@h/d?sslcert=/c.pem&sslkey=/k.pem"}, timeout).certificate,
+              "/c.pem");
+}
+
+TEST(Urls, MayBeALineOfAnEnvFile) {
+    for (const auto* line : {"DATABASE_URL=mysql://h/d", "export DB_2=\"mysql://h/d\""}) {
+        EXPECT_EQ(split_url(line).scheme, "mysql") << line;
+        EXPECT_EQ(split_url(line).address, "//h/d") << line;
+    }
+}
+
+TEST(Urls, APasswordInsideAnotherValueIsRefusedAndNotShown) {
+    const auto addresses = {"//h/d;user=u;password=secret",   "//h/d?user=u;Password=secret",
+                            "//h/d&user=u&password=secret",   "//h/d?user=u?password=secret",
+                            "//h:1?user=u&password=p@secret", "//h:1?user=u@x&password=secret",
+                            "//h/d?schema=s;password=secret", "//h;pwd=secret/d"};
+    expect_refused_without_secret(postgresql::parse_url, addresses);
+    expect_refused_without_secret(mysql::parse_url, addresses);
+    expect_refused_without_secret(
+        [](const Url& url, Duration limit) {
+            postgresql::parse_url(split_url(url.address), limit);
+        },
+        {"host=h user= password=secret", "host=h sslmode= password=secret",
+         "host=h dbname=d,password=secret", "host=h dbname=postgresql://u:secret@h/d"});
 }
 
 TEST(Urls, ParametersAboutTheSchemaAreHonoured) {

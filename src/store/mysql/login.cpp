@@ -24,9 +24,13 @@ Failure login_failure(MYSQL* handle) {
         error.err_num_ == CR_PLUGIN_NOT_ALLOWED) {
         return {Fault::refused, "the URL asks for TLS, which the server does not offer"};
     }
-    const bool final = mentions(error, {"ertificate", "not support", "file", "Permission denied",
-                                        "PEM", "key", "start line", "system lib", "ostname"});
-    return {final ? Fault::refused : Fault::unavailable, message_of(error)};
+    const bool final =
+        mentions(error, {"ertificate", "not support", "file", "Permission denied", "PEM", "key",
+                         "start line", "system lib", "ostname", "unsupported"});
+    if (!final) return {Fault::unavailable, message_of(error)};
+    return {Fault::refused,
+            message_of(error) +
+                "; check the server's certificate, and the files of ssl-ca, ssl-cert and ssl-key"};
 }
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }

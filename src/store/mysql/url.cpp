@@ -90,7 +90,9 @@ void read_parameters(Target& target, std::string_view query, Spelling spelling) 
                                                          {"sslcert", &target.certificate},
                                                          {"sslkey", &target.key}};
     std::set<Tls> demands;
+    bool has_sslcert = false;
     for (const auto& parameter : read_query(query, spelling)) {
+        has_sslcert = has_sslcert || parameter.name == "sslcert";
         if (const auto text = texts.find(parameter.key); text != texts.end()) {
             if (parameter.value.empty() && parameter.key.find("ssl") != std::string::npos)
                 malformed();
@@ -104,6 +106,8 @@ void read_parameters(Target& target, std::string_view query, Spelling spelling) 
                 "use user, password, socket, ssl-mode, ssl-ca, ssl-cert or ssl-key");
         }
     }
+    // Prisma's sslcert is the server's authority. Rails' is the client's own, and has a key.
+    if (has_sslcert && target.key.empty() && target.ca.empty()) target.ca.swap(target.certificate);
     set_tls(target, std::move(demands));
 }
 
@@ -147,6 +151,10 @@ Target parse_url(const Url& url, Duration timeout) {
                      "the MySQL URL names no database: write mysql://USER@HOST/DATABASE");
     }
     read_parameters(target, view(uri.query), url.spelling);
+    for (const auto& part : {target.user, target.host, target.database, target.socket, target.ca,
+                             target.certificate, target.key}) {
+        refuse_password_in(part);
+    }
 
     if (target.host.empty()) target.host = "localhost";
     if (!target.socket.empty() && target.host != "localhost") {

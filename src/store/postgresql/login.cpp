@@ -63,13 +63,14 @@ void open(soci::session& sql, const std::string& connection_string) {
     try {
         sql.open(soci::postgresql, connection_string);
     } catch (const soci::soci_error& error) {
-        if (mentions(error, {"is read-only", "in hot standby mode"})) {
-            throw Failure{Fault::read_only, message_of(error) +
-                                                "; name the primary, or, for a proxy such as "
-                                                "Pgpool-II, add target_session_attrs=any"};
+        // With several hosts, the message also tells of the standbys that were passed over.
+        if (is_final(error, connection_string)) throw Failure{Fault::refused, message_of(error)};
+        if (!mentions(error, {"is read-only", "in hot standby mode"})) {
+            throw Failure{Fault::unavailable, message_of(error)};
         }
-        throw Failure{is_final(error, connection_string) ? Fault::refused : Fault::unavailable,
-                      message_of(error)};
+        throw Failure{Fault::read_only, message_of(error) +
+                                            "; name the primary, or, for a proxy such as "
+                                            "Pgpool-II, add target_session_attrs=any"};
     }
 }
 

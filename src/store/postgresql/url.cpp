@@ -48,6 +48,9 @@ void refuse_stray_password(std::string_view address, const Settings& settings) {
         value_of(settings, "host").find('@', 1) != std::string::npos ||
         value_of(settings, "port").find_first_not_of("0123456789,") != std::string::npos ||
         value_of(settings, "user").find('?') != std::string::npos ||
+        // With no path, libpq reads a query that holds an @ as a part of the password.
+        (address.substr(0, address.find('@')).find('?') != std::string_view::npos &&
+         value_of(settings, "password").find("password=") != std::string::npos) ||
         address.substr(0, address.find_first_of("/?", 2)).find("@@") != std::string_view::npos) {
         malformed();
     }
@@ -84,10 +87,6 @@ Given read_keywords(const std::string& text) {
 
 // JDBC checks the server's certificate for ssl=true. To asyncpg, ssl is libpq's sslmode.
 std::string sslmode_of(const UrlParameter& parameter, Spelling spelling) {
-    if (parameter.key == "sslaccept") {
-        if (parameter.word() != "strict") parameter.refuse_value("use sslmode");
-        return "verify-full";
-    }
     for (const auto* mode : {"disable", "allow", "prefer", "require", "verify-ca", "verify-full"}) {
         if (parameter.value == mode) return mode;
     }
@@ -95,15 +94,49 @@ std::string sslmode_of(const UrlParameter& parameter, Spelling spelling) {
     return parameter.flag() ? "require" : "disable";
 }
 
+[[noreturn]] void fail_contradiction() {
+    detail::fail(ErrorKind::invalid,
+                 "the URL's sslmode contradicts its other TLS parameter: keep only sslmode");
+}
+
+// A true or false gives way to sslmode, if both agree on whether TLS is a must.
+void merge_ssl(Settings& settings, const UrlParameter& ssl, Spelling spelling) {
+    const auto insists = [](std::string_view mode) {
+        return mode == "require" || mode.starts_with("verify");
+    };
+    const auto mode = sslmode_of(ssl, spelling);
+    const auto& chosen = settings.emplace("sslmode", mode).first->second;
+    if (mode == ssl.value ? chosen != mode : insists(chosen) != insists(mode) && mode != "prefer") {
+        fail_contradiction();
+    }
+}
+
+// Prisma's sslaccept=strict adds the check to its sslmode, and its sslcert is the authority.
+void make_strict(Settings& settings) {
+    if (value_of(settings, "sslmode") == "disable") fail_contradiction();
+    settings["sslmode"] = "verify-full";
+    if (settings.contains("sslkey") || settings.contains("sslrootcert")) return;
+    if (const auto authority = settings.extract("sslcert")) {
+        settings["sslrootcert"] = authority.mapped();
+    }
+}
+
 void read_parameters(Given& given, std::string_view query, Spelling spelling) {
-    std::string sslmode;
+    std::vector<UrlParameter> ssl;
+    bool strict = false;
     for (const auto& parameter : read_query(query, spelling)) {
         const auto& key = parameter.key;
-        if (key == "ssl" || key == "sslaccept") {
-            sslmode = sslmode_of(parameter, spelling);
+        if (key == "ssl") {
+            ssl.push_back(parameter);
+        } else if (key == "sslaccept") {
+            if (parameter.word() != "strict") parameter.refuse_value("use sslmode");
+            strict = true;
         } else if (key == "schema") {
+            refuse_password_in(parameter.value);
+            if (parameter.value.empty()) parameter.refuse_value("name a schema, or leave it out");
             given.schema = parse_schema_name('"' + parameter.value + '"', Schemas::folded);
         } else if (key == "currentschema" || key == "searchpath" || key == "schemasearchpath") {
+            refuse_password_in(parameter.value);
             if (parameter.value.find_first_of(",$") != std::string::npos) {
                 parameter.refuse_value("give the one schema of the lock table");
             }
@@ -123,16 +156,8 @@ void read_parameters(Given& given, std::string_view query, Spelling spelling) {
             parameter.refuse_name("use schema, or those that libpq knows");
         }
     }
-    if (sslmode.empty()) return;
-    // The exact mode wins, unless one of the two insists on TLS and the other does not.
-    const auto insists = [](std::string_view mode) {
-        return mode == "require" || mode.starts_with("verify");
-    };
-    const auto& chosen = given.settings.emplace("sslmode", sslmode).first->second;
-    if (insists(chosen) != insists(sslmode) && sslmode != "prefer") {
-        detail::fail(ErrorKind::invalid,
-                     "the URL's sslmode contradicts its other TLS parameter: keep only sslmode");
-    }
+    for (const auto& parameter : ssl) merge_ssl(given.settings, parameter, spelling);
+    if (strict) make_strict(given.settings);
 }
 
 Given read_uri(const Url& url) {
@@ -165,6 +190,9 @@ std::string connection_string(const Settings& settings) {
 Target parse_url(const Url& url, Duration timeout) {
     auto [settings, schema] =
         url.spelling == Spelling::keywords ? read_keywords(url.address) : read_uri(url);
+    for (const auto& [key, value] : settings) {
+        if (!key.ends_with("password") && !key.starts_with("oauth")) refuse_password_in(value);
+    }
     const auto description = describe(settings);
     // With $user in it, a search path still differs from user to user.
     const auto options = value_of(settings, "options");
