@@ -16,6 +16,7 @@ enum class Fault {
     duplicate,    ///< Another session has just created it.
     unavailable,  ///< The outcome is unknown, and the connection is not to be used again.
     read_only,    ///< Nothing was written, and another server may be the primary by now.
+    unready,      ///< Nothing was written. A new connection may work; a refusal if that lasts.
     refused,      ///< Trying again will not help.
     denied,       ///< The same, for want of a privilege on the table.
     missing,      ///< The table.

@@ -9,6 +9,8 @@ namespace caslock::store {
 
 using namespace std::chrono_literals;
 
+constexpr Duration unready_patience = 1s;
+
 Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted table,
                    std::size_t connections, Hooks hooks)
     : database_{std::move(database)},
@@ -19,6 +21,7 @@ Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted tabl
 Result Executor::run(Query query, Parameters parameters, Access access, Call call) {
     if (is_write(query.op)) parameters.push_back({"deadline", 0});
     detail::Pauses pauses{{1ms, 50ms}};
+    const auto began = detail::now();
     for (bool was_missing = false;;) {
         try {
             if (auto result = try_run(query, parameters, access, call)) return std::move(*result);
@@ -34,6 +37,7 @@ Result Executor::run(Query query, Parameters parameters, Access access, Call cal
             // A table that was dropped or moved is looked for again.
             const bool passing =
                 failure.fault == Fault::contended ||
+                (failure.fault == Fault::unready && detail::now() - began < unready_patience) ||
                 (failure.fault == Fault::missing && !std::exchange(was_missing, true));
             if (!passing || detail::now() >= call.deadline) throw to_error(failure);
             std::this_thread::sleep_for(pauses.next());
@@ -71,7 +75,10 @@ std::optional<Result> Executor::try_run(Query query, Parameters& parameters, Acc
     } catch (const Failure& failure) {
         if (failure.fault == Fault::missing) ++table_changes_;
         // A new connection may reach the primary, or a file whose permissions were corrected.
-        if (failure.fault == Fault::read_only || failure.fault == Fault::refused) connection->cut();
+        if (failure.fault == Fault::read_only || failure.fault == Fault::unready ||
+            failure.fault == Fault::refused) {
+            connection->cut();
+        }
         throw;
     }
 }
@@ -119,6 +126,11 @@ Error Executor::to_error(const Failure& failure) const {
     switch (failure.fault) {
         case Fault::refused:
             return {ErrorKind::refused, fmt::format("{} refuses: {}", where, failure.what())};
+        case Fault::unready:
+            return {ErrorKind::refused,
+                    fmt::format("{} refuses: {}; give its -wal and -shm files the owner, group and "
+                                "mode of the file itself",
+                                where, failure.what())};
         case Fault::denied:
             return {ErrorKind::refused,
                     fmt::format("{0} refuses: {1}; its user needs SELECT on {2} and {2}_meta, and "

@@ -35,8 +35,9 @@ std::vector<std::string> statements_of(const std::string& ddl) {
 [[noreturn]] void cannot_create(const TableName& table, std::string_view why) {
     detail::fail(ErrorKind::table,
                  "the table {} is missing or incomplete, and cannot be created ({}): have an "
-                 "administrator run `caslock init`, or the DDL that `caslock schema` prints",
-                 table.shown(), why);
+                 "administrator {}run `caslock init`, or the DDL that `caslock schema` prints",
+                 table.shown(), why,
+                 table.schema.empty() ? "" : "see that its schema exists, and ");
 }
 
 [[noreturn]] void fail_ambiguous(const std::vector<TableName>& tables) {
@@ -125,11 +126,13 @@ Schema::Part Schema::first_missing(Connection& connection, const Choice& choice,
     return has_view ? Part::none : Part::view;
 } catch (const Failure& failure) {
     if (failure.fault != Fault::denied || !choice.own || choice.own->schema.empty()) throw;
-    detail::fail(ErrorKind::refused,
-                 "the lock table is {0}, which this user may not use ({1}): grant it USAGE on that "
-                 "schema, SELECT, INSERT, UPDATE and DELETE on {0}, and SELECT on {0}_meta; or, "
-                 "for locks that are apart from those, give --table {2}",
-                 choice.table.shown(), failure.what(), choice.own->shown());
+    detail::fail(
+        ErrorKind::refused,
+        "the lock table is {0}, which this user may not use ({1}): grant it USAGE on that "
+        "schema and SELECT on {0} and {0}_meta, and to take locks also INSERT, UPDATE and "
+        "DELETE on {0}. For locks apart from those, give --table another name; with --table "
+        "{2}, every other client must first name its schema too",
+        choice.table.shown(), failure.what(), choice.own->shown());
 }
 
 void Schema::create(Connection& connection, const TableName& table, Part first, Instant deadline) {

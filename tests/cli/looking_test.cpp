@@ -113,6 +113,18 @@ TEST_P(LookingAtAFile, AsAnotherUserSeesWhatIsOnlyInTheLog) {
     expect_looks_to_work(as_reader());
 }
 
+TEST_P(LookingAtAFile, AsAnotherUserWorksWhileItsSideFilesComeAndGo) {
+    ASSERT_TRUE(exits(caslock({"init"}), 0));
+    const std::string reader = as_reader();
+    std::filesystem::permissions(dir() / "locks.db", std::filesystem::perms{0644});
+    const Outcome outcome = shell(
+        "for i in $(seq 100); do caslock run -w 1m job true || echo run failed; done &"
+        "for i in $(seq 100); do " +
+        reader + " check; done; wait");
+    EXPECT_TRUE(lacks(outcome.out, "UNKNOWN"));
+    EXPECT_TRUE(lacks(outcome.out, "run failed"));
+}
+
 TEST_P(LookingAtAFile, ThatIsLocalCreatesNoFile) {
     EXPECT_TRUE(exits(caslock({"list", "--local"}), 0, "does not exist"));
     EXPECT_EQ(shell("find . -type f").out, "");

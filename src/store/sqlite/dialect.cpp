@@ -62,9 +62,11 @@ public:
             case SQLITE_PROTOCOL:
             case SQLITE_SCHEMA:
                 return Fault::contended;
-            case SQLITE_PERM:
+            // As while another user's process creates or removes the -wal and -shm files.
             case SQLITE_READONLY:
             case SQLITE_CANTOPEN:
+                return Fault::unready;
+            case SQLITE_PERM:
             case SQLITE_NOTADB:
             case SQLITE_AUTH:
                 return Fault::refused;
