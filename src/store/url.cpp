@@ -102,6 +102,12 @@ std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling) 
     bool secret = query.find('@') != query.npos;
     for (std::string pair; std::getline(pairs, pair, '&');) {
         const auto equals = pair.find('=');
+        // A parameter that hides in another's value might be one that demands TLS.
+        if (pair.find('=', pair.find_first_of("?;", equals)) != pair.npos) {
+            detail::fail(ErrorKind::invalid,
+                         "the URL's parameters must be joined by &: write a ? or ; inside a value "
+                         "as %3F or %3B");
+        }
         auto name = percent_decode(pair.substr(0, equals));
         auto key = without_style(name);
         if (pair.empty() || ignored_keys.find(' ' + key + ' ') != ignored_keys.npos) continue;
@@ -119,8 +125,8 @@ void refuse_password_in(std::string_view part) {
     std::ranges::replace_if(
         text, [](char c) { return std::string_view{";,&?"}.find(c) != std::string_view::npos; },
         ' ');
-    for (const auto* sign : {" password=", " sslpassword=", " pwd=", "://"}) {
-        if (text.find(sign) == text.npos) continue;
+    const auto has = [&](std::string_view sign) { return text.find(sign) != text.npos; };
+    if (has(" password=") || has(" sslpassword=") || has(" pwd=") || (has("://") && has("@"))) {
         detail::fail(ErrorKind::invalid,
                      "the database URL has a password or another URL inside one of its values: "
                      "write /DATABASE?NAME=VALUE&NAME=VALUE, and leave no keyword without a value");

@@ -87,6 +87,14 @@ TEST(Urls, ParametersAboutTlsThatDisagreeAreRefused) {
          "//h/d?ssl=verify-full&sslmode=require", "//h/d?ssl=true&ssl=false"});
 }
 
+TEST(Urls, AParameterCannotHideInTheValueOfAnother) {
+    const auto addresses = {"//h/d?charset=utf8mb4?sslmode=require", "//h/d?pool=5;ssl=true",
+                            "//h/d?password=secret?sslmode=require"};
+    expect_refused_without_secret(postgresql::parse_url, addresses);
+    expect_refused_without_secret(mysql::parse_url, addresses);
+    EXPECT_NO_THROW(postgresql::parse_url({"//h/d?application_name=https://ci/%3Fjob=1"}, timeout));
+}
+
 TEST(Urls, SslcertWithNoKeyIsTheAuthorityAsInPrisma) {
     const Url prisma{"//u@h/d?sslaccept=strict&sslcert=/ca.pem"};
     EXPECT_EQ(mysql::parse_url(prisma, timeout).ca, "/ca.pem");

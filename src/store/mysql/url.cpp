@@ -32,7 +32,7 @@ std::string with_escapes(std::string_view address) {
     for (std::size_t i = 0; i < address.size(); ++i) {
         const auto c = address.substr(i, 1);
         const bool in_host = i >= host && i < authority.size();
-        const bool plain = in_host || std::string_view{"%:@?&=+"}.find(c) != c.npos ||
+        const bool plain = in_host || std::string_view{"%:@?&;=+"}.find(c) != c.npos ||
                            (c == "#" && i >= host && i < address.find('?'));
         escaped += plain ? std::string{c} : percent_encode(c);
     }
@@ -90,9 +90,9 @@ void read_parameters(Target& target, std::string_view query, Spelling spelling) 
                                                          {"sslcert", &target.certificate},
                                                          {"sslkey", &target.key}};
     std::set<Tls> demands;
-    bool has_sslcert = false;
+    bool from_prisma = false;
     for (const auto& parameter : read_query(query, spelling)) {
-        has_sslcert = has_sslcert || parameter.name == "sslcert";
+        from_prisma = from_prisma || parameter.key == "sslaccept";
         if (const auto text = texts.find(parameter.key); text != texts.end()) {
             if (parameter.value.empty() && parameter.key.find("ssl") != std::string::npos)
                 malformed();
@@ -106,8 +106,8 @@ void read_parameters(Target& target, std::string_view query, Spelling spelling) 
                 "use user, password, socket, ssl-mode, ssl-ca, ssl-cert or ssl-key");
         }
     }
-    // Prisma's sslcert is the server's authority. Rails' is the client's own, and has a key.
-    if (has_sslcert && target.key.empty() && target.ca.empty()) target.ca.swap(target.certificate);
+    // To Prisma, sslcert is the server's authority.
+    if (from_prisma && target.key.empty() && target.ca.empty()) target.ca.swap(target.certificate);
     set_tls(target, std::move(demands));
 }
 

@@ -191,7 +191,7 @@ Target parse_url(const Url& url, Duration timeout) {
     auto [settings, schema] =
         url.spelling == Spelling::keywords ? read_keywords(url.address) : read_uri(url);
     for (const auto& [key, value] : settings) {
-        if (!key.ends_with("password") && !key.starts_with("oauth")) refuse_password_in(value);
+        if (!key.ends_with("password")) refuse_password_in(value);
     }
     const auto description = describe(settings);
     // With $user in it, a search path still differs from user to user.
