@@ -148,7 +148,10 @@ private:
             for (const auto& old : attempt.taken_over) {
                 report(EventKind::taken_over, old.token, seen.now - old.expires_at, old.owner);
             }
-            return first_of_two ? progressed() : accept(*attempt.token, seen.asked_at);
+            if (!first_of_two) return accept(*attempt.token, seen.asked_at);
+            // An earlier one has then expired before it could be extended.
+            if (std::exchange(provisionally_granted_, true)) count_late_grant();
+            return progressed();
         }
 
         note_blocker(next, seen.now, last_try);
@@ -184,11 +187,16 @@ private:
     void accept(Token token, Instant asked_at) {
         if (lease_deadline(asked_at, request_.lease) - now() > request_.lease / 2) {
             granted_ = {request_.id, token, asked_at};
-        } else if (++late_grants_ > 2) {
-            fail(ErrorKind::unavailable,
-                 "the database answers too slowly for a lease of {}: give a longer one",
-                 format_duration(request_.lease));
+        } else {
+            count_late_grant();
         }
+    }
+
+    void count_late_grant() {
+        if (++late_grants_ <= 2) return;
+        fail(ErrorKind::unavailable,
+             "the database answers too slowly for a lease of {}: give a longer one",
+             format_duration(request_.lease));
     }
 
     void lost_race(const Snapshot& seen, const rules::Attempt& attempt, bool last_try) {
@@ -320,7 +328,7 @@ private:
         if (late_grant_until_) std::this_thread::sleep_for(*late_grant_until_ - now());
         const auto rule = [id = request_.id, in_doubt = in_doubt_](rules::Row& row, Time time) {
             rules::withdraw(row, time, id);
-            if (in_doubt && row.version != 0) rules::seal(row, time);
+            if (in_doubt) rules::seal(row, time);
         };
         try {
             table_.change(ask_.name, Durability::relaxed, {now() + retries_.brief()}, rule);
@@ -359,6 +367,7 @@ private:
     bool swapping_ = false;     // This step's write names a version.
     bool in_doubt_ = false;
     std::optional<Instant> late_grant_until_;
+    bool provisionally_granted_ = false;
     int late_grants_ = 0;
     int enqueues_missed_ = 0;
     Instant glance_until_;

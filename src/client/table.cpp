@@ -73,6 +73,10 @@ std::optional<Snapshot> Table::try_change(std::string_view name, Durability dura
     require_whole(seen);
     auto next = seen.row;
     rule(next, seen.now);
+    if (!seen.exists && next.version != seen.row.version) {
+        store_->create(name, call);
+        return std::nullopt;
+    }
     if (!commit(seen, next, durability, race, call)) return std::nullopt;
     return seen;
 }

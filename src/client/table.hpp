@@ -42,7 +42,7 @@ public:
                 Call call);
 
     /// Reads, applies `rule(row, now)` and commits: once, or until that works. They return the
-    /// reading that it worked on.
+    /// reading that it worked on. A missing row is created if the rule changes it.
     using Rule = std::function<void(rules::Row&, Time)>;
     std::optional<Snapshot> try_change(std::string_view name, Durability durability, Race& race,
                                        Call call, const Rule& rule);

@@ -15,6 +15,7 @@ enum class Fault {
     contended,    ///< Another transaction was in the way, and nothing was written.
     duplicate,    ///< Another session has just created it.
     unavailable,  ///< The outcome is unknown, and the connection is not to be used again.
+    not_sent,     ///< The server cannot take a write now. The connection is good.
     read_only,    ///< Nothing was written, and another server may be the primary by now.
     unready,      ///< Nothing was written. A new connection may work; a refusal if that lasts.
     refused,      ///< Trying again will not help.

@@ -108,8 +108,8 @@ void SqlStore::require_no_obstacle(std::string_view name, Call call) {
         case Obstacle::standby:
             throw executor_.to_error(
                 {Fault::unavailable,
-                 "its commits wait for a synchronous standby: start the standby, or correct "
-                 "synchronous_standby_names"});
+                 "its commits wait for a synchronous standby: start the standby, or correct the "
+                 "server's settings for replication"});
         case Obstacle::row_security:
             throw executor_.to_error(
                 {Fault::refused,

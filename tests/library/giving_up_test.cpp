@@ -97,6 +97,15 @@ TEST_P(GivingUp, OnASlowNetworkLeavesNoGrant) {
     }
 }
 
+TEST_P(GivingUp, HappensToAMinimumHoldWhoseLeaseIsTooShortForTheNetwork) {
+    auto far = connect_far();
+    far.acquire("job").release();
+    proxy().delay(Flow::replies, 400ms);
+    EXPECT_ERROR_SAYS(unavailable, "too slowly",
+                      far.try_acquire("job", {.lease = 1s, .min_hold = 20h}));
+    EXPECT_TRUE(eventually([&] { return is_free("job"); }));
+}
+
 TEST_P(GivingUp, IsNotNeededForALateRenewalToReviveNothing) {
     auto far = connect_far();
     const auto token =

@@ -114,9 +114,12 @@ TEST_P(MissingReplica, LetsAGrantThatLandsLateLastNoLongerThanALease) {
 
 TEST_P(MissingReplica, HasAGrantThatLandsLateWithdrawnByAClientThatIsStillOpen) {
     Client hasty{server_.url(), {.timeout = 2s}};
-    EXPECT_ERROR(unavailable, hasty.try_acquire("job", {.lease = 1h}));
+    const Names names{"job", "new"};
+    in_parallel(names.size(), [&](std::size_t index) {
+        EXPECT_ERROR(unavailable, hasty.try_acquire(names[index], {.lease = 1h}));
+    });
     let_commits_through();
-    EXPECT_TRUE(Client{server_.url()}.try_acquire("job", {.wait = patience}));
+    EXPECT_TRUE(Client{server_.url()}.try_acquire_all(names, {.wait = patience}));
 }
 
 }  // namespace

@@ -97,9 +97,9 @@ private:
                const Query* query) override {
         std::optional<NoSigpipe> quiet;
         if (target_.tls != mysql::Tls::off) quiet.emplace();
-        if (semi_sync_ && query != nullptr && is_write(query->op) &&
-            !std::exchange(has_written_, true)) {
+        if (semi_sync_ && !has_written_ && query != nullptr && is_write(query->op)) {
             require_no_stuck_commit();
+            has_written_ = true;
         }
         call();
     }
@@ -108,13 +108,15 @@ private:
     // acknowledge the other commits of its group. So a new connection does not add to them.
     void require_no_stuck_commit() {
         int stuck = 0;
-        session() << "SELECT count(*) FROM information_schema.processlist WHERE time_ms > 1000"
-                     " AND (state LIKE '%semi-sync%' OR state = 'Commit')"
-                     " AND user = SUBSTRING_INDEX(USER(), '@', 1)",
+        session() << fmt::format(
+            "SELECT count(*) FROM information_schema.processlist WHERE time >= {}"
+            " AND (state LIKE '%semi-sync%' OR state = 'Commit')"
+            " AND user = SUBSTRING_INDEX(USER(), '@', 1)",
+            target_.timeout_seconds),
             soci::into(stuck);
         if (stuck == 0) return;
         throw Failure{
-            Fault::unavailable,
+            Fault::not_sent,
             "earlier commits still wait for a semi-synchronous replica: start the standby"};
     }
 

@@ -69,6 +69,14 @@ public:
                    "name AS in_name FROM @table AS source FORCE INDEX (PRIMARY) WHERE {}", where));
     }
 
+    // Without the PROCESS privilege, other users' waits are hidden.
+    [[nodiscard]] Sql find_obstacle() const override {
+        return {fmt::format("SELECT IF(count(*) > 0, {}, {}) FROM information_schema.processlist"
+                            " WHERE time >= 1 AND state LIKE '%semi-sync ACK%'",
+                            static_cast<int>(Obstacle::standby), static_cast<int>(Obstacle::none)),
+                "n"};
+    }
+
     [[nodiscard]] Fault classify(const std::exception& error) const override {
         const auto* native = dynamic_cast<const soci::mysql_soci_error*>(&error);
         switch (native != nullptr ? native->err_num_ : 0) {
