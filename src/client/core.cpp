@@ -79,6 +79,7 @@ void Core::close() {
     lock.unlock();
     if (reaper_.joinable()) reaper_.join();
 
+    sweeper.request_stop();
     // Holders hear of the loss before anyone else can be granted their locks.
     ignoring_errors([&] { release_all(*this, keeper.stop()); });
     sweeper.stop();

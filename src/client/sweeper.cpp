@@ -64,12 +64,17 @@ bool Sweeper::sweep(std::list<Write>& writes, Duration limit,
     return true;
 }
 
-void Sweeper::stop() noexcept {
-    std::unique_lock lock{mutex_};
+void Sweeper::request_stop() noexcept {
+    const std::scoped_lock lock{mutex_};
     stopping_ = true;
+    changed_.notify_one();
+}
+
+void Sweeper::stop() noexcept {
+    request_stop();
+    std::unique_lock lock{mutex_};
     auto thread = std::move(thread_);
     lock.unlock();
-    changed_.notify_one();
     if (thread.joinable()) thread.join();
 
     lock.lock();

@@ -31,7 +31,9 @@ public:
 
     /// Beyond a backlog of 65,536, or with no thread to be had, the row is left to expire.
     void add(Write write) noexcept;
-    /// Gives the backlog one last try, of at most a second.
+    /// Starts no more tries, and takes no more writes.
+    void request_stop() noexcept;
+    /// Waits for the try under way, and gives the backlog a last one of at most a second.
     void stop() noexcept;
 
 private:
