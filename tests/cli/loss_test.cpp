@@ -153,6 +153,7 @@ TEST_P(Outage, ThatKeepsASuccessFromBeingRecordedIsALoss) {
     go_down();
     holder.close_input();
     EXPECT_TRUE(exits(holder, 75, "may run again"));
+    EXPECT_TRUE(lacks(holder.err(), "is back"));
     recover();
 }
 

@@ -68,6 +68,7 @@ bool Ending::release(std::vector<Lock>& locks, bool loss_told) {
     };
     std::vector<Unreleased> unreleased;
     bool lost = false;
+    bool all_released = true;
     const auto tell_loss = [&](const std::string& message) {
         if (!loss_told && !lost) say(message);
     };
@@ -81,12 +82,12 @@ bool Ending::release(std::vector<Lock>& locks, bool loss_told) {
                 continue;
             }
             tell_loss(error.what());
+            all_released = false;
             // It is a loss only on the database's word: a lease that runs out now was still good
             // when the command ended.
             lost = lost || LeaseClock::now() < deadline;
         }
     }
-    bool all_released = true;
     for (const auto& [lock, deadline, error] : unreleased) {
         if (error.kind() != ErrorKind::unavailable || LeaseClock::now() >= deadline ||
             !await_release(lock, deadline, begin_waiting(error))) {
