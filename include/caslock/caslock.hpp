@@ -55,7 +55,8 @@ public:
     /// database. A release is no loss, but may find one. Callbacks never run on the thread that
     /// renews. They may run inside a call that finds the loss: release(), renew(), keep_for(),
     /// fence(), the destructor, or Client::close(). Throws `unavailable` if the Client's first call
-    /// cannot start the thread for them.
+    /// cannot start the thread for them. While no further thread can be started, a callback that
+    /// blocks delays those of other locks.
     [[nodiscard]] std::stop_token lost() const;
     /// The cause of the loss, for people; empty unless the lock was lost.
     [[nodiscard]] std::string why_lost() const;

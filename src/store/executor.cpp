@@ -21,7 +21,7 @@ Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted tabl
 Result Executor::run(Query query, Parameters parameters, Access access, Call call) {
     if (is_write(query.op)) parameters.push_back({"deadline", 0});
     detail::Pauses pauses{{1ms, 50ms}};
-    const auto began = detail::now();
+    auto unready_since = detail::never;
     for (bool was_missing = false;;) {
         try {
             if (auto result = try_run(query, parameters, access, call)) return std::move(*result);
@@ -34,10 +34,14 @@ Result Executor::run(Query query, Parameters parameters, Access access, Call cal
             }
             create_file(call.deadline);
         } catch (const Failure& failure) {
+            if (failure.fault == Fault::unready) {
+                unready_since = std::min(unready_since, detail::now());
+            }
             // A table that was dropped or moved is looked for again.
             const bool passing =
                 failure.fault == Fault::contended ||
-                (failure.fault == Fault::unready && detail::now() - began < unready_patience) ||
+                (failure.fault == Fault::unready &&
+                 detail::now() - unready_since < unready_patience) ||
                 (failure.fault == Fault::missing && !std::exchange(was_missing, true));
             if (!passing || detail::now() >= call.deadline) throw to_error(failure);
             std::this_thread::sleep_for(pauses.next());

@@ -1,5 +1,6 @@
 #include "store/postgresql/login.hpp"
 
+#include "base/text.hpp"
 #include "store/connection.hpp"
 
 #include <poll.h>
@@ -59,15 +60,22 @@ bool is_final(const soci::soci_error& error, const std::string& connection_strin
                     {": 28", ": 3D000", ": 42", ": 22023"});
 }
 
+bool tells_of_standby(std::string_view message) {
+    return mentions(std::runtime_error{std::string{message}},
+                    {"is read-only", "in hot standby mode"});
+}
+
 void open(soci::session& sql, const std::string& connection_string) {
     try {
         sql.open(soci::postgresql, connection_string);
     } catch (const soci::soci_error& error) {
-        // With several hosts, the message also tells of the standbys that were passed over.
-        if (is_final(error, connection_string)) throw Failure{Fault::refused, message_of(error)};
-        if (!mentions(error, {"is read-only", "in hot standby mode"})) {
-            throw Failure{Fault::unavailable, message_of(error)};
+        // The message has a line for each host and way that was tried, and the last one decides.
+        const auto all = error.get_error_message();
+        const auto last = detail::trim(all).substr(detail::trim(all).rfind('\n') + 1);
+        if (!tells_of_standby(last) && is_final(error, connection_string)) {
+            throw Failure{Fault::refused, message_of(error)};
         }
+        if (!tells_of_standby(all)) throw Failure{Fault::unavailable, message_of(error)};
         throw Failure{Fault::read_only, message_of(error) +
                                             "; name the primary, or, for a proxy such as "
                                             "Pgpool-II, add target_session_attrs=any"};
