@@ -3,6 +3,7 @@
 #include "store/mysql/url.hpp"
 
 #include <soci/mysql/soci-mysql.h>
+#include <soci/session.h>
 
 namespace caslock::store::mysql {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <soci/mysql/soci-mysql.h>
+#include <soci/session.h>
 
 namespace caslock::store::mysql {
 

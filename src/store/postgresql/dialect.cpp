@@ -1,3 +1,4 @@
+#include "store/statement.hpp"
 #include "store/statements.hpp"
 
 #include <fmt/core.h>
