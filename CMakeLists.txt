@@ -64,6 +64,8 @@ if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   find_package(SOCI REQUIRED COMPONENTS core sqlite3 postgresql mysql)
   enable_testing()
   include(CaslockTest)
+  # Most of the compiler's time goes to headers, so from here on it reads many files at once.
+  set(CMAKE_UNITY_BUILD ON)
   add_subdirectory(examples)
   add_subdirectory(tools/bench)
   add_subdirectory(tests)

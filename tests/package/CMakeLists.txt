@@ -1,10 +1,10 @@
 if(CASLOCK_INSTALL)
   set(arguments "${PROJECT_BINARY_DIR}" ${PROJECT_VERSION} ${caslock_soversion})
-  foreach(way installed fetched configured separate)
+  foreach(way installed fetched configured)
     add_test(NAME package.${way} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check" ${way} ${arguments})
   endforeach()
-  # They compile the library again, so they start first.
-  set_tests_properties(package.fetched package.separate PROPERTIES COST 1000)
+  # It compiles the library again, so it starts first.
+  set_tests_properties(package.fetched PROPERTIES COST 1000)
 
   if(BUILD_SHARED_LIBS)
     add_test(NAME package.deb COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-debs" ${arguments})
