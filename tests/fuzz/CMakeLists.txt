@@ -7,7 +7,7 @@ caslock_test(fuzz_test SOURCES seeds_test.cpp LIBRARIES fuzz_parsers)
 # out all of the library that could open a connection.
 if(CASLOCK_FUZZ)
   get_target_property(sources caslock_objects SOURCES)
-  list(FILTER sources INCLUDE REGEX "/((base|rules)/[^/]+|url\\.cpp)$")
+  list(FILTER sources INCLUDE REGEX "/((base|rules)/[^/]+|(url|table_name)\\.cpp)$")
   set_target_properties(caslock_objects PROPERTIES SOURCES "${sources}")
   foreach(parser claims duration url)
     add_executable(fuzz_${parser} fuzzer.cpp)
