@@ -4,7 +4,7 @@
 #include "client/bed.hpp"
 #include "client/impasse.hpp"
 #include "client/pace.hpp"
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 #include "rules/queue.hpp"
 
 #include <utility>
@@ -127,8 +127,8 @@ private:
         }
         const bool last_try = seen.asked_at >= ask_.wait_end;
         auto next = seen.row;
-        const bool first_of_two =
-            provisional_ && rules::standing(next, seen.now, request_.id) != rules::Standing::held;
+        const bool first_of_two = provisional_ && rules::status_of(next, seen.now, request_.id) !=
+                                                      rules::GrantStatus::held;
         const auto attempt = rules::acquire(next, seen.now, first_of_two ? *provisional_ : request_,
                                             if_busy(last_try));
         // In bed before the write, so that no wake-up after it is missed.
@@ -235,7 +235,7 @@ private:
     }
 
     void note_blocker(const rules::Row& row, Time time, bool last_try) {
-        const auto* blocker = rules::in_the_way(row, time);
+        const auto* blocker = rules::find_blocker(row, time);
         if (blocker != nullptr) blocker_ = blocker->owner;
         if (last_try || std::exchange(waiting_, true)) return;
         const bool holder = row.exclusive.active(time) || !row.shared.empty();
@@ -328,7 +328,7 @@ private:
         if (late_grant_until_) std::this_thread::sleep_for(*late_grant_until_ - now());
         const auto rule = [id = request_.id, in_doubt = in_doubt_](rules::Row& row, Time time) {
             rules::withdraw(row, time, id);
-            if (in_doubt) rules::seal(row, time);
+            if (in_doubt) rules::bump_version(row, time);
         };
         try {
             table_.change(ask_.name, Durability::relaxed, {now() + retries_.brief()}, rule);

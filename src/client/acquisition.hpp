@@ -4,8 +4,7 @@
 
 namespace caslock::detail {
 
-/// Ends the id of a detached hold, since its state no longer tells once it is revoked.
-inline constexpr char detached_mark = '.';
+using rules::detached_mark;
 
 struct Ask {
     std::string_view name;

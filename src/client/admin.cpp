@@ -2,7 +2,7 @@
 #include "client/checks.hpp"
 #include "client/inspect.hpp"
 #include "client/reaper.hpp"
-#include "rules/mend.hpp"
+#include "rules/revoke.hpp"
 
 namespace caslock {
 

@@ -23,7 +23,7 @@ void fence(soci::session& sql, const Lock& lock) {
     const auto seen = store.fence(sql, hold.terms.name);
     // The session may be on another database, or see an old snapshot: so this ends the
     // transaction, but only a renewal ends the hold.
-    if (rules::standing(seen.row, seen.now, hold.terms.id) != rules::Standing::held) {
+    if (rules::status_of(seen.row, seen.now, hold.terms.id) != rules::GrantStatus::held) {
         fail_lost(hold.terms.name, Keeper::explain(hold.terms, seen));
     }
     Access::held(lock);

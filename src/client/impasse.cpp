@@ -2,8 +2,8 @@
 
 #include "base/text.hpp"
 #include "client/sweeper.hpp"
-#include "rules/mend.hpp"
 #include "rules/queue.hpp"
+#include "rules/revoke.hpp"
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ std::vector<rules::Wait> find_cycle(Table& table, std::string_view id, Call call
     Time time;
     for (auto& seen : table.store().claimed(call)) {
         time = seen.now;
-        rules::settle(seen.row, seen.now, id);
+        rules::drop_expired(seen.row, seen.now, id);
         rows.push_back(std::move(seen.row));
     }
     return rules::find_deadlock(rows, time, id);
@@ -64,11 +64,11 @@ std::vector<rules::Grant> Breaker::failed(Table& table, const Snapshot& seen,
     // From the youngest, so that a semaphore loses only as many holders as it must: the oldest.
     std::map<Token, int> failures;
     std::vector<Token> overdue;
-    rules::Company spared;
+    rules::HolderSet spared;
     auto grants = rules::grants(seen.row);
     std::ranges::reverse(grants);
     for (const auto* grant : grants) {
-        if (!grant->standing() || !grant->active(seen.now)) continue;
+        if (!grant->open() || !grant->active(seen.now)) continue;
         const auto count = failures[grant->token] = failures_[grant->token] + 1;
         auto with_it = spared;
         with_it.add(*grant);

@@ -52,7 +52,7 @@ LockInfo to_lock_info(const Snapshot& seen) {
         info.holds.push_back(std::move(hold));
     }
     auto settled = seen.row;
-    rules::settle(settled, seen.now);
+    rules::drop_expired(settled, seen.now);
     for (const auto& waiter : settled.queue) {
         info.waiters.push_back(
             {waiter.owner, waiter.mode, waiter.limit, std::min(waiter.since, seen.now)});

@@ -7,7 +7,7 @@
 namespace caslock::detail {
 namespace {
 
-using rules::Standing;
+using rules::GrantStatus;
 
 constexpr int shared_renewal_tries = Race::patience + 3;
 
@@ -123,7 +123,7 @@ void Keeper::renew_exclusive(const std::vector<Hold*>& holds, Call call) {
         if (outcomes[i].done) {
             renewed(*holds[i], asked_at);
         } else {
-            learn(*holds[i], rules::standing(seen.row, seen.now, steps[i].id), seen);
+            learn(*holds[i], rules::status_of(seen.row, seen.now, steps[i].id), seen);
         }
     }
 }
@@ -137,7 +137,7 @@ void Keeper::renew_shared(Hold& hold, Call call) {
         race.urgent = hold.deadline() - now() < 4 * store::max_reservation;
         auto next = seen.row;
         const auto standing = rules::renew(next, seen.now, terms.id, terms.lease);
-        if (standing != Standing::held) return learn(hold, standing, seen);
+        if (standing != GrantStatus::held) return learn(hold, standing, seen);
         if (table_.commit(seen, next, Durability::process, race, call)) {
             return renewed(hold, seen.asked_at);
         }
@@ -150,9 +150,9 @@ void Keeper::renewed(Hold& hold, Instant asked_at) {
     }
 }
 
-void Keeper::learn(Hold& hold, Standing standing, const Snapshot& seen) {
-    if (standing == Standing::held) return;
-    hold.lose(explain(hold.terms, seen), standing == Standing::revoked || !seen.damage.empty());
+void Keeper::learn(Hold& hold, GrantStatus standing, const Snapshot& seen) {
+    if (standing == GrantStatus::held) return;
+    hold.lose(explain(hold.terms, seen), standing == GrantStatus::revoked || !seen.damage.empty());
 }
 
 void Keeper::notice_revoked(const std::vector<rules::Grant>& revoked, Time time) {

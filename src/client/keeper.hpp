@@ -3,7 +3,7 @@
 #include "client/announcer.hpp"
 #include "client/schedule.hpp"
 #include "client/table.hpp"
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 
 namespace caslock::detail {
 
@@ -19,7 +19,7 @@ public:
     /// Renews now, on the caller's thread. The hold says whether it was lost.
     void renew(Hold& hold, Call call);
     /// Records what the database said of a hold.
-    static void learn(Hold& hold, rules::Standing standing, const Snapshot& seen);
+    static void learn(Hold& hold, rules::GrantStatus standing, const Snapshot& seen);
     /// The cause of a loss, from a row in which the hold does not stand.
     static std::string explain(const Terms& terms, const Snapshot& seen);
 

@@ -135,7 +135,7 @@ void Lock::keep_for(Duration duration) const {
     check_range("the time to keep the lock", duration, Duration{}, max_duration);
     const auto until = now() + duration;
     const auto keep = [&](Hold& hold, Call call) {
-        rules::Standing standing{};
+        rules::GrantStatus standing{};
         const auto seen = hold.core->table.change(
             hold.terms.name, Durability::full, call, [&](rules::Row& row, Time time) {
                 standing = rules::keep_for(row, time, hold.terms.id, duration);

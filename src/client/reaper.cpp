@@ -1,7 +1,7 @@
 #include "client/reaper.hpp"
 
 #include "client/inspect.hpp"
-#include "rules/mend.hpp"
+#include "rules/revoke.hpp"
 
 namespace caslock::detail {
 namespace {

@@ -7,7 +7,7 @@
 namespace caslock::detail {
 namespace {
 
-using rules::Standing;
+using rules::GrantStatus;
 
 constexpr std::size_t max_releases = 500;
 
@@ -30,7 +30,7 @@ bool suits_fast_path(const Hold& hold) {
 }
 
 bool stands(const Terms& terms, const Snapshot& seen) {
-    return rules::standing(seen.row, seen.now, terms.id) == Standing::held;
+    return rules::status_of(seen.row, seen.now, terms.id) == GrantStatus::held;
 }
 
 // Returns the row that it found, unless the fast path did it.

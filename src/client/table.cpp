@@ -1,7 +1,7 @@
 #include "client/table.hpp"
 
 #include "base/text.hpp"
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 #include "rules/queue.hpp"
 
 #include <thread>
@@ -42,7 +42,7 @@ bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability dura
     if (next.version == seen.row.version) {
         if (std::exchange(race, {}).reserved() && seen.reserved()) {
             auto unreserved = seen.row;
-            rules::settle(unreserved, seen.now);
+            rules::drop_expired(unreserved, seen.now);
             ++unreserved.version;
             store_->swap(seen.row.version, unreserved, Time::max(), {}, Durability::relaxed, "",
                          call);

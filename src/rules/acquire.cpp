@@ -1,6 +1,6 @@
 #include "rules/acquire.hpp"
 
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 #include "rules/queue.hpp"
 
 #include <algorithm>
@@ -25,7 +25,7 @@ Token grant(Row& row, Time now, const Request& request) {
         row.exclusive = {};
         row.shared.push_back(granted);
     }
-    seal(row, now);
+    bump_version(row, now);
     return granted.token;
 }
 
@@ -36,14 +36,15 @@ bool has_room(const Row& row, IfBusy if_busy) {
 }  // namespace
 
 Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
-    auto lapsed = settle(row, now, request.id);
+    auto lapsed = drop_expired(row, now, request.id);
     if (const auto* own = find_grant(row, request.id); own != nullptr && own->active(now)) {
         const auto token = own->token;
         const auto min_hold_left = own->since + request.min_hold - now;
         if (request.min_hold > Duration{} && min_hold_left > Duration{}) {
             keep_for(row, now, request.id, min_hold_left);
         }
-        if (renew(row, now, request.id, request.lease) == Standing::held) return {.token = token};
+        if (renew(row, now, request.id, request.lease) == GrantStatus::held)
+            return {.token = token};
         withdraw(row, now, request.id);
     }
 
@@ -53,7 +54,7 @@ Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
 
     if (admits(row, now, request.mode, request.limit, position)) {
         if (queued) row.queue.erase(place);
-        if (row.exclusive.standing()) lapsed.push_back(row.exclusive);
+        if (row.exclusive.open()) lapsed.push_back(row.exclusive);
         std::erase_if(lapsed, [&](const Grant& old) { return old.id == request.id; });
         return {.token = grant(row, now, request), .taken_over = std::move(lapsed)};
     }
@@ -66,23 +67,23 @@ Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
         // The version orders arrivals even when the clock does not.
         const Time since{Duration{next_version(row, now)}};
         row.queue.push_back({claim_of(request, since, now + waiter_lease)});
-        seal(row, now);
+        bump_version(row, now);
     } else if (place->expires_at < now + waiter_lease / 2) {
         place->expires_at = now + waiter_lease;
-        seal(row, now);
+        bump_version(row, now);
     }
     return {.position = position};
 }
 
 void withdraw(Row& row, Time now, std::string_view id) {
-    settle(row, now, id);
+    drop_expired(row, now, id);
     if (std::erase_if(row.queue, [&](const Waiter& waiter) { return waiter.id == id; }) > 0) {
-        seal(row, now);
+        bump_version(row, now);
     }
     if (auto* own = find_grant(row, id); own != nullptr && own->active(now)) {
         own->hold_until = {};
-        let_go(*own, now);
-        seal(row, now);
+        end_grant(*own, now);
+        bump_version(row, now);
     }
 }
 

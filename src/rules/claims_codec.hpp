@@ -5,9 +5,6 @@
 
 namespace caslock::rules {
 
-/// The first claim's id starts at this character, counted from 1, where SQL can cut it out.
-inline constexpr std::size_t head_id_position = 8;
-
 /// Empty if the row has no claims.
 std::string encode_claims(const Row& row);
 

@@ -29,16 +29,16 @@ Owners owners_of(const Nodes& nodes) {
 // The holders that keep this waiter out for as long as they wait themselves. Any other holder lets
 // go in time. So does a revoked one, and one's own, which can only be an orphan.
 std::vector<std::string_view> blockers(const Node& node, Time now, const Owners& waiting) {
-    Company company;
+    HolderSet holder_set;
     std::vector<std::string_view> holders;
     for (const auto* grant : grants(*node.row)) {
         if (grant->state == State::held && grant->active(now) && waiting.contains(grant->owner) &&
             grant->owner != node.waiter->owner) {
-            company.add(*grant);
+            holder_set.add(*grant);
             holders.emplace_back(grant->owner);
         }
     }
-    if (company.admits(node.waiter->mode, node.waiter->limit)) holders.clear();
+    if (holder_set.admits(node.waiter->mode, node.waiter->limit)) holders.clear();
     return holders;
 }
 

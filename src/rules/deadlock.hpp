@@ -15,7 +15,7 @@ struct Wait {
 };
 
 /// The cycle that the waiter `id` closed, starting with it; empty if it closed none. `rows` are
-/// all the settled rows that have waiters.
+/// all the rows that have waiters, after drop_expired().
 ///
 /// Waits are replayed from the oldest. One that could then never be granted closed a cycle, and is
 /// taken out. So every reader picks the same victims, one for each cycle, and none for a chain.

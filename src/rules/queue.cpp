@@ -19,27 +19,27 @@ void set_turn(Row& row, Time now, Time start) {
 
 }  // namespace
 
-void Company::add(const Claim& claim) {
+void HolderSet::add(const Claim& claim) {
     ++count_;
     limit_ = std::min(limit_, effective(claim.limit));
     exclusive_ = exclusive_ || claim.mode == Mode::exclusive;
 }
 
-bool Company::admits(Mode mode, std::size_t limit) const {
+bool HolderSet::admits(Mode mode, std::size_t limit) const {
     if (mode == Mode::exclusive) return count_ == 0;
     return !exclusive_ && count_ < std::min(limit_, effective(limit));
 }
 
 bool admits(const Row& row, Time now, Mode mode, std::size_t limit, std::size_t ahead) {
-    Company company;
+    HolderSet holder_set;
     for (const auto* grant : grants(row)) {
-        if (grant->active(now)) company.add(*grant);
+        if (grant->active(now)) holder_set.add(*grant);
     }
-    for (std::size_t i = 0; i < ahead; ++i) company.add(row.queue[i]);
-    return company.admits(mode, limit);
+    for (std::size_t i = 0; i < ahead; ++i) holder_set.add(row.queue[i]);
+    return holder_set.admits(mode, limit);
 }
 
-std::vector<Grant> settle(Row& row, Time now, std::string_view alive) {
+std::vector<Grant> drop_expired(Row& row, Time now, std::string_view alive) {
     // A turn that no write has started began with the last thing that could have brought it.
     Time last_event = std::max(row.modified, std::min(row.exclusive.expires_at, now));
     const auto expired = [&](const Claim& claim) {
@@ -50,7 +50,7 @@ std::vector<Grant> settle(Row& row, Time now, std::string_view alive) {
 
     std::vector<Grant> lapsed;
     for (const auto& grant : row.shared) {
-        if (!grant.active(now) && grant.standing()) lapsed.push_back(grant);
+        if (!grant.active(now) && grant.open()) lapsed.push_back(grant);
     }
     std::erase_if(row.shared, expired);
     std::erase_if(row.queue, [&](const Waiter& w) { return w.id != alive && expired(w); });
@@ -74,7 +74,7 @@ std::int64_t next_version(const Row& row, Time now) {
     return std::max(row.version + 1, now.time_since_epoch().count());
 }
 
-void seal(Row& row, Time now) {
+void bump_version(Row& row, Time now) {
     row.version = next_version(row, now);
     row.modified = now;
     std::erase_if(row.shared, [&](const Grant& grant) { return !grant.active(now); });
@@ -91,7 +91,7 @@ Time next_change(const Row& row, Time now) {
     return first;
 }
 
-const Claim* in_the_way(const Row& row, Time now) {
+const Claim* find_blocker(const Row& row, Time now) {
     if (row.exclusive.active(now)) return &row.exclusive;
     if (!row.shared.empty()) return &row.shared.back();
     return row.queue.empty() ? nullptr : &row.queue.front();
@@ -101,7 +101,7 @@ Duration since_hand_off(const Row& row, Time now) {
     if (!row.queue.empty() && row.queue.front().turn_ends != Time{}) {
         return now - (row.queue.front().turn_ends - turn);
     }
-    const auto* holder = in_the_way(row, now);
+    const auto* holder = find_blocker(row, now);
     return holder != nullptr ? now - holder->since : Duration{};
 }
 

@@ -5,13 +5,8 @@
 
 namespace caslock::rules {
 
-/// How long the head of the queue has to take a lock that is free for it.
-inline constexpr Duration turn = std::chrono::milliseconds{1500};
-/// How long a waiter's claim lasts. The waiter refreshes it when half of that is left.
-inline constexpr Duration waiter_lease = std::chrono::seconds{20};
-
 /// A set of claims that are taken to hold a lock together.
-class Company {
+class HolderSet {
 public:
     void add(const Claim& claim);
     [[nodiscard]] bool admits(Mode mode, std::size_t limit) const;
@@ -29,21 +24,22 @@ bool admits(const Row& row, Time now, Mode mode, std::size_t limit, std::size_t 
 /// Drops shared holds and waiters that have expired, and heads that missed their turn; but not
 /// the waiter `alive`. Every reader comes to the same result, so it needs no write. Returns the
 /// shared holds that expired unreleased.
-std::vector<Grant> settle(Row& row, Time now, std::string_view alive = {});
+std::vector<Grant> drop_expired(Row& row, Time now, std::string_view alive = {});
 
-/// Ends a change to a settled row: raises the version, and starts the head's turn if it has come.
-void seal(Row& row, Time now);
+/// Ends a change: raises the version, and starts the head's turn if it has come. This and the
+/// functions below take a row that drop_expired() has seen.
+void bump_version(Row& row, Time now);
 
-/// The version that seal() will give.
+/// The version that bump_version() will give.
 std::int64_t next_version(const Row& row, Time now);
 
-/// The first instant after `now` at which time alone may let a waiter of this settled row on.
+/// The first instant after `now` at which time alone may let a waiter on.
 Time next_change(const Row& row, Time now);
 
-/// Of a settled row: the youngest holder, or else the head of the queue. Null if there is neither.
-const Claim* in_the_way(const Row& row, Time now);
+/// The youngest holder, or else the head of the queue. Null if there is neither.
+const Claim* find_blocker(const Row& row, Time now);
 
-/// How long ago a settled row's lock last changed hands, or came free for the head.
+/// How long ago the lock last changed hands, or came free for the head.
 Duration since_hand_off(const Row& row, Time now);
 
 }  // namespace caslock::rules

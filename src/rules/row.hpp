@@ -1,7 +1,7 @@
 // One lock, as a value.
 #pragma once
 
-#include <caslock/types.hpp>
+#include "rules/format.hpp"
 
 #include <optional>
 #include <string>
@@ -9,15 +9,6 @@
 #include <vector>
 
 namespace caslock::rules {
-
-/// Versions, tokens and times stay below this, so that any JSON reader holds them exactly.
-inline constexpr std::int64_t number_limit = std::int64_t{1} << 53;
-
-/// A grant id is its Client's tag, then a part that is new for each acquisition.
-inline constexpr std::size_t tag_length = 6;
-inline constexpr std::size_t id_length = 15;
-
-inline std::string_view client_tag(std::string_view id) { return id.substr(0, tag_length); }
 
 enum class State { free, held, detached, revoked };
 
@@ -47,7 +38,7 @@ struct Grant : Claim {
     std::string note{};
 
     /// Neither released nor revoked.
-    [[nodiscard]] bool standing() const { return state == State::held || state == State::detached; }
+    [[nodiscard]] bool open() const { return state == State::held || state == State::detached; }
     bool operator==(const Grant&) const = default;
 };
 

@@ -1,7 +1,7 @@
 #include "parsers.hpp"
 #include "rules/acquire.hpp"
 #include "rules/claims_codec.hpp"
-#include "rules/mend.hpp"
+#include "rules/revoke.hpp"
 
 namespace caslock::fuzz {
 

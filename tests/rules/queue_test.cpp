@@ -1,7 +1,7 @@
 #include "rules/queue.hpp"
 
 #include "rows.hpp"
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 
 #include <gtest/gtest.h>
 

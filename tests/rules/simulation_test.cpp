@@ -2,9 +2,9 @@
 #include "property.hpp"
 #include "rows.hpp"
 #include "rules/claims_codec.hpp"
-#include "rules/hold.hpp"
-#include "rules/mend.hpp"
+#include "rules/grant.hpp"
 #include "rules/queue.hpp"
+#include "rules/revoke.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -12,7 +12,7 @@
 namespace caslock::test {
 namespace {
 
-using rules::Standing;
+using rules::GrantStatus;
 
 // One acquisition, as its caller sees it.
 struct Caller {
@@ -42,7 +42,7 @@ public:
             case 4:
                 return below(2) == 0 ? keep(caller) : give_up(caller);
             case 5:
-                return mend(caller);
+                return revoke_or_reap(caller);
             case 6:
                 return all_look_and_pass();
             default:
@@ -128,17 +128,17 @@ private:
 
     void renew(Caller& caller) {
         const auto& request = caller.request;
-        Standing standing{};
-        apply([&](auto& row) { standing = rules::renew(row, now_, request.id, request.lease); });
-        if (standing != Standing::held) return;
+        GrantStatus status{};
+        apply([&](auto& row) { status = rules::renew(row, now_, request.id, request.lease); });
+        if (status != GrantStatus::held) return;
         RC_ASSERT(caller.safe_until > now_);
         caller.safe_until = std::max(caller.safe_until, now_ + request.lease);
     }
 
     void keep(Caller& caller) {
-        Standing standing{};
-        apply([&](auto& row) { standing = rules::keep_for(row, now_, caller.request.id, 5s); });
-        if (standing != Standing::held) return;
+        GrantStatus status{};
+        apply([&](auto& row) { status = rules::keep_for(row, now_, caller.request.id, 5s); });
+        if (status != GrantStatus::held) return;
         caller.kept_until = now_ + 5s;
         caller.safe_until = std::max(caller.safe_until, caller.kept_until);
     }
@@ -156,7 +156,7 @@ private:
     }
 
     // Neither may shorten what a holder was promised.
-    void mend(const Caller& caller) {
+    void revoke_or_reap(const Caller& caller) {
         apply([&](auto& row) {
             if (below(2) == 0) {
                 rules::reap(row, now_, one_of<Duration>({2s, forever}));

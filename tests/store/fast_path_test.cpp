@@ -1,7 +1,7 @@
 // The fast path's SQL against the pure rules, on random rows of a real table.
 #include "../rules/property.hpp"
 #include "../rules/rows.hpp"
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 #include "rules/queue.hpp"
 #include "store/store.hpp"
 #include "support/backend_test.hpp"
@@ -148,12 +148,12 @@ private:
                 rules::acquire(expected, now, request, rules::IfBusy::leave).token.value_or(0) ==
                 outcome.token);
         } else {
-            RC_ASSERT((what == Fast::renew
-                           ? rules::renew(expected, now, request.id, request.lease)
-                           : rules::release(expected, now, request.id)) == rules::Standing::held);
+            RC_ASSERT((what == Fast::renew ? rules::renew(expected, now, request.id, request.lease)
+                                           : rules::release(expected, now, request.id)) ==
+                      rules::GrantStatus::held);
         }
         // SQL leaves the head's turn for readers to work out.
-        rules::settle(written, now);
+        rules::drop_expired(written, now);
         RC_ASSERT(written == expected);
     }
 
@@ -163,17 +163,17 @@ private:
         const auto& row = given.before.row;
         const auto now = given.before.now;
         const auto& grant = row.exclusive;
-        const auto standing = rules::standing(row, now, given.request.id);
+        const auto status = rules::status_of(row, now, given.request.id);
         if (outcome.done) {
             // A batch that only counts its rows cannot tell a release from one that was not needed.
             RC_ASSERT(batched && (what == Fast::release
-                                      ? standing == rules::Standing::gone
-                                      : what == Fast::renew && standing == rules::Standing::held));
+                                      ? status == rules::GrantStatus::gone
+                                      : what == Fast::renew && status == rules::GrantStatus::held));
             return;
         }
         RC_ASSERT(!given.before.exists || outcome.seen.row == row);
         if (what != Fast::acquire) {
-            RC_ASSERT(standing != rules::Standing::held || grant.state == State::detached);
+            RC_ASSERT(status != rules::GrantStatus::held || grant.state == State::detached);
         } else if (Time{Duration{row.version}} < now + (batched ? 0s : store::max_version_lead)) {
             RC_ASSERT(grant.state != State::free || grant.active(now) || !row.queue.empty());
         }

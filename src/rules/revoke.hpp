@@ -1,4 +1,4 @@
-// What others do to a hold that is stuck. See rules/acquire.hpp for how a rule is applied.
+// Revoking and reaping. See rules/acquire.hpp for how a rule is applied.
 #pragma once
 
 #include "rules/row.hpp"

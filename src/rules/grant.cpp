@@ -1,4 +1,4 @@
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 
 #include "rules/queue.hpp"
 
@@ -8,47 +8,47 @@ namespace caslock::rules {
 namespace {
 
 template <class Change>
-Standing change_if_held(Row& row, Time now, std::string_view id, Change change) {
-    const auto found = standing(row, now, id);
-    if (found == Standing::held) {
+GrantStatus change_if_held(Row& row, Time now, std::string_view id, Change change) {
+    const auto found = status_of(row, now, id);
+    if (found == GrantStatus::held) {
         change(*find_grant(row, id));
-        settle(row, now);
-        seal(row, now);
+        drop_expired(row, now);
+        bump_version(row, now);
     }
     return found;
 }
 
 }  // namespace
 
-Standing standing(const Row& row, Time now, std::string_view id) {
+GrantStatus status_of(const Row& row, Time now, std::string_view id) {
     const auto* grant = find_grant(row, id);
     if (grant == nullptr || !grant->active(now) || grant->state == State::free) {
-        return Standing::gone;
+        return GrantStatus::gone;
     }
-    return grant->state == State::revoked ? Standing::revoked : Standing::held;
+    return grant->state == State::revoked ? GrantStatus::revoked : GrantStatus::held;
 }
 
-Standing renew(Row& row, Time now, std::string_view id, Duration lease) {
+GrantStatus renew(Row& row, Time now, std::string_view id, Duration lease) {
     return change_if_held(row, now, id, [&](Grant& grant) {
         grant.expires_at = std::max(grant.expires_at, now + lease);
     });
 }
 
-Standing keep_for(Row& row, Time now, std::string_view id, Duration duration) {
+GrantStatus keep_for(Row& row, Time now, std::string_view id, Duration duration) {
     return change_if_held(row, now, id, [&](Grant& grant) {
         grant.hold_until = std::max(grant.hold_until, now + duration);
         grant.expires_at = std::max(grant.expires_at, grant.hold_until);
     });
 }
 
-Standing release(Row& row, Time now, std::string_view id) {
-    const auto found = standing(row, now, id);
+GrantStatus release(Row& row, Time now, std::string_view id) {
+    const auto found = status_of(row, now, id);
     const auto* grant = find_grant(row, id);
     // One that expired is marked too, so that it raises no alarm.
-    if (grant == nullptr || (found == Standing::gone && !grant->standing())) return found;
-    settle(row, now);
-    if (auto* settled = find_grant(row, id)) let_go(*settled, now);
-    seal(row, now);
+    if (grant == nullptr || (found == GrantStatus::gone && !grant->open())) return found;
+    drop_expired(row, now);
+    if (auto* left = find_grant(row, id)) end_grant(*left, now);
+    bump_version(row, now);
     return found;
 }
 
@@ -69,7 +69,7 @@ Time revives_at(const Row& before, const Row& next) {
     return first;
 }
 
-void let_go(Grant& grant, Time now) {
+void end_grant(Grant& grant, Time now) {
     if (grant.state == State::revoked) {
         grant.expires_at = std::min(grant.expires_at, std::max(grant.hold_until, now));
     } else {

@@ -1,6 +1,6 @@
-#include "rules/mend.hpp"
+#include "rules/revoke.hpp"
 
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 #include "rules/queue.hpp"
 
 #include <caslock/text.hpp>
@@ -20,7 +20,7 @@ void keep_evidence(Row& row, const Grant& revoked) {
 
 std::vector<Grant> revoke(Row& row, Time now, std::span<const Token> tokens,
                           std::string_view reason, Force force) {
-    settle(row, now);
+    drop_expired(row, now);
     std::vector<Grant> revoked;
     for (auto* grant : grants(row)) {
         if (!grant->active(now) || std::ranges::count(tokens, grant->token) == 0) continue;
@@ -34,24 +34,24 @@ std::vector<Grant> revoke(Row& row, Time now, std::span<const Token> tokens,
     }
     if (revoked.empty()) return revoked;
     if (revoked.back().mode == Mode::shared) keep_evidence(row, revoked.back());
-    seal(row, now);
+    bump_version(row, now);
     return revoked;
 }
 
 Reaping reap(Row& row, Time now, Duration held_longer) {
     const auto claims_before = row.shared.size() + row.queue.size();
-    Reaping reaping{.freed = settle(row, now), .revoked = {}};
-    if (row.exclusive.standing() && !row.exclusive.active(now)) {
+    Reaping reaping{.freed = drop_expired(row, now), .revoked = {}};
+    if (row.exclusive.open() && !row.exclusive.active(now)) {
         reaping.freed.push_back(row.exclusive);
-        let_go(row.exclusive, now);
+        end_grant(row.exclusive, now);
     }
     if (!reaping.freed.empty() || row.shared.size() + row.queue.size() < claims_before) {
-        seal(row, now);
+        bump_version(row, now);
     }
 
     std::vector<Token> too_old;
     for (const auto* grant : grants(row)) {
-        if (grant->standing() && now - grant->since > held_longer) {
+        if (grant->open() && now - grant->since > held_longer) {
             reaping.revoked.push_back(*grant);
             too_old.push_back(grant->token);
         }

@@ -1,14 +1,14 @@
-#include "rules/hold.hpp"
+#include "rules/grant.hpp"
 
 #include "rows.hpp"
-#include "rules/mend.hpp"
+#include "rules/revoke.hpp"
 
 #include <gtest/gtest.h>
 
 namespace caslock::test {
 namespace {
 
-using rules::Standing;
+using rules::GrantStatus;
 
 class Holds : public testing::TestWithParam<Mode> {
 protected:
@@ -28,11 +28,11 @@ INSTANTIATE_TEST_SUITE_P(, Holds, testing::Values(Mode::exclusive, Mode::shared)
 TEST_P(Holds, EndExactlyWithTheLease) {
     EXPECT_FALSE(is_free_at(start + 30s - 1us));
     EXPECT_TRUE(is_free_at(start + 30s));
-    EXPECT_EQ(rules::renew(row, start + 30s, request.id, 30s), Standing::gone);
+    EXPECT_EQ(rules::renew(row, start + 30s, request.id, 30s), GrantStatus::gone);
 }
 
 TEST_P(Holds, AreNotShortenedByARenewal) {
-    EXPECT_EQ(rules::renew(row, start, request.id, 1s), Standing::held);
+    EXPECT_EQ(rules::renew(row, start, request.id, 1s), GrantStatus::held);
     EXPECT_FALSE(is_free_at(start + 29s));
 }
 
@@ -61,7 +61,7 @@ TEST_P(Holds, GetTheMinimumHoldOfTheRequestThatAdoptsThem) {
 }
 
 TEST_P(Holds, IgnoreAnotherGrantsRelease) {
-    EXPECT_EQ(rules::release(row, start, request_of("other").id), Standing::gone);
+    EXPECT_EQ(rules::release(row, start, request_of("other").id), GrantStatus::gone);
     EXPECT_FALSE(is_free_at(start));
 }
 
@@ -72,7 +72,7 @@ TEST_P(Holds, StayFreeAndTokensRiseWhenTheClockStepsBack) {
 
 TEST_P(Holds, OutlastARevocationUntilTheirLeaseEnds) {
     rules::revoke(row, start, {&token, 1}, "stuck", rules::Force::at_lease_end);
-    EXPECT_EQ(rules::renew(row, start + 1s, request.id, 30s), Standing::revoked);
+    EXPECT_EQ(rules::renew(row, start + 1s, request.id, 30s), GrantStatus::revoked);
     EXPECT_FALSE(is_free_at(start + 29s));
     EXPECT_TRUE(is_free_at(start + 30s));
 }

@@ -1,0 +1,31 @@
+// The constants of table format 1. Every client of a table must agree on them.
+#pragma once
+
+#include <caslock/types.hpp>
+
+#include <string_view>
+
+namespace caslock::rules {
+
+/// Versions, tokens and times stay below this, so that any JSON reader holds them exactly.
+inline constexpr std::int64_t number_limit = std::int64_t{1} << 53;
+
+/// A grant id is its Client's tag, then a part that is new for each acquisition.
+inline constexpr std::size_t tag_length = 6;
+inline constexpr std::size_t id_length = 15;
+/// Ends the id of a detached hold, since its state no longer tells once it is revoked.
+inline constexpr char detached_mark = '.';
+
+inline std::string_view client_tag(std::string_view id) { return id.substr(0, tag_length); }
+
+/// The first claim's id starts at this character of `claims`, counted from 1.
+inline constexpr std::size_t head_id_position = 8;
+/// SQL takes this for the end of a waiter's claim, so no value in one may hold it.
+inline constexpr char claim_end = '}';
+
+/// How long the head of the queue has to take a lock that is free for it.
+inline constexpr Duration turn = std::chrono::milliseconds{1500};
+/// How long a waiter's claim lasts. The waiter refreshes it when half of that is left.
+inline constexpr Duration waiter_lease = std::chrono::seconds{20};
+
+}  // namespace caslock::rules
