@@ -18,10 +18,10 @@ std::vector<rules::Wait> find_cycle(Table& table, std::string_view id, Call call
     Time time;
     for (auto& seen : table.store().claimed(call)) {
         time = seen.now;
-        rules::drop_expired(seen.row, seen.now, id);
+        rules::drop_expired(seen.row, seen.now, rules::client_tag(id));
         rows.push_back(std::move(seen.row));
     }
-    return rules::find_deadlock(rows, time, id);
+    return rules::find_deadlocks(rows, time)[std::string{id}];
 }
 
 std::string describe(const std::vector<rules::Wait>& cycle) {

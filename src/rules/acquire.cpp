@@ -36,9 +36,10 @@ bool has_room(const Row& row, IfBusy if_busy) {
 }  // namespace
 
 Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
-    auto lapsed = drop_expired(row, now, request.id);
+    auto lapsed = drop_expired(row, now, client_tag(request.id));
     if (const auto* own = find_grant(row, request.id); own != nullptr && own->active(now)) {
         const auto token = own->token;
+        std::erase_if(row.queue, [&](const Waiter& waiter) { return waiter.id == request.id; });
         const auto min_hold_left = own->since + request.min_hold - now;
         if (request.min_hold > Duration{} && min_hold_left > Duration{}) {
             keep_for(row, now, request.id, min_hold_left);
@@ -66,7 +67,7 @@ Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
         if (!has_room(row, if_busy)) return {};
         // The version orders arrivals even when the clock does not.
         const Time since{Duration{next_version(row, now)}};
-        row.queue.push_back({claim_of(request, since, now + waiter_lease)});
+        row.queue.push_back({claim_of(request, since, now + waiter_lease), Time{}, 1});
         bump_version(row, now);
     } else if (place->expires_at < now + waiter_lease / 2) {
         place->expires_at = now + waiter_lease;
@@ -76,7 +77,7 @@ Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
 }
 
 void withdraw(Row& row, Time now, std::string_view id) {
-    drop_expired(row, now, id);
+    drop_expired(row, now, client_tag(id));
     if (std::erase_if(row.queue, [&](const Waiter& waiter) { return waiter.id == id; }) > 0) {
         bump_version(row, now);
     }

@@ -12,9 +12,10 @@ namespace {
 
 using Json = nlohmann::json;
 
-// id, owner, state, note; limit, since, expiry, token, minimum hold, end of turn.
+// id, owner, state, note; limit, since, expiry, token, minimum hold, end of turn, run length,
+// next look.
 constexpr std::string_view text_keys = "iosn";
-constexpr std::string_view number_keys = "laethd";
+constexpr std::string_view number_keys = "laethdcw";
 
 bool is_one_of(std::string_view keys, std::string_view key) {
     return key.size() == 1 && keys.find(key.front()) != std::string_view::npos;
@@ -44,6 +45,31 @@ void open_claim(std::string& out, const Claim& claim) {
     append_time(out, 'a', claim.since);
     append_time(out, 'e', claim.expires_at);
     out += claim.unknown_keys;
+}
+
+void append_waiter(std::string& out, const Waiter& waiter) {
+    open_claim(out, waiter);
+    if (waiter.run_length > 0)
+        append_number(out, 'c', static_cast<std::int64_t>(waiter.run_length));
+    append_time(out, 'w', waiter.next_look);
+    append_time(out, 'd', waiter.turn_ends);
+    out += claim_end;
+}
+
+void append_grant(std::string& out, const Grant& grant) {
+    open_claim(out, grant);
+    append_text(out, 's', to_string(grant.state));
+    append_number(out, 't', grant.token);
+    append_time(out, 'h', grant.hold_until);
+    append_text(out, 'n', grant.note);
+    out += claim_end;
+}
+
+// The text of one claim, before and after the number of `key`.
+std::pair<std::string, std::string> split_at_number(const std::string& claim, char key) {
+    const std::string label{',', '"', key, '"', ':'};
+    const auto number = claim.find(label) + label.size();
+    return {claim.substr(1, number - 1), claim.substr(claim.find_first_of(",}", number))};
 }
 
 // Every poll of a long queue parses it, and a document tree would cost three times as much.
@@ -88,7 +114,9 @@ public:
         if (key_ == 'e') claim_.expires_at = time;
         if (key_ == 't') claim_.token = static_cast<Token>(number);
         if (key_ == 'h') claim_.hold_until = time;
-        if (key_ == 'd') turn_ends_ = time;
+        if (key_ == 'd') waiter_.turn_ends = time;
+        if (key_ == 'w') waiter_.next_look = time;
+        if (key_ == 'c') waiter_.run_length = std::min<std::size_t>(number, max_run_length);
         return is_one_of(number_keys, {&key_, 1});
     }
 
@@ -119,12 +147,13 @@ private:
     bool finish_claim() {
         auto claim = std::exchange(claim_, {});
         const auto state = std::exchange(state_, {});
-        const auto turn_ends = std::exchange(turn_ends_, {});
+        auto waiter = std::exchange(waiter_, {});
         if (claim.id.empty() || claim.expires_at == Time{}) return false;
         if (!state) {
             // Arrival order is also the order of `since`, which deadlock detection relies on.
             if (!row_.queue.empty() && row_.queue.back().since >= claim.since) return false;
-            row_.queue.push_back({std::move(static_cast<Claim&>(claim)), turn_ends});
+            static_cast<Claim&>(waiter) = std::move(static_cast<Claim&>(claim));
+            row_.queue.push_back(std::move(waiter));
             return row_.shared.empty();
         }
         claim.state = *state;
@@ -136,7 +165,7 @@ private:
     char key_ = unknown;
     Grant claim_;
     std::optional<State> state_;
-    Time turn_ends_;
+    Waiter waiter_;  // Only what a Grant lacks.
     bool met_unknown_keys_ = false;
 };
 
@@ -167,29 +196,28 @@ void append_json(std::string& out, std::string_view text) {
 
 std::string encode_claims(const Row& row) {
     std::string out;
-    for (const auto& waiter : row.queue) {
-        open_claim(out, waiter);
-        append_time(out, 'd', waiter.turn_ends);
-        out += '}';
-    }
-    for (const auto& grant : row.shared) {
-        open_claim(out, grant);
-        append_text(out, 's', to_string(grant.state));
-        append_number(out, 't', grant.token);
-        append_time(out, 'h', grant.hold_until);
-        append_text(out, 'n', grant.note);
-        out += '}';
-    }
+    for (const auto& waiter : row.queue) append_waiter(out, waiter);
+    for (const auto& grant : row.shared) append_grant(out, grant);
     if (!out.empty()) out += ']';
     return out;
 }
 
+std::string encode_claim(const Grant& grant) {
+    std::string text;
+    append_grant(text, grant);
+    return text.substr(1);
+}
+
 std::pair<std::string, std::string> encode_around_arrival(const Waiter& waiter) {
     std::string text;
-    open_claim(text, waiter);
-    constexpr std::string_view key = ",\"a\":";
-    const auto number = text.find(key) + key.size();
-    return {text.substr(1, number - 1), text.substr(text.find(',', number)) + '}'};
+    append_waiter(text, waiter);
+    return split_at_number(text, 'a');
+}
+
+std::pair<std::string, std::string> encode_around_token(const Grant& grant) {
+    std::string text;
+    append_grant(text, grant);
+    return split_at_number(text, 't');
 }
 
 bool decode_claims(std::string_view text, Row& row) {

@@ -90,7 +90,7 @@ std::vector<Wait> cycle_of_youngest(const Nodes& stuck, Time now) {
 
 }  // namespace
 
-std::vector<Wait> find_deadlock(std::span<const Row> rows, Time now, std::string_view id) {
+Cycles find_deadlocks(std::span<const Row> rows, Time now) {
     Nodes all;
     for (const auto& row : rows) {
         for (const auto& waiter : row.queue) all.push_back({&row, &waiter});
@@ -98,16 +98,16 @@ std::vector<Wait> find_deadlock(std::span<const Row> rows, Time now, std::string
     std::ranges::sort(all, {},
                       [](const Node& n) { return std::tie(n.waiter->since, n.waiter->id); });
 
+    Cycles cycles;
     Nodes replayed;
     for (const auto& node : stuck_among(all, now)) {
         replayed.push_back(node);
         const auto stuck = stuck_among(replayed, now);
-        if (node.waiter->id == id) {
-            return stuck.empty() ? std::vector<Wait>{} : cycle_of_youngest(stuck, now);
-        }
-        if (!stuck.empty()) replayed.pop_back();
+        if (stuck.empty()) continue;
+        cycles[node.waiter->id] = cycle_of_youngest(stuck, now);
+        replayed.pop_back();
     }
-    return {};
+    return cycles;
 }
 
 }  // namespace caslock::rules

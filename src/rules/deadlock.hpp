@@ -2,6 +2,7 @@
 
 #include "rules/row.hpp"
 
+#include <map>
 #include <span>
 
 namespace caslock::rules {
@@ -14,11 +15,13 @@ struct Wait {
     bool operator==(const Wait&) const = default;
 };
 
-/// The cycle that the waiter `id` closed, starting with it; empty if it closed none. `rows` are
-/// all the rows that have waiters, after drop_expired().
+/// By the id of each waiter that closed a cycle: that cycle, starting with it.
+using Cycles = std::map<std::string, std::vector<Wait>>;
+
+/// `rows` are all the rows that have waiters, after drop_expired().
 ///
 /// Waits are replayed from the oldest. One that could then never be granted closed a cycle, and is
 /// taken out. So every reader picks the same victims, one for each cycle, and none for a chain.
-std::vector<Wait> find_deadlock(std::span<const Row> rows, Time now, std::string_view id);
+Cycles find_deadlocks(std::span<const Row> rows, Time now);
 
 }  // namespace caslock::rules

@@ -27,5 +27,7 @@ inline constexpr char claim_end = '}';
 inline constexpr Duration turn = std::chrono::milliseconds{1500};
 /// How long a waiter's claim lasts. The waiter refreshes it when half of that is left.
 inline constexpr Duration waiter_lease = std::chrono::seconds{20};
+/// The most waiters that one claim stands for.
+inline constexpr std::size_t max_run_length = 100'000;
 
 }  // namespace caslock::rules

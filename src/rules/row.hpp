@@ -3,6 +3,7 @@
 
 #include "rules/format.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,7 +46,13 @@ struct Grant : Claim {
 struct Waiter : Claim {
     /// Set on the head of the queue once it may take the lock. It is dropped if it misses this.
     Time turn_ends{};
+    /// How many waiters of one client this claim stands for. They came one after another and ask
+    /// for the same mode; the claim names the first. 0 if release 1.0 wrote it, for one waiter.
+    std::size_t run_length{};
+    /// Its client may not look at the row before then, so its turn does not start earlier.
+    Time next_look{};
 
+    [[nodiscard]] std::size_t count() const { return std::max<std::size_t>(run_length, 1); }
     bool operator==(const Waiter&) const = default;
 };
 

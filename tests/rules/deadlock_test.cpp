@@ -83,8 +83,9 @@ RC_GTEST_PROP(Deadlocks, FailJustTheWaitsThatClosedACycle, ()) {
     }
     RC_TAG(victims.size());
 
+    auto cycles = rules::find_deadlocks(rows, start + 1s);
     for (const auto& wait : waits) {
-        const auto cycle = rules::find_deadlock(rows, start + 1s, wait.id);
+        const auto cycle = cycles[wait.id];
         RC_ASSERT(cycle.empty() != victims.contains(wait.owner));
         if (cycle.empty()) continue;
         RC_ASSERT(cycle.front().owner == wait.owner);
@@ -106,10 +107,10 @@ TEST(Deadlocks, ALongRingHasOneVictimAndAChainHasNone) {
     for (std::size_t i = 0; i < length; ++i) ask(rows[i], start, session(i));
     for (std::size_t i = 0; i < length; ++i) {
         ask(rows[i], start + 1ms * (i + 1), session(i + 1));
-        EXPECT_EQ(rules::find_deadlock(rows, start, session(i + 1).id).size(),
+        EXPECT_EQ(rules::find_deadlocks(rows, start)[session(i + 1).id].size(),
                   i + 1 == length ? length : 0);
     }
-    EXPECT_TRUE(rules::find_deadlock(rows, start, session(1).id).empty());
+    EXPECT_EQ(rules::find_deadlocks(rows, start).size(), 1);
 }
 
 }  // namespace

@@ -56,6 +56,35 @@ TEST(Queue, ReadersQueueBehindAWaitingWriter) {
     EXPECT_EQ(ask(row, start, request_of("second", Mode::shared)).position, 1U);
 }
 
+TEST(Queue, ATurnStartsNoEarlierThanTheLookThatTheClaimAnnounced) {
+    auto row = held_with_waiters({request_of("asleep"), request_of("next")});
+    row.queue.front().next_look = start + 8s;
+    rules::release(row, start, request_of("holder").id);
+    EXPECT_EQ(ask(row, start + 8s + rules::turn - 1us, request_of("next")).position, 1U);
+    EXPECT_TRUE(ask(row, start + 8s + rules::turn, request_of("next")).token);
+}
+
+TEST(Queue, ARunKeepsASeatForEachOfItsWaiters) {
+    auto row = held_with_waiters({request_of("run", Mode::shared, 3)});
+    row.queue.front().run_length = 3;
+    rules::release(row, start, request_of("holder").id);
+    EXPECT_EQ(ask(row, start, request_of("late", Mode::shared, 3)).position, 1U);
+}
+
+TEST(Queue, AClientsClaimsGoBackToThePlacesOfTheirArrivals) {
+    auto row = held_with_waiters({request_of("a"), request_of("b"), request_of("c")});
+    const auto before = row;
+    const std::string tag{rules::client_tag(before.queue[1].id)};
+    rules::replace_waiters(row, start, tag, {before.queue[1]});
+    EXPECT_EQ(row, before);
+
+    rules::replace_waiters(row, start, tag, {});
+    EXPECT_EQ(row.queue.size(), 2);
+    rules::replace_waiters(row, start, tag, {before.queue[1]});
+    EXPECT_EQ(row.queue, before.queue);
+    EXPECT_GT(row.version, before.version);
+}
+
 TEST(Queue, WhenFullItTakesOnlyThoseWhoHoldOtherLocks) {
     auto row = held_with_waiters({});
     for (std::size_t i = 0; i < max_queue_length; ++i) {
