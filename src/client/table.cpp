@@ -44,8 +44,7 @@ bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability dura
             auto unreserved = seen.row;
             rules::drop_expired(unreserved, seen.now);
             ++unreserved.version;
-            store_->swap(seen.row.version, unreserved, Time::max(), {}, Durability::relaxed, "",
-                         call);
+            store_->swap({seen.row.version, unreserved}, call);
         }
         return true;
     }
@@ -57,8 +56,9 @@ bool Table::commit(const Snapshot& seen, const rules::Row& next, Durability dura
     const bool ours = is_ours(head);
     const auto others = race.reserved(seen.asked_at) ? Time{} : seen.reserved_until;
     if ((others != Time{} && !race.urgent) ||
-        !store_->swap(seen.row.version, next, rules::revives_at(seen.row, next), others, durability,
-                      ours ? "" : head, call)) {
+        !store_->swap({seen.row.version, next, rules::revives_at(seen.row, next), others,
+                       durability, std::string{ours ? "" : head}},
+                      call)) {
         race.lose(now() - seen.asked_at);
         return false;
     }

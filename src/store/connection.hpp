@@ -30,6 +30,12 @@ struct Result {
     std::optional<Time> now{};  ///< If a row holds @now.
     bool read_only{};           ///< If a row holds @read_only.
     bool table_missing{};       ///< So the statement was not sent.
+
+    /// Of a write to one row that reports its new version; nothing if it matched no row.
+    [[nodiscard]] std::optional<std::int64_t> version() const {
+        if (count == 0) return std::nullopt;
+        return returns_rows ? rows[0][1].number : reported;
+    }
 };
 
 [[noreturn]] void fail_read_only();

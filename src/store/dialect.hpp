@@ -48,7 +48,7 @@ struct Write {
     std::string where{};
     /// Gives the id of the waiter to notify, or ''. Empty if there is never one.
     std::string_view wake{};
-    bool grants{};               ///< The caller needs each row's new version, as its token.
+    bool returns_version{};      ///< The caller needs each row's new version.
     std::string_view columns{};  ///< Of an insert.
 };
 

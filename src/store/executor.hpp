@@ -26,6 +26,7 @@ public:
     [[nodiscard]] bool reached() const { return reached_; }
     [[nodiscard]] Watchdog& watchdog() { return *watchdog_; }
 
+    void disconnect() { pool_.close_idle(); }
     /// No other call may be under way.
     void close();
 

@@ -47,6 +47,49 @@ std::string encode_batch(const Items& items, std::span<const Input> inputs) {
     return json + "}]";
 }
 
+Result send_steps(Executor& executor, Query query, const Items& items, Access access, Call call) {
+    if (items.size() == 1) {
+        return executor.run(query, parameters_of(*items.front().step), access, call);
+    }
+    query.shape = Shape::many;
+    query.long_text = std::ranges::any_of(items, [](const Item& item) {
+        return std::max(item.step->name.size(), item.step->note.size()) > short_text_bytes;
+    });
+    const auto batch = encode_batch(items, inputs_of(query.op));
+    return executor.run(query, {{"batch", batch}}, access, call);
+}
+
+Outcome& outcome_of(const Executor& executor, const Items& items, std::string_view name) {
+    const auto found = std::ranges::lower_bound(items, name, {}, &Item::name);
+    if (found == items.end() || found->name() != name) {
+        throw executor.to_error(
+            {Fault::mismatch, "its column name does not compare byte for byte"});
+    }
+    return *found->outcome;
+}
+
+// Fills in what each item has seen.
+void read_items(Executor& executor, const Items& items, Access access, Call call) {
+    const auto asked_at = detail::now();
+    auto result = send_steps(executor, {Op::read}, items, access, call);
+    const auto now = result.now ? *result.now : executor.now();
+    for (const auto& item : items) {
+        item.outcome->seen = {
+            .row = {.name = std::string{item.name()}}, .now = now, .asked_at = asked_at};
+    }
+    for (auto& row : result.rows) {
+        auto seen = to_snapshot(row, asked_at);
+        if (seen.exists) outcome_of(executor, items, seen.row.name).seen = std::move(seen);
+    }
+}
+
+Items sorted_items(std::span<const Step> steps, std::span<Outcome> outcomes) {
+    Items items;
+    for (std::size_t i = 0; i < steps.size(); ++i) items.push_back({&steps[i], &outcomes[i]});
+    std::ranges::sort(items, {}, &Item::name);
+    return items;
+}
+
 class FastPath {
 public:
     FastPath(Executor& executor, Fast what, Call call)
@@ -60,7 +103,7 @@ public:
         std::erase_if(items, std::mem_fn(&Item::done));
         if (items.empty()) return items;
 
-        read(items);
+        read_items(executor_, items, access(), call_);
         if (!result.returns_rows && result.count > 0) {
             for (const auto& item : items) infer(item, result.reported);
             if (what_ == Fast::release) infer_passed_on(items, result.count);
@@ -70,48 +113,21 @@ public:
     }
 
 private:
-    Result send(Query query, const Items& items) {
-        const auto access = what_ == Fast::acquire ? Access::create : Access::write;
-        if (items.size() == 1) {
-            return executor_.run(query, parameters_of(*items.front().step), access, call_);
-        }
-        query.shape = Shape::many;
-        query.long_text = std::ranges::any_of(items, [](const Item& item) {
-            return std::max(item.step->name.size(), item.step->note.size()) > short_text_bytes;
-        });
-        const auto batch = encode_batch(items, inputs_of(query.op));
-        return executor_.run(query, {{"batch", batch}}, access, call_);
-    }
-
-    Outcome& outcome_of(const Items& items, std::string_view name) const {
-        const auto found = std::ranges::lower_bound(items, name, {}, &Item::name);
-        if (found == items.end() || found->name() != name) {
-            throw executor_.to_error(
-                {Fault::mismatch, "its column name does not compare byte for byte"});
-        }
-        return *found->outcome;
+    [[nodiscard]] Access access() const {
+        return what_ == Fast::acquire ? Access::create : Access::write;
     }
 
     Result send_write(Op op, const Items& items) {
         const auto durability = what_ == Fast::release ? Durability::relaxed : Durability::process;
-        auto result = send({op, Shape::one, durability}, items);
+        auto result = send_steps(executor_, {op, Shape::one, durability}, items, access(), call_);
         wrote_ = wrote_ || result.count > 0;
         for (const auto& row : result.rows) {
-            outcome_of(items, row[0].text) = {.done = true, .token = row[1].number};
+            outcome_of(executor_, items, row[0].text) = {.done = true, .token = row[1].number};
         }
         if (!result.returns_rows && result.count == items.size()) {
             for (const auto& item : items) *item.outcome = {.done = true, .token = result.reported};
         }
         return result;
-    }
-
-    void read(const Items& items) {
-        const auto asked_at = detail::now();
-        for (const auto& item : items) item.outcome->seen = {};
-        for (auto& row : send({Op::read}, items).rows) {
-            auto seen = to_snapshot(row, asked_at);
-            if (seen.exists) outcome_of(items, seen.row.name).seen = std::move(seen);
-        }
     }
 
     // A statement that only counts its rows wrote some of them, at the time `reported`.
@@ -157,9 +173,7 @@ private:
 std::vector<Outcome> run_fast_path(Executor& executor, Fast what, std::span<const Step> steps,
                                    Call call) {
     std::vector<Outcome> outcomes(steps.size());
-    Items items;
-    for (std::size_t i = 0; i < steps.size(); ++i) items.push_back({&steps[i], &outcomes[i]});
-    std::ranges::sort(items, {}, &Item::name);
+    auto items = sorted_items(steps, outcomes);
 
     FastPath path{executor, what, call};
     try {
@@ -177,11 +191,23 @@ std::vector<Outcome> run_fast_path(Executor& executor, Fast what, std::span<cons
     }
 }
 
+std::vector<Snapshot> read_rows(Executor& executor, std::span<const std::string_view> names,
+                                Access access, Call call) {
+    if (names.empty()) return {};
+    std::vector<Step> steps;
+    steps.reserve(names.size());
+    for (const auto name : names) steps.push_back({name});
+    std::vector<Outcome> outcomes(steps.size());
+    read_items(executor, sorted_items(steps, outcomes), access, call);
+    std::vector<Snapshot> rows(steps.size());
+    std::ranges::transform(outcomes, rows.begin(),
+                           [](Outcome& each) { return std::move(each.seen); });
+    return rows;
+}
+
 std::optional<Token> run_take_turn(Executor& executor, const Step& step, Call call) {
-    const auto result = executor.run({Op::take_turn, Shape::one, Durability::process},
-                                     parameters_of(step), Access::write, call);
-    if (result.count == 0) return std::nullopt;
-    return result.returns_rows ? result.rows[0][1].number : result.reported;
+    const Query query{Op::take_turn, Shape::one, Durability::process};
+    return executor.run(query, parameters_of(step), Access::write, call).version();
 }
 
 }  // namespace caslock::store

@@ -9,6 +9,10 @@ namespace caslock::store {
 std::vector<Outcome> run_fast_path(Executor& executor, Fast what, std::span<const Step> steps,
                                    Call call);
 
+/// Store::read().
+std::vector<Snapshot> read_rows(Executor& executor, std::span<const std::string_view> names,
+                                Access access, Call call);
+
 std::optional<Token> run_take_turn(Executor& executor, const Step& step, Call call);
 
 }  // namespace caslock::store

@@ -209,6 +209,12 @@ Pool::Loan Pool::borrow(Call call) {
     }
 }
 
+void Pool::close_idle() {
+    // Under the mutex, so that a fork waits for it.
+    const std::scoped_lock lock{shared_->mutex};
+    close_all(std::exchange(shared_->idle, {}));
+}
+
 void Pool::close() {
     auto& pool = *shared_;
     std::unique_lock lock{pool.mutex};

@@ -38,6 +38,7 @@ public:
     /// Throws Failure by the deadline. The connection may be one that is not yet started.
     Loan borrow(Call call);
 
+    void close_idle();
     /// Closes the idle connections, and makes every borrow fail from now on.
     void close();
 

@@ -10,8 +10,6 @@
 namespace caslock::store {
 namespace {
 
-std::int64_t micros(Time time) { return time.time_since_epoch().count(); }
-
 class RowReader {
 public:
     explicit RowReader(std::span<Cell> cells) : cells_{cells} {}

@@ -5,6 +5,8 @@
 
 namespace caslock::store {
 
+inline std::int64_t micros(Time time) { return time.time_since_epoch().count(); }
+
 /// Takes the columns of statements.hpp. What does not make a valid row is reported as damage.
 Snapshot to_snapshot(std::span<Cell> cells, Instant asked_at);
 

@@ -51,26 +51,23 @@ std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access acce
     return rows;
 }
 
-Snapshot SqlStore::read(std::string_view name, Access access, Call call) {
-    auto rows = select(Op::read, {{"name", name}}, access, call);
-    auto seen = rows.empty() ? Snapshot{.now = executor_.now()} : std::move(rows[0]);
-    seen.row.name = name;
-    return seen;
+std::vector<Snapshot> SqlStore::read(std::span<const std::string_view> names, Access access,
+                                     Call call) {
+    return read_rows(executor_, names, access, call);
 }
 
 void SqlStore::create(std::string_view name, Call call) {
     executor_.run({Op::insert_free}, {{"name", name}}, Access::create, call);
 }
 
-bool SqlStore::enqueue(std::string_view name, const rules::Waiter& waiter, Time latest, Call call) {
+std::optional<Time> SqlStore::enqueue(std::string_view name, const rules::Waiter& waiter,
+                                      Time latest, Call call) {
     const auto [before, after] = rules::encode_around_arrival(waiter);
-    const Parameters parameters{{"name", name},
-                                {"id", waiter.id},
-                                {"before", before},
-                                {"after", after},
-                                {"latest", latest.time_since_epoch().count()},
-                                {"until", waiter.expires_at.time_since_epoch().count()}};
-    return executor_.run({Op::enqueue}, parameters, Access::write, call).count == 1;
+    const Parameters parameters{
+        {"name", name},   {"id", waiter.id},          {"before", before},
+        {"after", after}, {"latest", micros(latest)}, {"until", micros(waiter.expires_at)}};
+    const auto version = executor_.run({Op::enqueue}, parameters, Access::write, call).version();
+    return version ? std::optional{Time{Duration{*version}}} : std::nullopt;
 }
 
 std::optional<std::size_t> SqlStore::position(std::string_view name, std::string_view id,
@@ -89,16 +86,40 @@ bool SqlStore::reserve(std::string_view name, Duration duration, Call call) {
     return executor_.run({Op::reserve}, parameters, Access::write, call).count == 1;
 }
 
-bool SqlStore::swap(std::int64_t version, const rules::Row& next, Time latest, Time reserved_until,
-                    Durability durability, std::string_view wake, Call call) {
-    const auto claims = rules::encode_claims(next);
-    auto parameters = to_parameters(next, claims);
-    parameters.push_back({"version", version});
-    parameters.push_back({"latest", latest.time_since_epoch().count()});
-    parameters.push_back({"reserved", reserved_until.time_since_epoch().count()});
-    parameters.push_back({"wake", wake});
-    const Query query{Op::swap, Shape::one, durability};
-    return executor_.run(query, std::move(parameters), Access::write, call).count == 1;
+std::optional<std::int64_t> SqlStore::swap(const Swap& swap, Call call) {
+    const auto claims = rules::encode_claims(swap.next);
+    auto parameters = to_parameters(swap.next, claims);
+    parameters.push_back({"version", swap.version});
+    parameters.push_back({"latest", micros(swap.latest)});
+    parameters.push_back({"reserved", micros(swap.reserved_until)});
+    parameters.push_back({"wake", swap.wake});
+    const Query query{Op::swap, Shape::one, swap.durability};
+    return executor_.run(query, std::move(parameters), Access::write, call).version();
+}
+
+std::optional<Token> SqlStore::share(std::string_view name, const rules::Grant& grant, Time latest,
+                                     Durability durability, Call call) {
+    const auto [before, after] = rules::encode_around_token(grant);
+    const Parameters parameters{
+        {"name", name},   {"id", grant.id},           {"before", before},
+        {"after", after}, {"latest", micros(latest)}, {"until", micros(grant.expires_at)}};
+    const Query query{Op::share, Shape::one, durability};
+    return executor_.run(query, parameters, Access::write, call).version();
+}
+
+bool SqlStore::amend(const Amendment& amendment, Call call) {
+    const auto& after = amendment.after;
+    const auto old_claim = rules::encode_claim(amendment.before);
+    const auto new_claim = after ? rules::encode_claim(*after) : "";
+    const Parameters parameters{{"name", amendment.name},
+                                {"before", old_claim},
+                                {"after", new_claim},
+                                {"latest", micros(amendment.before.expires_at)},
+                                {"until", after ? micros(after->expires_at) : 0},
+                                {"wake", amendment.wake}};
+    const Query query{after ? Op::replace_claim : Op::remove_claim, Shape::one,
+                      amendment.durability};
+    return executor_.run(query, parameters, Access::write, call).count == 1;
 }
 
 void SqlStore::require_no_obstacle(std::string_view name, Call call) {

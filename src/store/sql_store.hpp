@@ -13,16 +13,20 @@ public:
              const ClientOptions& options, const Hooks& hooks);
 
     std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) override;
-    Snapshot read(std::string_view name, Access access, Call call) override;
+    using Store::read;
+    std::vector<Snapshot> read(std::span<const std::string_view> names, Access access,
+                               Call call) override;
     void create(std::string_view name, Call call) override;
-    bool enqueue(std::string_view name, const rules::Waiter& waiter, Time latest,
-                 Call call) override;
+    std::optional<Time> enqueue(std::string_view name, const rules::Waiter& waiter, Time latest,
+                                Call call) override;
     std::optional<std::size_t> position(std::string_view name, std::string_view id,
                                         Call call) override;
     std::optional<Token> take_turn(const Step& step, Call call) override;
     bool reserve(std::string_view name, Duration duration, Call call) override;
-    bool swap(std::int64_t version, const rules::Row& next, Time latest, Time reserved_until,
-              Durability durability, std::string_view wake, Call call) override;
+    std::optional<std::int64_t> swap(const Swap& swap, Call call) override;
+    std::optional<Token> share(std::string_view name, const rules::Grant& grant, Time latest,
+                               Durability durability, Call call) override;
+    bool amend(const Amendment& amendment, Call call) override;
     void require_no_obstacle(std::string_view name, Call call) override;
     std::vector<Snapshot> claimed(Call call) override;
     std::optional<Window> window(std::string_view prefix, const Window* previous,
@@ -36,6 +40,7 @@ public:
     [[nodiscard]] bool reached() const override { return executor_.reached(); }
     [[nodiscard]] bool single_writer() const override { return database_->embedded(); }
     [[nodiscard]] std::string describe() const override { return database_->describe(); }
+    void disconnect() override { executor_.disconnect(); }
     void close() override;
 
 private:

@@ -57,7 +57,7 @@ Sql draft(Query query, const Dialect& dialect) {
                      bind(set),
                      bind(where),
                      wake,
-                     query.op == Op::acquire || query.op == Op::take_turn};
+                     is_fast_grant(query.op) || query.op == Op::enqueue || query.op == Op::swap};
     };
 
     const auto insert = [&](std::string_view columns, const std::string& values) {
@@ -96,6 +96,15 @@ Sql draft(Query query, const Dialect& dialect) {
     const auto head =
         fmt::format("substr(claims, {}, {})", rules::head_id_position, rules::id_length);
     const std::string no_shared_holder = R"(@find(claims, '"s":') = 0)";
+
+    // The version comes last, since MySQL's assignments see those before them.
+    const std::string append_claim =
+        "claims = substr(claims, 1, length(claims) - 1) || ',' || :before"
+        " || @greatest(@version + 1, @now) || :after || ']',"
+        " claims_until = @greatest(claims_until, :until),"
+        " version = @report(@greatest(@version + 1, @now))";
+    const auto amendable =
+        "yield_until <= @now AND @clock < :latest AND @clock < :deadline AND " + sane;
 
     switch (query.op) {
         case Op::acquire:
@@ -138,10 +147,7 @@ Sql draft(Query query, const Dialect& dialect) {
         case Op::enqueue:
             // One that came late could leave a claim for a request that has ended.
             return dialect.update(write(
-                "claims = substr(claims, 1, length(claims) - 1) || ',' || :before"
-                " || @greatest(@version + 1, @now) || :after || ']',"
-                " claims_until = @greatest(claims_until, :until), " +
-                    raise,
+                append_claim,
                 fmt::format("@clock < :latest AND grant_id <> :id AND @find(claims, :id) = 0 AND {}"
                             " AND {} BETWEEN 1 AND {} AND yield_until <= @now AND {}",
                             no_shared_holder, count_claims("claims"), max_queue_length - 1, sane)));
@@ -152,12 +158,33 @@ Sql draft(Query query, const Dialect& dialect) {
                       fmt::format("yield_until NOT BETWEEN @now + 1 AND @now + {} AND {}",
                                   max_reservation.count(), sane)));
         case Op::swap:
-            return dialect.update(
-                write("version = @greatest(:next, @now), gmt_modified = @now, state = :state,"
-                      " grant_id = :id, owner = :owner, note = :note, token = :token,"
-                      " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
-                      " claims = :claims, claims_until = :until, yield_until = :reserved",
-                      "version = :version AND @clock < :latest AND @clock < :deadline", ":wake"));
+            return dialect.update(write(
+                "version = @report(@greatest(:next, @now)), gmt_modified = @now, state = :state,"
+                " grant_id = :id, owner = :owner, note = :note, token = :token,"
+                " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
+                " claims = :claims, claims_until = :until, yield_until = :reserved",
+                "version = :version AND @clock < :latest AND @clock < :deadline", ":wake"));
+        case Op::share:
+            // Waiters come first, so there is none if the first claim is a holder's.
+            return dialect.update(write(
+                append_claim + ", gmt_modified = @now",
+                fmt::format(R"({} AND @find(claims, '"s":') BETWEEN 1 AND @find(claims, '}}'))"
+                            R"( AND @find(replace(claims, '"l":0,', ''), '"l":') = 0 AND {} < {})"
+                            " AND grant_id <> :id AND @find(claims, :id) = 0"
+                            " AND yield_until <= @now AND @clock < :latest",
+                            released, count_claims("claims"), max_shared_holders)));
+        case Op::replace_claim:
+            return dialect.update(write(touch + "@now, claims = replace(claims, :before, :after),"
+                                                " claims_until = @greatest(claims_until, :until)",
+                                        "@find(claims, :before) > 0 AND " + amendable, ":wake"));
+        case Op::remove_claim:
+            // A claim with no comma beside it is the only one.
+            return dialect.update(write(
+                touch + "@now, claims = replace(replace(claims, ',' || :before, ''), :before || "
+                        "',', '')",
+                "(@find(claims, ',' || :before) > 0 OR @find(claims, :before || ',') > 0) AND " +
+                    amendable,
+                ":wake"));
         case Op::claimed:
             return select_rows(dialect, "@table WHERE claims_until > 0 AND claims_until > @now");
         case Op::window_end:

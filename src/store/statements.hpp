@@ -16,6 +16,9 @@ enum class Op {
     take_turn,
     reserve,
     swap,
+    share,
+    replace_claim,
+    remove_claim,
     purge,
     fence_lock,
     find_obstacle,  // It locks a row, as writes do.
@@ -36,7 +39,7 @@ enum class Op {
 inline bool is_write(Op op) { return op < Op::find_claim; }
 /// Whether it grants a lock with no condition on the version.
 inline bool is_fast_grant(Op op) {
-    return op == Op::acquire || op == Op::insert_held || op == Op::take_turn;
+    return op == Op::acquire || op == Op::insert_held || op == Op::take_turn || op == Op::share;
 }
 
 inline constexpr std::size_t short_text_bytes = 255;

@@ -97,6 +97,25 @@ struct Outcome {
     Snapshot seen{};  ///< If not done: the row just after. It may only have been locked.
 };
 
+/// A compare-and-swap of one row.
+struct Swap {
+    std::int64_t version;
+    rules::Row next;
+    Time latest = Time::max();
+    Time reserved_until{};
+    Durability durability{};
+    std::string wake{};
+};
+
+/// Replaces or removes one shared holder's claim.
+struct Amendment {
+    std::string name;
+    rules::Grant before;
+    std::optional<rules::Grant> after;
+    Durability durability{};
+    std::string wake{};
+};
+
 /// The names from `first` to `last`, both included, that begin with `prefix`.
 struct Window {
     std::string prefix;
@@ -118,14 +137,20 @@ public:
     /// Takes each name once. An acquire must be the first statement sent for its id.
     virtual std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) = 0;
 
-    virtual Snapshot read(std::string_view name, Access access, Call call) = 0;
+    /// Reads up to 500 distinct names in one statement, and returns them in the order given. Each
+    /// has its name and `now`, even if the row or the table is missing.
+    virtual std::vector<Snapshot> read(std::span<const std::string_view> names, Access access,
+                                       Call call) = 0;
+    Snapshot read(std::string_view name, Access access, Call call) {
+        return std::move(read(std::span{&name, 1}, access, call).front());
+    }
     /// Makes a free row, unless there is one or the table is locked.
     virtual void create(std::string_view name, Call call) = 0;
     /// Adds a waiter at the end of the queue, whatever the version, with the new version as its
     /// arrival. Not from `latest` on, if it is there, if the queue is empty or full, or if the row
-    /// has shared holders or is locked or reserved.
-    virtual bool enqueue(std::string_view name, const rules::Waiter& waiter, Time latest,
-                         Call call) = 0;
+    /// has shared holders or is locked or reserved. Returns the arrival.
+    virtual std::optional<Time> enqueue(std::string_view name, const rules::Waiter& waiter,
+                                        Time latest, Call call) = 0;
     /// How many claims are ahead of this one; nothing if it is gone.
     virtual std::optional<std::size_t> position(std::string_view name, std::string_view id,
                                                 Call call) = 0;
@@ -135,9 +160,17 @@ public:
     virtual bool reserve(std::string_view name, Duration duration, Call call) = 0;
     /// Writes `next` if the row still has `version` and is not locked, but not from `latest` on.
     /// Notifies the waiter with the id `wake`, if there is one.
-    virtual bool swap(std::int64_t version, const rules::Row& next, Time latest,
-                      Time reserved_until, Durability durability, std::string_view wake,
-                      Call call) = 0;
+    /// Returns the version written: that of `next`, or the database's time if that is higher.
+    virtual std::optional<std::int64_t> swap(const Swap& swap, Call call) = 0;
+    /// Adds a shared holder with no limit, whatever the version, with the new version as its token.
+    /// The row must have shared holders, room for one more, and no waiter, limit or exclusive hold.
+    /// Not from `latest` on, if the id is there, or if the row is locked or reserved. It is a fast
+    /// grant.
+    virtual std::optional<Token> share(std::string_view name, const rules::Grant& grant,
+                                       Time latest, Durability durability, Call call) = 0;
+    /// Changes a claim that is exactly `before`, whatever the version. Not once that has expired,
+    /// if no claim would be left, or if the row is locked or reserved. Notifies as swap() does.
+    virtual bool amend(const Amendment& amendment, Call call) = 0;
     /// For a row that writes keep missing. Throws if the cause is not an open transaction.
     virtual void require_no_obstacle(std::string_view name, Call call) = 0;
 
@@ -167,6 +200,8 @@ public:
     [[nodiscard]] virtual bool single_writer() const = 0;
     [[nodiscard]] virtual std::string describe() const = 0;
 
+    /// Closes the idle connections, within a short time. The next call reconnects.
+    virtual void disconnect() = 0;
     /// Ends connections and threads. No other call may be under way.
     virtual void close() = 0;
 };

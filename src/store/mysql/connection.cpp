@@ -83,8 +83,7 @@ private:
         if (unlogged != 0) session() << "SET sql_log_bin = 1";
         if (database != target_.database &&
             mysql_select_db(handle(), target_.database.c_str()) != 0) {
-            throw soci::mysql_soci_error{mysql_error(handle()),
-                                         static_cast<int>(mysql_errno(handle()))};
+            throw_last_error();
         }
         if (synced == 0) {
             warn(
@@ -102,6 +101,18 @@ private:
             has_written_ = true;
         }
         call();
+        if (query != nullptr && needs_block(*query)) finish_block();
+    }
+
+    // A block that returns a row has a second reply, which says whether it ran to its end.
+    void finish_block() {
+        if (mysql_more_results(handle()) != 0 && mysql_next_result(handle()) > 0)
+            throw_last_error();
+    }
+
+    [[noreturn]] void throw_last_error() {
+        throw soci::mysql_soci_error{mysql_error(handle()),
+                                     static_cast<int>(mysql_errno(handle()))};
     }
 
     // A commit that waits for a replica outlives its client, and must not be killed: that would
@@ -152,14 +163,18 @@ private:
     }
 
     [[nodiscard]] Sql wrap(Query query, Sql sql) const override {
-        if (needs_block(query)) sql.text = "BEGIN NOT ATOMIC " + sql.text + "; END";
-        return sql;
+        if (!needs_block(query)) return sql;
+        if (query.shape == Shape::many) return {"BEGIN NOT ATOMIC " + sql.text + "; END"};
+        // A block's reply does not carry what was reported, and a second query costs a round trip.
+        return {"BEGIN NOT ATOMIC " + sql.text +
+                    "; SELECT :name, LAST_INSERT_ID() FROM DUAL WHERE ROW_COUNT() > 0; END",
+                "tn"};
     }
 
     std::int64_t reported(Query query) override {
         auto value = static_cast<long long>(mysql_insert_id(handle()));
         // A block's reply does not carry it.
-        if (needs_block(query) && query.op != Op::swap) {
+        if (needs_block(query)) {
             session() << "SELECT LAST_INSERT_ID()", soci::into(value);
         }
         return value;

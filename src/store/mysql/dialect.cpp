@@ -48,7 +48,8 @@ public:
                 ? fmt::format(
                       "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table AS source"
                       " FORCE INDEX (PRIMARY) ON name = in_name WHERE {} {}",
-                      batch(write.inputs), write.where, write.grants ? "AND version < @now" : "")
+                      batch(write.inputs), write.where,
+                      write.returns_version ? "AND version < @now" : "")
                 : "name AS in_name, version AS old_version FROM @table AS source"
                   " WHERE name = :name AND " +
                       write.where;

@@ -75,7 +75,8 @@ void log_in(soci::session& sql, const Target& target) {
     set_tls(handle.get(), target);
     if (mysql_real_connect(handle.get(), target.host.c_str(), or_null(target.user),
                            or_null(target.password), target.database.c_str(), target.port,
-                           or_null(target.socket), CLIENT_FOUND_ROWS) == nullptr) {
+                           or_null(target.socket),
+                           CLIENT_FOUND_ROWS | CLIENT_MULTI_RESULTS) == nullptr) {
         throw login_failure(handle.get());
     }
     fcntl(mysql_get_socket(handle.get()), F_SETFD, FD_CLOEXEC);

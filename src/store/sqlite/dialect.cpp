@@ -37,7 +37,7 @@ public:
         auto text =
             fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where);
         // RETURNING costs a temporary table.
-        return write.grants ? returning(text) : Sql{text};
+        return write.returns_version ? returning(text) : Sql{text};
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
