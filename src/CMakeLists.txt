@@ -1,5 +1,5 @@
 # The objects are a target of their own so that tests can reach what the library hides.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp store/backends/memory/*.cpp)
 add_library(caslock_objects OBJECT ${sources})
 target_include_directories(caslock_objects PUBLIC
   "${PROJECT_SOURCE_DIR}/include" . "${CMAKE_CURRENT_BINARY_DIR}")

@@ -1,5 +1,6 @@
 // The list of databases, and the way from a URL to one of them.
 #include "base/text.hpp"
+#include "store/backends/memory/memory_store.hpp"
 #include "store/sql_store.hpp"
 
 namespace caslock::store {
@@ -53,6 +54,8 @@ const Backend* find_backend(std::string_view scheme) {
     return scheme.empty() || found == backends.end() ? nullptr : found;
 }
 
+Time system_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
 }  // namespace
 
 std::string ddl(std::string_view scheme, std::string_view table) {
@@ -66,12 +69,17 @@ std::string ddl(std::string_view scheme, std::string_view table) {
 std::unique_ptr<Store> open(std::string_view text, const ClientOptions& options,
                             const Hooks& hooks) {
     const auto url = split_url(text);
+    if (url.scheme == "memory") {
+        return std::make_unique<MemoryStore>(memory_table(text, options.table),
+                                             Clock{detail::now, system_time}, hooks);
+    }
     const auto* backend = find_backend(url.scheme);
     // No part of a URL that was not understood is shown: it may be a password.
     if (backend == nullptr) {
-        detail::fail(ErrorKind::invalid,
-                     "the database URL has no known scheme: write sqlite:PATH, "
-                     "postgresql://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE");
+        detail::fail(
+            ErrorKind::invalid,
+            "the database URL has no known scheme: write sqlite:PATH, "
+            "postgresql://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE, or memory: in a test");
     }
     if (backend->open == nullptr) {
         detail::fail(ErrorKind::invalid, "this caslock was built without {}: build it with -D{}=ON",

@@ -4,6 +4,7 @@
 #include "rules/claims_codec.hpp"
 #include "store/fast_path.hpp"
 #include "store/snapshot.hpp"
+#include "store/window.hpp"
 
 namespace caslock::store {
 namespace {
@@ -147,13 +148,11 @@ std::vector<Snapshot> SqlStore::claimed(Call call) {
 }
 
 std::optional<Window> SqlStore::window(std::string_view prefix, const Window* previous, Call call) {
-    if (previous != nullptr && !previous->last.starts_with(prefix)) return std::nullopt;
-    // No name holds a NUL, so nothing lies between a name and that name with a byte 1 added.
-    Window next{std::string{prefix},
-                previous != nullptr ? previous->last + '\1' : std::string{prefix}, ""};
-    const auto end = executor_.run({Op::window_end}, {{"first", next.first}}, Access::look, call);
-    if (!end.rows.empty()) next.last = end.rows[0][0].text;
-    if (next.last.empty() || next.last < next.first) return std::nullopt;
+    auto next = start_window(prefix, previous);
+    if (!next) return std::nullopt;
+    const auto end = executor_.run({Op::window_end}, {{"first", next->first}}, Access::look, call);
+    if (!end.rows.empty()) next->last = end.rows[0][0].text;
+    if (next->last.empty() || next->last < next->first) return std::nullopt;
     return next;
 }
 

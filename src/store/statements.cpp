@@ -1,6 +1,7 @@
 #include "store/statements.hpp"
 
 #include "rules/claims_codec.hpp"
+#include "store/window.hpp"
 
 #include <fmt/core.h>
 

@@ -75,9 +75,6 @@ enum class Column : std::size_t {
     read_only,
 };
 
-/// The most rows that one batch of a scan or a purge covers.
-inline constexpr int window_rows = 1000;
-
 /// The values of a Step that this statement takes.
 std::span<const Input> inputs_of(Op op);
 

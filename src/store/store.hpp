@@ -212,6 +212,8 @@ struct Hooks {
     /// Takes a waiter's id, or nothing when notifications may have been missed.
     std::function<void(std::string_view id)> wake{};
     std::function<void(LogLevel, std::string message)> log{};
+    /// Takes a row that a test has changed by force. Only the memory store calls it.
+    std::function<void(const Snapshot&)> changed{};
 };
 
 /// Checks the URL and the table's name, but does not connect.

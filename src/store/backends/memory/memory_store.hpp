@@ -1,0 +1,64 @@
+#pragma once
+
+#include "store/backends/memory/memory_table.hpp"
+
+#include <atomic>
+
+namespace caslock::store {
+
+/// Either may be called with the table's mutex held.
+struct Clock {
+    std::function<Instant()> local;
+    std::function<Time()> database;
+};
+
+/// A Store for tests and simulations, which does to a MemoryTable what the SQL store does to its
+/// table. It reads no other clock and no randomness, and never sleeps. The table always exists.
+class MemoryStore final : public Store {
+public:
+    MemoryStore(std::shared_ptr<MemoryTable> table, Clock clock, Hooks hooks);
+    MemoryStore(const MemoryStore&) = delete;
+    ~MemoryStore() override { table_->unsubscribe(subscriber_); }
+
+    std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) override;
+    using Store::read;
+    std::vector<Snapshot> read(std::span<const std::string_view> names, Access access,
+                               Call call) override;
+    void create(std::string_view name, Call call) override;
+    std::optional<Time> enqueue(std::string_view name, const rules::Waiter& waiter, Time latest,
+                                Call call) override;
+    std::optional<std::size_t> position(std::string_view name, std::string_view id,
+                                        Call call) override;
+    std::optional<Token> take_turn(const Step& step, Call call) override;
+    bool reserve(std::string_view name, Duration duration, Call call) override;
+    std::optional<std::int64_t> swap(const Swap& swap, Call call) override;
+    std::optional<Token> share(std::string_view name, const rules::Grant& grant, Time latest,
+                               Durability durability, Call call) override;
+    bool amend(const Amendment& amendment, Call call) override;
+    void require_no_obstacle(std::string_view name, Call call) override;
+    std::vector<Snapshot> claimed(Call call) override;
+    std::optional<Window> window(std::string_view prefix, const Window* previous,
+                                 Call call) override;
+    std::vector<Snapshot> scan(const Window& window, Call call) override;
+    std::size_t purge(const Window& window, Duration retention, bool dry_run, Call call) override;
+    void init(Call call) override;
+    Location locate(Call call) override;
+    Snapshot fence(soci::session& sql, std::string_view name) override;
+    bool listen() override { return true; }
+    [[nodiscard]] bool reached() const override { return reached_; }
+    [[nodiscard]] bool single_writer() const override { return false; }
+    [[nodiscard]] std::string describe() const override { return table_->url_; }
+    void disconnect() override {}
+    void close() override { table_->unsubscribe(subscriber_); }
+
+private:
+    using Record = MemoryTable::Record;
+    class Transaction;
+
+    const std::shared_ptr<MemoryTable> table_;
+    const Clock clock_;
+    const std::shared_ptr<MemoryTable::Subscriber> subscriber_;
+    std::atomic<bool> reached_ = false;
+};
+
+}  // namespace caslock::store

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "store/store.hpp"
+
+#include <map>
+#include <set>
+#include <thread>
+
+namespace caslock::store {
+
+/// The rows that MemoryStores share, and the faults that a test can inject. Thread-safe.
+class MemoryTable {
+public:
+    explicit MemoryTable(std::string url = "memory:", TableName name = {.name = "caslock_locks"})
+        : url_{std::move(url)}, name_{std::move(name)} {}
+
+    /// While false, every call of a store throws Error `unavailable`, and writes nothing.
+    void set_available(bool available);
+    /// Writes miss a locked row, as when a transaction keeps it locked.
+    void set_row_locked(std::string_view name, bool locked);
+
+    [[nodiscard]] std::optional<rules::Row> row(std::string_view name) const;
+
+    /// Revokes every active hold of the name with Force::now. Before it returns, it calls
+    /// Hooks::changed of every open store, and wakes the head waiter. Returns whether there was
+    /// one.
+    bool force_loss(std::string_view name, Time now);
+
+private:
+    friend class MemoryStore;
+
+    /// A row, with the columns that rules::Row leaves out.
+    struct Record {
+        rules::Row row;
+        Time claims_until{};
+        Time yield_until{};
+
+        /// Whether a shared holder or a waiter has this id.
+        [[nodiscard]] bool has_claim(std::string_view id) const;
+        [[nodiscard]] bool has_claims() const { return !row.queue.empty() || !row.shared.empty(); }
+        /// One that is further off was made before the clock stepped back.
+        [[nodiscard]] bool reserved(Time now) const {
+            return yield_until > now && yield_until <= now + max_reservation;
+        }
+        [[nodiscard]] Snapshot snapshot(Time now, Instant asked_at) const;
+    };
+
+    /// An open store.
+    struct Subscriber {
+        Hooks hooks;
+        std::function<Instant()> local_clock;
+        bool closed = false;
+        std::vector<std::thread::id> callers{};  ///< The threads that are in its hooks.
+    };
+
+    std::shared_ptr<Subscriber> subscribe(Hooks hooks, std::function<Instant()> local_clock);
+    /// Waits for the hooks that other threads are in.
+    void unsubscribe(const std::shared_ptr<Subscriber>& subscriber);
+
+    // These two must be called without the mutex.
+    void call_hook(Subscriber& subscriber, const std::function<void()>& hook);
+    void wake(std::string_view id);
+
+    const std::string url_;
+    const TableName name_;
+
+    mutable std::mutex mutex_;
+    std::condition_variable hook_returned_;
+    std::map<std::string, Record, std::less<>> records_;
+    std::set<std::string, std::less<>> locked_;
+    std::vector<std::shared_ptr<Subscriber>> subscribers_;
+    bool available_ = true;
+};
+
+/// The table that `memory:` or `memory:NAME` means in this process. It lives as long as anything
+/// refers to it. Throws Error `invalid` for any other URL.
+std::shared_ptr<MemoryTable> memory_table(std::string_view url, std::string_view table);
+
+}  // namespace caslock::store
