@@ -1,4 +1,4 @@
 find_package(rapidcheck REQUIRED)
 
-caslock_test(store_test SOURCES batcher_test.cpp fast_path_test.cpp line_test.cpp
-  url_test.cpp LIBRARIES caslock_objects rapidcheck)
+file(GLOB cases CONFIGURE_DEPENDS *_test.cpp)
+caslock_test(store_test SOURCES ${cases} LIBRARIES caslock_objects rapidcheck)

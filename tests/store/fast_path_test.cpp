@@ -1,10 +1,7 @@
 // The fast path's SQL against the pure rules, on random rows of a real table.
-#include "../rules/property.hpp"
-#include "../rules/rows.hpp"
 #include "rules/grant.hpp"
 #include "rules/queue.hpp"
-#include "store/store.hpp"
-#include "support/backend_test.hpp"
+#include "store_fixture.hpp"
 
 namespace caslock::test {
 namespace {
@@ -12,14 +9,12 @@ namespace {
 using rules::State;
 using store::Fast;
 
-class FastPath : public BackendTest {
+class FastPath : public StoreTest {
 protected:
     struct Case {
         store::Snapshot before;
         rules::Request request;
     };
-
-    static store::Call call() { return {detail::now() + 30s}; }
 
     // Its times are an hour from now, so that it does not matter when the statement runs.
     Case random_case() {
@@ -30,8 +25,7 @@ protected:
         request.note = one_of<std::string>({"", "it's \"\\\n😀 :name"});
         if (below(6) == 0) return {read(name), request};
 
-        store_->create(name, call());
-        const auto seen = read(name);
+        const auto seen = create(name);
         const auto past = seen.now - 1h;
         const auto future = seen.now + 1h;
         auto row = seen.row;
@@ -48,9 +42,7 @@ protected:
         if (below(3) == 0) {
             row.queue.push_back({{request_of("waiter").id, "waiter", {}, 0, past, future}});
         }
-        RC_ASSERT(store_->swap(seen.row.version, row, Time::max(), {}, store::Durability::relaxed,
-                               "", call()));
-        return {read(name), request};
+        return {write(seen, row), request};
     }
 
     void check(Fast what) {
@@ -76,9 +68,7 @@ protected:
 
     // A row with some waiters, whose lock is released or held in either mode.
     store::Snapshot random_queue() {
-        const auto name = std::to_string(++names_);
-        store_->create(name, call());
-        const auto seen = read(name);
+        const auto seen = create(new_name());
         auto row = seen.row;
         auto holder =
             request_of("holder", one_of({Mode::exclusive, Mode::exclusive, Mode::shared}));
@@ -91,25 +81,26 @@ protected:
         // Nobody misses a turn, however slow this test is.
         if (!row.queue.empty() && row.queue.front().turn_ends != Time{})
             row.queue.front().turn_ends += 1h;
-        RC_ASSERT(store_->swap(seen.row.version, row, Time::max(), {}, store::Durability::relaxed,
-                               "", call()));
-        return read(name);
+        return write(seen, row);
     }
 
     void check_enqueue(const store::Snapshot& before, const rules::Request& request) {
         auto expected = before.row;
         rules::Waiter waiter{{request.id, request.owner, request.mode, request.limit, before.now,
                               before.now + 1min}};
+        waiter.run_length = below(3);
+        waiter.next_look = one_of({Time{}, before.now + 5s});
         const bool queued = std::ranges::count(expected.queue, request.id, &rules::Waiter::id) > 0;
         const auto latest = before.now + one_of<Duration>({1h, 1h, 0s});
-        const bool done = store_->enqueue(expected.name, waiter, latest, call());
-        RC_ASSERT(done == (!queued && !expected.queue.empty() && expected.shared.empty() &&
-                           latest > before.now));
+        const auto arrival = store_->enqueue(expected.name, waiter, latest, call());
+        RC_ASSERT(arrival.has_value() == (!queued && !expected.queue.empty() &&
+                                          expected.shared.empty() && latest > before.now));
         const auto after = read(expected.name).row;
-        if (done) {
+        if (arrival) {
+            RC_ASSERT(*arrival == Time{Duration{after.version}});
             RC_ASSERT(after.version > expected.version);
             expected.version = after.version;
-            waiter.since = Time{Duration{after.version}};
+            waiter.since = *arrival;
             expected.queue.push_back(waiter);
         }
         RC_ASSERT(after == expected);
@@ -131,9 +122,8 @@ protected:
         RC_ASSERT(token.value_or(0) ==
                   (expected.exclusive.id == request.id ? expected.exclusive.token : 0));
         RC_ASSERT(after.row == (token ? expected : before.row));
-        const auto until = sql().number(
-            fmt::format("SELECT claims_until FROM {} WHERE name = '{}'", table(), name));
-        RC_ASSERT(Time{Duration{until}} == rules::claims_until(after.row));
+        if (const auto until = claims_until(name))
+            RC_ASSERT(*until == rules::claims_until(after.row));
     }
 
 private:
@@ -178,17 +168,9 @@ private:
             RC_ASSERT(grant.state != State::free || grant.active(now) || !row.queue.empty());
         }
     }
-
-    store::Snapshot read(const std::string& name) {
-        return store_->read(name, store::Access::write, call());
-    }
-
-    int names_ = 0;
-    std::unique_ptr<store::Store> store_ =
-        store::open(url(), {.table = table()}, {"tag___", [](auto) {}, [](auto, auto) {}});
 };
 
-CASLOCK_TEST_ON(FastPath, all_backends());
+CASLOCK_TEST_ON(FastPath, all_stores());
 
 TEST_P(FastPath, DoesWhatTheRulesDo) {
     EXPECT_TRUE(rc::check([&] { check(one_of({Fast::acquire, Fast::renew, Fast::release})); }));

@@ -1,0 +1,142 @@
+// The calls of a Store that are not on the fast path.
+#include "store_fixture.hpp"
+
+namespace caslock::test {
+namespace {
+
+class StoreContract : public StoreTest {
+protected:
+    static std::vector<std::string> names_of(const std::vector<store::Snapshot>& rows) {
+        std::vector<std::string> names(rows.size());
+        std::ranges::transform(rows, names.begin(), [](auto& each) { return each.row.name; });
+        return names;
+    }
+
+    void hold(const std::string& name, Mode mode) {
+        const auto seen = create(name);
+        auto row = seen.row;
+        auto request = request_of("holder", mode);
+        request.lease = 1h;
+        ask(row, seen.now, request);
+        write(seen, row);
+    }
+};
+
+CASLOCK_TEST_ON(StoreContract, all_stores());
+
+TEST_P(StoreContract, ABatchReadGivesWhatSingleReadsGive) {
+    EXPECT_TRUE(rc::check([&] {
+        std::vector<std::string> names(below(6));
+        for (auto& name : names) {
+            name =
+                one_of<std::string>({"a", "A", "a ", "😀'\"\\", std::string(900, 'z')}) + new_name();
+            if (below(3) > 0) hold(name, one_of({Mode::exclusive, Mode::shared}));
+        }
+        const std::vector<std::string_view> views(names.begin(), names.end());
+        const auto earlier = read("clock").now;
+        const auto rows = store_->read(views, store::Access::write, call());
+        RC_ASSERT(names_of(rows) == names);
+        for (const auto& seen : rows) {
+            const auto single = read(seen.row.name);
+            RC_ASSERT(seen.row == single.row);
+            RC_ASSERT(seen.exists == single.exists);
+            RC_ASSERT(seen.now > earlier - 1s && seen.now < single.now + 1s);
+        }
+    }));
+}
+
+TEST_P(StoreContract, ReadsFiveHundredNamesWithOrWithoutATable) {
+    std::vector<std::string> names(500);
+    std::ranges::generate(names, [&] { return new_name(); });
+    const std::vector<std::string_view> views(names.begin(), names.end());
+    for (const int existing : {0, 1}) {
+        const auto rows = store_->read(views, store::Access::look, call());
+        EXPECT_EQ(names_of(rows), names);
+        EXPECT_EQ(std::ranges::count_if(rows, &store::Snapshot::exists), existing);
+        EXPECT_GT(std::ranges::min(rows, {}, &store::Snapshot::now).now, start);
+        create("250");
+    }
+}
+
+TEST_P(StoreContract, ASwapReturnsTheVersionThatItWrote) {
+    EXPECT_TRUE(rc::check([&] {
+        const auto seen = create(new_name());
+        store::Swap swap{seen.row.version - one_of({0, 0, 0, 1}), seen.row,
+                         seen.now + one_of({1h, 1h, 1h, 0h})};
+        swap.next.version += one_of<std::int64_t>({1, 3'600'000'000});
+        swap.durability = one_of({store::Durability::relaxed, store::Durability::full});
+        const auto version = store_->swap(swap, call());
+        const auto after = read(seen.row.name).row;
+        RC_ASSERT(version.has_value() ==
+                  (swap.version == seen.row.version && swap.latest > seen.now));
+        RC_ASSERT(after.version == version.value_or(seen.row.version));
+        if (version) {
+            RC_ASSERT(*version ==
+                      std::max(swap.next.version, after.modified.time_since_epoch().count()));
+        }
+    }));
+}
+
+TEST_P(StoreContract, AReservationRaisesOnlyTheVersionAndASwapEndsIt) {
+    EXPECT_FALSE(store_->reserve("a", store::max_reservation, call()));
+    const auto seen = create("a");
+    ASSERT_TRUE(store_->reserve("a", store::max_reservation, call()));
+    const bool reserved_twice = store_->reserve("a", store::max_reservation, call());
+    const auto after = read("a");
+    EXPECT_GT(after.row.version, seen.row.version);
+    EXPECT_EQ(after.row.modified, seen.row.modified);
+    // On a slow machine it may have run out.
+    const bool lasts = after.now < seen.now + store::max_reservation;
+    EXPECT_TRUE(!lasts || (after.reserved() && !reserved_twice));
+    EXPECT_FALSE(write(after, after.row).reserved());
+}
+
+TEST_P(StoreContract, ScansAndPurgesWithinAPrefix) {
+    for (const auto* name : {"a", "b.free", "c"}) create(name);
+    hold("b.held", Mode::exclusive);
+    hold("b.shared", Mode::shared);
+    EXPECT_EQ(names_of(store_->claimed(call())), std::vector<std::string>{"b.shared"});
+
+    const auto window = store_->window("b.", nullptr, call());
+    ASSERT_TRUE(window);
+    EXPECT_FALSE(store_->window("b.", &*window, call()));
+    EXPECT_EQ(names_of(store_->scan(*window, call())),
+              (std::vector<std::string>{"b.held", "b.shared"}));
+
+    EXPECT_EQ(store_->purge(*window, 1h, false, call()), 0);
+    ASSERT_TRUE(eventually([&] { return store_->purge(*window, 0s, true, call()) == 1; }));
+    EXPECT_TRUE(read("b.free").exists);
+    EXPECT_EQ(store_->purge(*window, 0s, false, call()), 1);
+    EXPECT_FALSE(read("b.free").exists);
+    EXPECT_TRUE(read("a").exists && read("c").exists);
+}
+
+TEST_P(StoreContract, WindowsCoverEveryNameOnce) {
+    std::vector<std::string> names(1250);
+    std::ranges::generate(names, [&] { return new_name(); });
+    std::ranges::sort(names);
+    const auto id = request_of("holder").id;
+    for (std::size_t first = 0; first < names.size(); first += 250) {
+        std::vector<store::Step> steps;
+        for (const auto& name : std::span{names}.subspan(first, 250))
+            steps.push_back({name, id, 1h});
+        store_->apply(store::Fast::acquire, steps, call());
+    }
+    std::vector<std::string> scanned;
+    int windows = 0;
+    for (auto at = store_->window("", nullptr, call()); at; at = store_->window("", &*at, call())) {
+        std::ranges::move(names_of(store_->scan(*at, call())), std::back_inserter(scanned));
+        ++windows;
+    }
+    EXPECT_EQ(scanned, names);
+    EXPECT_EQ(windows, 2);
+}
+
+TEST_P(StoreContract, WorksAgainAfterADisconnect) {
+    const auto seen = create("a");
+    store_->disconnect();
+    EXPECT_EQ(read("a").row, seen.row);
+}
+
+}  // namespace
+}  // namespace caslock::test
