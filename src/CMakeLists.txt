@@ -1,5 +1,5 @@
 # The objects are a target of their own so that tests can reach what the library hides.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp store/backends/memory/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp store/*/*.cpp store/backends/memory/*.cpp)
 add_library(caslock_objects OBJECT ${sources})
 target_include_directories(caslock_objects PUBLIC
   "${PROJECT_SOURCE_DIR}/include" . "${CMAKE_CURRENT_BINARY_DIR}")
@@ -10,8 +10,8 @@ set_target_properties(caslock_objects PROPERTIES
 set(soci_components core)
 set(pkg_modules libutf8proc)
 
-# Compiles in store/<folder>/ and schema/<folder>.sql if CASLOCK_<FOLDER> is on. The remaining
-# arguments are pkg-config modules.
+# Compiles in store/backends/<folder>/ and schema/<folder>.sql if CASLOCK_<FOLDER> is on. The
+# remaining arguments are pkg-config modules.
 macro(caslock_backend folder soci_backend)
   string(TOUPPER "CASLOCK_${folder}" switch)
   set(ddl_file "${PROJECT_SOURCE_DIR}/schema/${folder}.sql")
@@ -21,7 +21,7 @@ macro(caslock_backend folder soci_backend)
   if(${switch})
     list(APPEND soci_components ${soci_backend})
     list(APPEND pkg_modules ${ARGN})
-    file(GLOB backend_sources CONFIGURE_DEPENDS store/${folder}/*.cpp)
+    file(GLOB backend_sources CONFIGURE_DEPENDS store/backends/${folder}/*.cpp)
     target_sources(caslock_objects PRIVATE ${backend_sources})
     target_compile_definitions(caslock_objects PUBLIC ${switch})
   endif()

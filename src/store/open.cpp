@@ -1,7 +1,8 @@
 // The list of databases, and the way from a URL to one of them.
 #include "base/text.hpp"
+#include "store/backends/databases.hpp"
 #include "store/backends/memory/memory_store.hpp"
-#include "store/sql_store.hpp"
+#include "store/backends/sql_store.hpp"
 
 namespace caslock::store {
 namespace {

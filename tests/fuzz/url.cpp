@@ -1,9 +1,9 @@
 // A connection string must say to the driver just what the URL said, and nothing else may show the
 // password.
-#include "store/mysql/url.hpp"
+#include "store/backends/mysql/url.hpp"
 #include "parsers.hpp"
-#include "store/postgresql/url.hpp"
-#include "store/sqlite/url.hpp"
+#include "store/backends/postgresql/url.hpp"
+#include "store/backends/sqlite/url.hpp"
 
 #include <fmt/format.h>
 #include <libpq-fe.h>

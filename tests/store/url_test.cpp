@@ -1,7 +1,7 @@
 // From a URL to what the driver is given. Nothing here connects.
-#include "store/mysql/url.hpp"
-#include "store/postgresql/url.hpp"
-#include "store/sqlite/url.hpp"
+#include "store/backends/mysql/url.hpp"
+#include "store/backends/postgresql/url.hpp"
+#include "store/backends/sqlite/url.hpp"
 
 #include <caslock/error.hpp>
 

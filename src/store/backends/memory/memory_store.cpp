@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "rules/grant.hpp"
 #include "rules/queue.hpp"
-#include "store/window.hpp"
+#include "store/sql/window.hpp"
 
 namespace caslock::store {
 namespace {

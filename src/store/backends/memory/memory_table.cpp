@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "rules/revoke.hpp"
-#include "store/url.hpp"
+#include "store/backends/url.hpp"
 
 namespace caslock::store {
 namespace {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "store/connection/executor.hpp"
+
+namespace caslock::store {
+
+/// Store::apply(): one statement if all goes well, then a read of the rows that it passed over,
+/// then for an acquire an insert of those that are missing.
+std::vector<Outcome> run_fast_path(Executor& executor, Fast what, std::span<const Step> steps,
+                                   Call call);
+
+/// Store::read().
+std::vector<Snapshot> read_rows(Executor& executor, std::span<const std::string_view> names,
+                                Access access, Call call);
+
+std::optional<Token> run_take_turn(Executor& executor, const Step& step, Call call);
+
+}  // namespace caslock::store

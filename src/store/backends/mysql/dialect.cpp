@@ -1,0 +1,164 @@
+#include "store/backends/databases.hpp"
+#include "store/sql/queries.hpp"
+
+#include <fmt/core.h>
+#include <mysqld_error.h>
+#include <soci/mysql/soci-mysql.h>
+
+namespace caslock::store {
+namespace {
+
+// The driver's headers do not name these.
+constexpr unsigned account_locked_on_mysql = 3118;
+constexpr unsigned account_locked_on_mariadb = 4151;
+constexpr unsigned tls_required = 3159;
+
+class Mysql : public Dialect {
+public:
+    [[nodiscard]] SqlTokens tokens() const override {
+        // UNIX_TIMESTAMP(NOW()) is an hour off when daylight saving ends.
+        return {
+            .now = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))",
+            // Each connection sets its time zone to UTC.
+            .clock = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))",
+            // It does not bind an administrator's account, so each write asks for itself. The
+            // value is a number or, in newer servers, a word.
+            .read_only = "(CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))",
+            .greatest = "GREATEST",
+            .least = "LEAST",
+            .find = "INSTR",
+            .report = "LAST_INSERT_ID",
+            .quote = '`',
+            .share_lock = "LOCK IN SHARE MODE",
+            .to_hex = "HEX({})",
+            .exact_name = "UNHEX(:hex)"};
+    }
+
+    [[nodiscard]] std::string batch(std::span<const Input> inputs) const override {
+        const auto type = [](const Input& input) {
+            return input.max_bytes > 0 ? fmt::format("VARBINARY({})", input.max_bytes) : "BIGINT";
+        };
+        return fmt::format("JSON_TABLE(:batch, '$[*]' COLUMNS ({})) AS i",
+                           join_inputs(inputs, "in_{0} {1} PATH '$.in_{0}'", type));
+    }
+
+    [[nodiscard]] Sql update(const Write& write) const override {
+        // Only one number can be reported, so the new version must be the clock in every row.
+        const auto pick =
+            write.shape == Shape::many
+                ? fmt::format(
+                      "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table AS source"
+                      " FORCE INDEX (PRIMARY) ON name = in_name WHERE {} {}",
+                      batch(write.inputs), write.where,
+                      write.returns_version ? "AND version < @now" : "")
+                : "name AS in_name, version AS old_version FROM @table AS source"
+                  " WHERE name = :name AND " +
+                      write.where;
+        return {fmt::format("UPDATE {} SET {}", join_unlocked(pick),
+                            replace_all(write.set, "@version", "old_version"))};
+    }
+
+    [[nodiscard]] Sql insert(const Write& write) const override {
+        return {fmt::format(
+            "INSERT IGNORE INTO @table ({}) SELECT {} FROM {} WHERE {} AND NOT @read_only",
+            write.columns, write.set, write.shape == Shape::many ? batch(write.inputs) : "DUAL",
+            write.where)};
+    }
+
+    [[nodiscard]] std::string purge(std::string_view where) const override {
+        return "DELETE target FROM " +
+               join_unlocked(fmt::format(
+                   "name AS in_name FROM @table AS source FORCE INDEX (PRIMARY) WHERE {}", where));
+    }
+
+    // Without the PROCESS privilege, other users' waits are hidden.
+    [[nodiscard]] Sql find_obstacle() const override {
+        return {fmt::format("SELECT IF(count(*) > 0, {}, {}) FROM information_schema.processlist"
+                            " WHERE time >= 1 AND state LIKE '%semi-sync ACK%'",
+                            static_cast<int>(Obstacle::standby), static_cast<int>(Obstacle::none)),
+                "n"};
+    }
+
+    [[nodiscard]] Fault classify(const std::exception& error) const override {
+        const auto* native = dynamic_cast<const soci::mysql_soci_error*>(&error);
+        switch (native != nullptr ? native->err_num_ : 0) {
+            case ER_LOCK_WAIT_TIMEOUT:
+            case ER_LOCK_DEADLOCK:
+            case ER_CHECKREAD:
+            case ER_TABLE_DEF_CHANGED:
+                return Fault::contended;
+            case ER_TABLE_EXISTS_ERROR:
+                return Fault::duplicate;
+            case ER_OPTION_PREVENTS_STATEMENT:
+            case ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
+            case ER_READ_ONLY_MODE:
+                return Fault::read_only;
+            case ER_NO_SUCH_TABLE:
+                return Fault::missing;
+            case ER_BAD_FIELD_ERROR:
+                return Fault::mismatch;
+            case ER_TABLEACCESS_DENIED_ERROR:
+            case ER_COLUMNACCESS_DENIED_ERROR:
+                return Fault::denied;
+            case ER_ACCESS_DENIED_ERROR:
+            case ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
+            case ER_DBACCESS_DENIED_ERROR:
+            case ER_SPECIFIC_ACCESS_DENIED_ERROR:
+            case ER_HOST_NOT_PRIVILEGED:
+            case ER_BAD_DB_ERROR:
+            case ER_PARSE_ERROR:
+            case ER_BINLOG_STMT_MODE_AND_ROW_ENGINE:
+            case ER_MUST_CHANGE_PASSWORD:
+            case ER_MUST_CHANGE_PASSWORD_LOGIN:
+            case ER_NOT_SUPPORTED_AUTH_MODE:
+            case ER_PLUGIN_IS_NOT_LOADED:
+            case CR_AUTH_PLUGIN_CANNOT_LOAD:
+            case account_locked_on_mysql:
+            case account_locked_on_mariadb:
+            case tls_required:
+                return Fault::refused;
+            default:
+                return Fault::unavailable;
+        }
+    }
+
+private:
+    // Unless the table is named, MySQL tries to lock the JSON_TABLE beside it, and fails.
+    [[nodiscard]] virtual std::string_view lock_source() const { return "FOR UPDATE OF source"; }
+
+    // The limit makes the server lock and collect these rows first. A subquery in WHERE would wait.
+    [[nodiscard]] std::string join_unlocked(std::string_view pick) const {
+        return fmt::format(
+            "(SELECT {} AND NOT @read_only LIMIT 100000 {} SKIP LOCKED) AS picked"
+            " STRAIGHT_JOIN @table AS target FORCE INDEX (PRIMARY) ON name = in_name",
+            pick, lock_source());
+    }
+};
+
+// Its sessions can be told never to wait for a row, so one row needs no join.
+class Mariadb final : public Mysql {
+public:
+    [[nodiscard]] Sql update(const Write& write) const override {
+        if (write.shape == Shape::many) return Mysql::update(write);
+        return {fmt::format("UPDATE @table SET {} WHERE name = :name AND {} AND NOT @read_only",
+                            write.set, write.where)};
+    }
+
+private:
+    [[nodiscard]] std::string_view lock_source() const override { return "FOR UPDATE"; }
+};
+
+}  // namespace
+
+// A static Client may need these during exit.
+const Dialect& mysql_dialect() {
+    static const auto* const dialect = new Mysql;
+    return *dialect;
+}
+
+const Dialect& mariadb_dialect() {
+    static const auto* const dialect = new Mariadb;
+    return *dialect;
+}
+
+}  // namespace caslock::store

@@ -1,0 +1,97 @@
+#include "store/backends/postgresql/login.hpp"
+
+#include "base/text.hpp"
+#include "store/connection/connection.hpp"
+
+#include <poll.h>
+#include <soci/postgresql/soci-postgresql.h>
+
+#include <clocale>
+
+namespace caslock::store::postgresql {
+namespace {
+
+constexpr int diagnosis_step_ms = 2000;
+
+// libpq's own messages have no code, so this thread gets them in English.
+class Untranslated {
+public:
+    Untranslated() = default;
+    Untranslated(const Untranslated&) = delete;
+    ~Untranslated() { freelocale(uselocale(before_)); }
+
+private:
+    locale_t before_ = uselocale(newlocale(LC_ALL_MASK, "C", nullptr));
+};
+
+// A server may speak any language, but SOCI connects before libpq can be told to keep the SQLSTATE.
+// So this tries once more, and returns libpq's message with codes in place of the server's words.
+std::string error_codes(const std::string& connection_string) {
+    const std::unique_ptr<PGconn, void (*)(PGconn*)> handle{
+        PQconnectStart(connection_string.c_str()), PQfinish};
+    PQsetErrorVerbosity(handle.get(), PQERRORS_SQLSTATE);
+    PQsetNoticeProcessor(
+        handle.get(), [](void* /*context*/, const char* /*notice*/) {}, nullptr);
+    for (auto wants = PGRES_POLLING_WRITING;
+         wants == PGRES_POLLING_WRITING || wants == PGRES_POLLING_READING;
+         wants = PQconnectPoll(handle.get())) {
+        pollfd socket{PQsocket(handle.get()),
+                      wants == PGRES_POLLING_READING ? short{POLLIN} : short{POLLOUT}, 0};
+        if (socket.fd < 0 || poll(&socket, 1, diagnosis_step_ms) <= 0) break;
+    }
+    return PQerrorMessage(handle.get());
+}
+
+// What is not known to be final is tried again.
+bool is_final(const soci::soci_error& error, const std::string& connection_string) {
+    // libpq's words, PgBouncer's, and the commonest of a server's, which saves a failed login.
+    if (mentions(error, {"authentication failed", "authentication method", "no password",
+                         "does not exist", "pg_hba.conf", "certificate", "private key",
+                         "does not support SSL", "channel binding", "invalid value", "invalid ssl",
+                         "invalid port", "invalid integer", "invalid gssencmode",
+                         "invalid channel_binding", "invalid target_session_attrs",
+                         "no such database", "no such user", "unsupported startup"})) {
+        return true;
+    }
+    // Two blanks follow the severity of a server's message.
+    if (error.get_error_message().find(":  ") == std::string::npos) return false;
+    // The login, the database, a privilege or an unknown setting, and a setting's value.
+    return mentions(std::runtime_error{error_codes(connection_string)},
+                    {": 28", ": 3D000", ": 42", ": 22023"});
+}
+
+bool tells_of_standby(std::string_view message) {
+    return mentions(std::runtime_error{std::string{message}},
+                    {"is read-only", "in hot standby mode"});
+}
+
+void open(soci::session& sql, const std::string& connection_string) {
+    try {
+        sql.open(soci::postgresql, connection_string);
+    } catch (const soci::soci_error& error) {
+        // The message has a line for each host and way that was tried, and the last one decides.
+        const auto all = error.get_error_message();
+        const auto last = detail::trim(all).substr(detail::trim(all).rfind('\n') + 1);
+        if (!tells_of_standby(last) && is_final(error, connection_string)) {
+            throw Failure{Fault::refused, message_of(error)};
+        }
+        if (!tells_of_standby(all)) throw Failure{Fault::unavailable, message_of(error)};
+        throw Failure{Fault::read_only, message_of(error) +
+                                            "; name the primary, or, for a proxy such as "
+                                            "Pgpool-II, add target_session_attrs=any"};
+    }
+}
+
+}  // namespace
+
+void log_in(soci::session& sql, const Target& target) {
+    const Untranslated english;
+    try {
+        open(sql, target.connection_string);
+    } catch (const Failure& failure) {
+        if (failure.fault != Fault::read_only || target.read_only_connection_string.empty()) throw;
+        open(sql, target.read_only_connection_string);
+    }
+}
+
+}  // namespace caslock::store::postgresql

@@ -1,0 +1,216 @@
+#include "store/backends/sql_store.hpp"
+
+#include "base/text.hpp"
+#include "rules/claims_codec.hpp"
+#include "store/backends/fast_path.hpp"
+#include "store/sql/snapshot.hpp"
+#include "store/sql/window.hpp"
+
+namespace caslock::store {
+namespace {
+
+Parameters parameters_of(const Window& window, Duration retention = {}) {
+    return {{"prefix", window.prefix},
+            {"first", window.first},
+            {"last", window.last},
+            {"retention", retention.count()}};
+}
+
+std::size_t first_number(const Result& result) {
+    return result.rows.empty() ? 0 : static_cast<std::size_t>(result.rows[0][0].number);
+}
+
+}  // namespace
+
+SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted table,
+                   const ClientOptions& options, const Hooks& hooks)
+    : database_{std::move(database)},
+      executor_{database_, std::move(table), options.connections, hooks},
+      // Few lanes make large batches, and leave connections for the general path.
+      batcher_{database_->embedded() ? 1 : options.connections / 2,
+               std::bind_front(run_fast_path, std::ref(executor_))} {
+    if (options.listen && database_->notifies()) {
+        listener_.emplace(database_, executor_.watchdog(), hooks, options.timeout);
+    }
+}
+
+std::vector<Outcome> SqlStore::apply(Fast what, std::span<const Step> steps, Call call) {
+    if (steps.size() > 1 || call.priority == Priority::renewal) {
+        return run_fast_path(executor_, what, steps, call);
+    }
+    std::vector<Outcome> outcomes;
+    outcomes.push_back(batcher_.apply(what, steps.front(), call));
+    return outcomes;
+}
+
+std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access access, Call call) {
+    const auto asked_at = detail::now();
+    std::vector<Snapshot> rows;
+    for (auto& row : executor_.run({op}, std::move(parameters), access, call).rows) {
+        rows.push_back(to_snapshot(row, asked_at));
+    }
+    return rows;
+}
+
+std::vector<Snapshot> SqlStore::read(std::span<const std::string_view> names, Access access,
+                                     Call call) {
+    return read_rows(executor_, names, access, call);
+}
+
+void SqlStore::create(std::string_view name, Call call) {
+    executor_.run({Op::insert_free}, {{"name", name}}, Access::create, call);
+}
+
+std::optional<Time> SqlStore::enqueue(std::string_view name, const rules::Waiter& waiter,
+                                      Time latest, Call call) {
+    const auto [before, after] = rules::encode_around_arrival(waiter);
+    const Parameters parameters{
+        {"name", name},   {"id", waiter.id},          {"before", before},
+        {"after", after}, {"latest", micros(latest)}, {"until", micros(waiter.expires_at)}};
+    const auto version = executor_.run({Op::enqueue}, parameters, Access::write, call).version();
+    return version ? std::optional{Time{Duration{*version}}} : std::nullopt;
+}
+
+std::optional<std::size_t> SqlStore::position(std::string_view name, std::string_view id,
+                                              Call call) {
+    const auto result =
+        executor_.run({Op::find_claim}, {{"name", name}, {"id", id}}, Access::look, call);
+    return result.rows.empty() ? std::nullopt : std::optional{first_number(result)};
+}
+
+std::optional<Token> SqlStore::take_turn(const Step& step, Call call) {
+    return run_take_turn(executor_, step, call);
+}
+
+bool SqlStore::reserve(std::string_view name, Duration duration, Call call) {
+    const Parameters parameters{{"name", name}, {"duration", duration.count()}};
+    return executor_.run({Op::reserve}, parameters, Access::write, call).count == 1;
+}
+
+std::optional<std::int64_t> SqlStore::swap(const Swap& swap, Call call) {
+    const auto claims = rules::encode_claims(swap.next);
+    auto parameters = to_parameters(swap.next, claims);
+    parameters.push_back({"version", swap.version});
+    parameters.push_back({"latest", micros(swap.latest)});
+    parameters.push_back({"reserved", micros(swap.reserved_until)});
+    parameters.push_back({"wake", swap.wake});
+    const Query query{Op::swap, Shape::one, swap.durability};
+    return executor_.run(query, std::move(parameters), Access::write, call).version();
+}
+
+std::optional<Token> SqlStore::share(std::string_view name, const rules::Grant& grant, Time latest,
+                                     Durability durability, Call call) {
+    const auto [before, after] = rules::encode_around_token(grant);
+    const Parameters parameters{
+        {"name", name},   {"id", grant.id},           {"before", before},
+        {"after", after}, {"latest", micros(latest)}, {"until", micros(grant.expires_at)}};
+    const Query query{Op::share, Shape::one, durability};
+    return executor_.run(query, parameters, Access::write, call).version();
+}
+
+bool SqlStore::amend(const Amendment& amendment, Call call) {
+    const auto& after = amendment.after;
+    const auto old_claim = rules::encode_claim(amendment.before);
+    const auto new_claim = after ? rules::encode_claim(*after) : "";
+    const Parameters parameters{{"name", amendment.name},
+                                {"before", old_claim},
+                                {"after", new_claim},
+                                {"latest", micros(amendment.before.expires_at)},
+                                {"until", after ? micros(after->expires_at) : 0},
+                                {"wake", amendment.wake}};
+    const Query query{after ? Op::replace_claim : Op::remove_claim, Shape::one,
+                      amendment.durability};
+    return executor_.run(query, parameters, Access::write, call).count == 1;
+}
+
+void SqlStore::require_no_obstacle(std::string_view name, Call call) {
+    if (database_->dialect().find_obstacle().text.empty()) return;
+    const auto found = executor_.run({Op::find_obstacle}, {{"name", name}}, Access::write, call);
+    switch (static_cast<Obstacle>(first_number(found))) {
+        case Obstacle::standby:
+            throw executor_.to_error(
+                {Fault::unavailable,
+                 "its commits wait for a synchronous standby: start the standby, or correct the "
+                 "server's settings for replication"});
+        case Obstacle::row_security:
+            throw executor_.to_error(
+                {Fault::refused,
+                 fmt::format("row-level security keeps this user from the lock {}: give it a "
+                             "policy for ALL commands on {}",
+                             detail::quote(name), executor_.table().shown())});
+        case Obstacle::none:
+            break;
+    }
+}
+
+std::vector<Snapshot> SqlStore::claimed(Call call) {
+    return select(Op::claimed, {}, Access::look, call);
+}
+
+std::optional<Window> SqlStore::window(std::string_view prefix, const Window* previous, Call call) {
+    auto next = start_window(prefix, previous);
+    if (!next) return std::nullopt;
+    const auto end = executor_.run({Op::window_end}, {{"first", next->first}}, Access::look, call);
+    if (!end.rows.empty()) next->last = end.rows[0][0].text;
+    if (next->last.empty() || next->last < next->first) return std::nullopt;
+    return next;
+}
+
+std::vector<Snapshot> SqlStore::scan(const Window& window, Call call) {
+    return select(Op::scan, parameters_of(window), Access::look, call);
+}
+
+std::size_t SqlStore::purge(const Window& window, Duration retention, bool dry_run, Call call) {
+    const auto parameters = parameters_of(window, retention);
+    const auto access = dry_run ? Access::look : Access::write;
+    const auto idle = first_number(executor_.run({Op::count_idle}, parameters, access, call));
+    if (dry_run || idle == 0) return idle;
+    return executor_.run({Op::purge}, parameters, access, call).count;
+}
+
+void SqlStore::init(Call call) { executor_.run({Op::probe_table}, {}, Access::init, call); }
+
+Location SqlStore::locate(Call call) {
+    const bool missing = executor_.run({Op::probe_table}, {}, Access::look, call).table_missing;
+    auto table = executor_.table();
+    if (table.schema.empty()) table.schema = database_->default_schema();
+    return {std::move(table), !missing};
+}
+
+Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
+    if (!database_->in_transaction(sql)) {
+        detail::fail(ErrorKind::invalid,
+                     "fence needs an open transaction on {}: begin one, and call fence last in it",
+                     printable(describe()));
+    }
+    const auto& dialect = database_->dialect();
+    const auto hex = to_hex(name);
+    const Parameters parameters{{"name", name}, {"hex", hex}};
+    Snapshot seen;
+    const auto run = [&](Op op) {
+        Statement{sql, compose({op}, dialect, executor_.table()), parameters,
+                  Statement::Reuse::unnamed}
+            .run(parameters, [&](std::span<Cell> cells) {
+                if (cells[static_cast<std::size_t>(Column::read_only)].number != 0)
+                    fail_read_only();
+                decode_hex(cells);
+                seen = to_snapshot(cells, {});
+            });
+    };
+    try {
+        if (single_writer()) run(Op::fence_lock);
+        run(Op::fence_read);
+    } catch (const Failure& failure) {
+        throw executor_.to_error(failure);
+    } catch (const soci::soci_error& error) {
+        throw executor_.to_error({dialect.classify(error), message_of(error)});
+    }
+    return seen;
+}
+
+void SqlStore::close() {
+    listener_.reset();
+    executor_.close();
+}
+
+}  // namespace caslock::store

@@ -1,0 +1,97 @@
+#include "store/backends/databases.hpp"
+#include "store/sql/queries.hpp"
+
+#include <fmt/core.h>
+#include <soci/sqlite3/soci-sqlite3.h>
+
+namespace caslock::store {
+namespace {
+
+class Sqlite final : public Dialect {
+public:
+    [[nodiscard]] SqlTokens tokens() const override {
+        constexpr std::string_view now =
+            "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)";
+        return {.now = now,
+                .clock = now,  // It is read after the wait for the write lock.
+                .read_only = "0",
+                .greatest = "max",
+                .least = "min",
+                .find = "instr",
+                .report = "",
+                .quote = '`',  // A double-quoted name that is unknown would be taken as a string.
+                .share_lock = "",
+                .to_hex = "hex({})",
+                .exact_name = ":name"};
+    }
+
+    [[nodiscard]] std::string batch(std::span<const Input> inputs) const override {
+        return fmt::format("(SELECT {} FROM json_each(:batch)) AS i",
+                           join_inputs(inputs, "json_extract(value, '$.in_{0}') AS in_{0}"));
+    }
+
+    [[nodiscard]] Sql update(const Write& write) const override {
+        if (write.shape == Shape::many) {
+            return returning(fmt::format("UPDATE @table SET {} FROM {} WHERE name = in_name AND {}",
+                                         write.set, batch(write.inputs), write.where));
+        }
+        auto text =
+            fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where);
+        // RETURNING costs a temporary table.
+        return write.returns_version ? returning(text) : Sql{text};
+    }
+
+    [[nodiscard]] Sql insert(const Write& write) const override {
+        return returning(fmt::format(
+            "INSERT OR IGNORE INTO @table ({}) SELECT {} {} WHERE {}", write.columns, write.set,
+            write.shape == Shape::many ? "FROM " + batch(write.inputs) : "", write.where));
+    }
+
+    [[nodiscard]] std::string purge(std::string_view where) const override {
+        return fmt::format("DELETE FROM @table WHERE {}", where);
+    }
+
+    [[nodiscard]] std::string number(std::string_view column) const override {
+        return fmt::format("CASE typeof({0}) WHEN 'integer' THEN {0} ELSE -1 END", column);
+    }
+
+    [[nodiscard]] Fault classify(const std::exception& error) const override {
+        const auto* native = dynamic_cast<const soci::sqlite3_soci_error*>(&error);
+        switch (native != nullptr ? native->result() & 0xff : SQLITE_IOERR) {
+            case SQLITE_BUSY:
+            case SQLITE_LOCKED:
+            case SQLITE_PROTOCOL:
+            case SQLITE_SCHEMA:
+                return Fault::contended;
+            // As while another user's process creates or removes the -wal and -shm files.
+            case SQLITE_READONLY:
+            case SQLITE_CANTOPEN:
+                return Fault::unready;
+            case SQLITE_PERM:
+            case SQLITE_NOTADB:
+            case SQLITE_AUTH:
+                return Fault::refused;
+            case SQLITE_ERROR:
+                // It has no code of its own.
+                return native->get_error_message().find("no such table") != std::string::npos
+                           ? Fault::missing
+                           : Fault::mismatch;
+            default:
+                return Fault::unavailable;
+        }
+    }
+
+private:
+    static Sql returning(const std::string& text) {
+        return {text + " RETURNING name, version", "tn"};
+    }
+};
+
+}  // namespace
+
+const Dialect& sqlite_dialect() {
+    static const auto* const dialect = new Sqlite;  // A static Client may need it during exit.
+    return *dialect;
+}
+
+}  // namespace caslock::store

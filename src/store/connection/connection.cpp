@@ -1,0 +1,135 @@
+#include "store/connection/connection.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace caslock::store {
+
+using namespace std::chrono_literals;
+
+// How long an orderly close may take.
+constexpr Duration close_timeout = 250ms;
+
+void fail_read_only() {
+    throw Failure{Fault::read_only, "the server or the session is read-only: use the primary"};
+}
+
+Connection::~Connection() {
+    if (socket_ >= 0) ::close(socket_);
+}
+
+void Connection::watch_socket(int socket) {
+    socket_ = fcntl(socket, F_DUPFD_CLOEXEC, 3);
+    if (socket_ < 0) throw Failure{Fault::unavailable, "too many open files: raise ulimit -n"};
+}
+
+void Connection::start(Watchdog& watchdog, Instant deadline) {
+    watchdog_ = &watchdog;
+    guarded(deadline, nullptr, [this] { configure(); });
+}
+
+void Connection::use_table(const TableName& table, Instant deadline) {
+    if (table == table_) return;
+    guarded(deadline, nullptr, [this] { statements_.clear(); });
+    table_ = table;
+}
+
+bool Connection::stale() {
+    pollfd peer{socket_, POLLRDHUP, 0};
+    return poll(&peer, 1, 0) > 0;
+}
+
+void Connection::guarded(Instant deadline, const Query* query, const std::function<void()>& call) {
+    std::optional<Watchdog::Watch> watch;
+    if (socket_ >= 0) watch.emplace(*watchdog_, socket_, cancel_, deadline);
+    const auto finish_watch = [&] {
+        const bool interrupted = watch && watch->finish();
+        interrupted_ = interrupted_ || interrupted;
+        broken_ = broken_ || interrupted;
+        return interrupted;
+    };
+    try {
+        enter(call, deadline, query);
+        finish_watch();
+    } catch (const std::exception& error) {
+        // Under the watch, since ending a prepared statement is a round trip.
+        if (query != nullptr) statements_[*query].statement.reset();
+        const bool interrupted = finish_watch();
+        const auto* known = dynamic_cast<const Failure*>(&error);
+        const auto failure =
+            known != nullptr ? *known
+            : interrupted    ? Failure{Fault::unavailable,
+                                    "no answer in time: the server may be down or overloaded, the "
+                                       "table locked, or a commit waiting for a standby"}
+                             : Failure{dialect_->classify(error), message_of(error)};
+        // A collision is routine, and must not cost a statement that was prepared by hand.
+        if (query != nullptr && failure.fault != Fault::contended) statements_.erase(*query);
+        broken_ = broken_ || failure.fault == Fault::unavailable;
+        throw Failure{failure};
+    }
+}
+
+Result Connection::run(Query query, const Parameters& parameters, Instant deadline) {
+    Result result;
+    guarded(deadline, &query, [&] {
+        auto& cached = statements_[query];
+        if (cached.uses == 0) cached.sql = compose(query, *dialect_, table_);
+        if (cached.reuse == Statement::Reuse::unnamed && should_prepare(query, cached.uses)) {
+            cached = {prepare_by_hand(cached.sql), cached.uses, Statement::Reuse::prepared};
+        }
+        if (!cached.statement) {
+            cached.statement = std::make_unique<Statement>(session_, wrap(query, cached.sql),
+                                                           parameters, cached.reuse);
+        }
+        ++cached.uses;
+        result.returns_rows = cached.statement->returns_rows();
+        result.count = cached.statement->run(parameters, [&](std::span<Cell> cells) {
+            result.rows.emplace_back(std::move_iterator{cells.begin()},
+                                     std::move_iterator{cells.end()});
+        });
+        if (!result.returns_rows && result.count > 0) result.reported = reported(query);
+        if (result.rows.empty()) return;
+
+        const auto& columns = cached.sql.columns;
+        if (const auto at = columns.find('c'); at != columns.npos) {
+            result.now = Time{Duration{result.rows[0][at].number}};
+        }
+        result.read_only = columns.ends_with('r') && result.rows[0].back().number != 0;
+    });
+    return result;
+}
+
+void Connection::execute(const std::string& text, Instant deadline) {
+    guarded(deadline, nullptr, [&] {
+        Statement{session_, {text}, {}, Statement::Reuse::unnamed}.run({}, {});
+    });
+}
+
+void Connection::abort() {
+    broken_ = true;
+    // A cancel that is still on its way needs the peer to see this connection open.
+    if (socket_ >= 0) shutdown(socket_, interrupted_ ? SHUT_RD : SHUT_RDWR);
+}
+
+void Connection::close() noexcept {
+    if (broken_) abort();
+    cancel_ = {};
+    const auto end_session = [this] {
+        statements_.clear();
+        before_close();
+        session_.close();
+    };
+    try {
+        if (started()) {
+            guarded(detail::now() + close_timeout, nullptr, end_session);
+        } else {
+            enter(end_session, detail::now(), nullptr);
+        }
+    } catch (const std::exception&) {
+        abort();
+    }
+}
+
+}  // namespace caslock::store

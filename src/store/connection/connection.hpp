@@ -1,0 +1,165 @@
+#pragma once
+
+#include "store/connection/watchdog.hpp"
+#include "store/sql/queries.hpp"
+#include "store/sql/statement.hpp"
+
+#include <map>
+
+namespace caslock::store {
+
+/// A driver's error, classed by its native code. It never leaves the store.
+struct Failure : std::runtime_error {
+    Failure(Fault kind, const std::string& message) : runtime_error{message}, fault{kind} {}
+    Fault fault;
+};
+
+/// The database is a file, which does not exist yet.
+struct NoFile : Failure {
+    NoFile() : Failure{Fault::missing, "no such file"} {}
+};
+
+using Cells = std::vector<Cell>;
+
+struct Result {
+    std::size_t count{};
+    bool returns_rows{};
+    std::vector<Cells> rows{};
+    std::int64_t reported{};    ///< The value of @report, if it returns no rows.
+    std::optional<Time> now{};  ///< If a row holds @now.
+    bool read_only{};           ///< If a row holds @read_only.
+    bool table_missing{};       ///< So the statement was not sent.
+
+    /// Of a write to one row that reports its new version; nothing if it matched no row.
+    [[nodiscard]] std::optional<std::int64_t> version() const {
+        if (count == 0) return std::nullopt;
+        return returns_rows ? rows[0][1].number : reported;
+    }
+};
+
+[[noreturn]] void fail_read_only();
+
+/// One session with a database, for one thread at a time. Its calls throw Failure.
+class Connection {
+public:
+    Connection(const Connection&) = delete;
+    virtual ~Connection();
+
+    /// Must come before any other call. `watchdog` must outlive close().
+    void start(Watchdog& watchdog, Instant deadline);
+    [[nodiscard]] bool started() const { return watchdog_ != nullptr; }
+    /// A setting of the server that endangers locks and that no session can change; or empty.
+    [[nodiscard]] const std::string& warning() const { return warning_; }
+
+    /// The table that queries are about from now on.
+    void use_table(const TableName& table, Instant deadline);
+    /// For the Executor: its count of changes to that table, when this connection last saw it
+    /// whole.
+    std::optional<std::size_t> table_checked;
+
+    Result run(Query query, const Parameters& parameters, Instant deadline);
+    /// For DDL and settings.
+    void execute(const std::string& text, Instant deadline);
+    /// Runs `ddl`. If sessions may find different tables under one name, no other does meanwhile.
+    virtual void change_schema(const std::function<void()>& ddl, Instant /*deadline*/) { ddl(); }
+
+    [[nodiscard]] const Dialect& dialect() const { return *dialect_; }
+    [[nodiscard]] bool broken() const { return broken_; }
+    /// Whether it is known to have lost its database while it was idle. Asking before a write keeps
+    /// that write from being in doubt.
+    [[nodiscard]] virtual bool stale();
+    /// Makes close() return at once.
+    void abort();
+    /// Ends the session in an orderly way, within a short time.
+    void close() noexcept;
+
+    /// Returns false if this connection cannot receive notifications.
+    virtual bool listen(std::string_view /*tag*/, Instant /*deadline*/) { return false; }
+    /// The ids that have arrived. Call it when socket() is readable.
+    virtual std::vector<std::string> notifications() { return {}; }
+    [[nodiscard]] int socket() const { return socket_; }
+
+protected:
+    explicit Connection(const Dialect& dialect) : dialect_{&dialect} {}
+
+    /// Sends the session's settings.
+    virtual void configure() = 0;
+    /// Surrounds every use of the driver.
+    virtual void enter(const std::function<void()>& call, Instant /*deadline*/,
+                       const Query* /*query*/) {
+        call();
+    }
+    /// Preparing costs a server round trips and memory, which a few uses would not win back.
+    [[nodiscard]] virtual bool should_prepare(Query /*query*/, std::size_t uses) const {
+        return uses == 1;
+    }
+    /// For a backend that SOCI does not prepare on: returns what to run in place of `sql`.
+    virtual Sql prepare_by_hand(const Sql& sql) { return sql; }
+    /// Returns the text that is finally sent, prepared or not.
+    [[nodiscard]] virtual Sql wrap(Query /*query*/, Sql sql) const { return sql; }
+    /// Called after a write that returns no rows has changed some.
+    [[nodiscard]] virtual std::int64_t reported(Query /*query*/) { return 0; }
+    virtual void before_close() {}
+
+    soci::session& session() { return session_; }
+    [[nodiscard]] const TableName& table() const { return table_; }
+    void use_dialect(const Dialect& dialect) { dialect_ = &dialect; }
+    /// Keeps a duplicate, whose number cannot pass to another file when the driver closes its own.
+    void watch_socket(int socket);
+    void cancel_with(Cancel cancel) { cancel_ = std::move(cancel); }
+    void warn(std::string warning) { warning_ = std::move(warning); }
+    void guarded(Instant deadline, const Query* query, const std::function<void()>& call);
+
+private:
+    struct Cached {
+        Sql sql;
+        std::size_t uses = 0;
+        Statement::Reuse reuse = Statement::Reuse::unnamed;
+        std::unique_ptr<Statement> statement{};
+    };
+
+    const Dialect* dialect_;
+    TableName table_;
+    std::string warning_;
+    Cancel cancel_;
+    Watchdog* watchdog_ = nullptr;
+    int socket_ = -1;
+    bool broken_ = false;
+    bool interrupted_ = false;
+    soci::session session_;
+    std::map<Query, Cached> statements_;  // After the session, so that they end before it.
+};
+
+/// What a URL names. Thread-safe.
+class Database {
+public:
+    virtual ~Database() = default;
+
+    /// May block without limit, unless it is embedded. Throws Failure.
+    [[nodiscard]] virtual std::unique_ptr<Connection> connect() const = 0;
+    /// Makes an empty file, after connect() has thrown NoFile. Throws Failure.
+    virtual void create() const {}
+
+    /// The schema that the URL names for tables; or empty.
+    [[nodiscard]] virtual std::string schema() const { return {}; }
+    /// Whether the URL has a search path, and so means no table outside of it.
+    [[nodiscard]] virtual bool has_search_path() const { return false; }
+    /// For output: what a table's name with no schema is in.
+    [[nodiscard]] virtual std::string default_schema() const { return {}; }
+
+    /// For messages: without the password.
+    [[nodiscard]] virtual std::string describe() const = 0;
+    /// Runs in this process, with one writer at a time.
+    [[nodiscard]] virtual bool embedded() const { return false; }
+    [[nodiscard]] virtual bool notifies() const { return false; }
+
+    [[nodiscard]] virtual const Dialect& dialect() const = 0;
+    /// Whether `sql` is a session with this kind of database, and inside a transaction.
+    [[nodiscard]] virtual bool in_transaction(soci::session& sql) const = 0;
+};
+
+inline bool is_session_of(soci::session& sql, std::string_view backend) {
+    return sql.get_backend() != nullptr && sql.get_backend_name() == backend;
+}
+
+}  // namespace caslock::store

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "store/connection/pool.hpp"
+#include "store/connection/schema.hpp"
+
+#include <atomic>
+
+namespace caslock::store {
+
+/// Runs one statement at a time on a pooled connection that has found the table, and turns what
+/// goes wrong into an Error. Thread-safe.
+class Executor {
+public:
+    Executor(std::shared_ptr<const Database> database, Schema::Wanted table,
+             std::size_t connections, Hooks hooks);
+
+    /// A write that loses to another transaction counts as no row written, and a read is tried
+    /// again. A write also gets the parameter :deadline, by the database's clock.
+    Result run(Query query, Parameters parameters, Access access, Call call);
+
+    [[nodiscard]] Error to_error(const Failure& failure) const;
+    [[nodiscard]] TableName table() const { return schema_.table(); }
+    /// By the database's clock, with no call. It may be a little behind.
+    [[nodiscard]] Time now() const { return clock_.earliest_at(detail::now()); }
+    /// Whether the database has ever answered.
+    [[nodiscard]] bool reached() const { return reached_; }
+    [[nodiscard]] Watchdog& watchdog() { return *watchdog_; }
+
+    void disconnect() { pool_.close_idle(); }
+    /// No other call may be under way.
+    void close();
+
+private:
+    /// Returns nothing if it is worth another try at once.
+    std::optional<Result> try_run(Query query, Parameters& parameters, Access access, Call call);
+    void create_file(Instant deadline) const;
+    /// Returns whether the table exists.
+    bool prepare(Connection& connection, Access access, Instant deadline);
+    Result send(Connection& connection, Query query, Parameters& parameters, Instant deadline);
+
+    const std::shared_ptr<const Database> database_;
+    const Hooks hooks_;
+    DatabaseClock clock_;
+    Schema schema_;
+    std::atomic<bool> reached_ = false;
+    /// Rises when a statement misses the table, so that every connection looks for it again.
+    std::atomic<std::size_t> table_changes_ = 0;
+    std::optional<Watchdog> watchdog_{std::in_place};
+    Pool pool_;
+};
+
+}  // namespace caslock::store

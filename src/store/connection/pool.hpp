@@ -1,0 +1,50 @@
+#pragma once
+
+#include "store/connection/connection.hpp"
+
+namespace caslock::store {
+
+/// Connections, opened as needed. Ordinary callers are served in order, and leave one place free
+/// for renewals.
+class Pool {
+    struct Shared;
+
+public:
+    Pool(std::shared_ptr<const Database> database, std::size_t size);
+    Pool(const Pool&) = delete;
+    ~Pool();
+
+    class PooledConnection {
+    public:
+        PooledConnection(const PooledConnection&) = delete;
+        /// Gives the connection back, unless it broke or was never kept.
+        ~PooledConnection();
+
+        Connection& operator*() const { return *connection_; }
+        Connection* operator->() const { return connection_.get(); }
+        /// Says that a new connection has been set up, and so may be lent again.
+        void keep() { keep_ = true; }
+
+    private:
+        friend class Pool;
+        PooledConnection(Shared& pool, Priority priority, std::unique_ptr<Connection> connection);
+
+        Shared& pool_;
+        Priority priority_;
+        std::unique_ptr<Connection> connection_;
+        bool keep_;
+    };
+
+    /// Throws Failure by the deadline. The connection may be one that is not yet started.
+    PooledConnection borrow(Call call);
+
+    void close_idle();
+    /// Closes the idle connections, and makes every borrow fail from now on.
+    void close();
+
+private:
+    class ForkGuard;
+    std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace caslock::store

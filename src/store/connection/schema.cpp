@@ -1,0 +1,187 @@
+#include "store/connection/schema.hpp"
+
+#include "base/text.hpp"
+
+#include <sstream>
+#include <utility>
+
+namespace caslock::store {
+namespace {
+
+constexpr std::string_view default_table = "caslock_locks";
+constexpr std::size_t max_tables_named = 4;
+
+std::optional<Result> unless_missing(Connection& connection, Op op, Instant deadline) {
+    try {
+        return connection.run({op}, {}, deadline);
+    } catch (const Failure& failure) {
+        if (failure.fault != Fault::missing) throw;
+        return std::nullopt;
+    }
+}
+
+std::vector<std::string> statements_of(const std::string& ddl) {
+    std::istringstream lines{ddl};
+    std::vector<std::string> statements;
+    std::string statement;
+    for (std::string line; std::getline(lines, line);) {
+        if (detail::trim(line).starts_with("--")) continue;
+        statement += line + '\n';
+        if (line.ends_with(';')) statements.push_back(std::exchange(statement, {}));
+    }
+    return statements;
+}
+
+[[noreturn]] void cannot_create(const TableName& table, std::string_view why) {
+    detail::fail(ErrorKind::table,
+                 "the table {} is missing or incomplete, and cannot be created ({}): have an "
+                 "administrator {}run `caslock init`, or the DDL that `caslock schema` prints",
+                 table.shown(), why,
+                 table.schema.empty() ? "" : "see that its schema exists, and ");
+}
+
+[[noreturn]] void fail_ambiguous(const std::vector<TableName>& tables) {
+    std::string names;
+    for (std::size_t i = 0; i < std::min(tables.size(), max_tables_named); ++i) {
+        names += (i == 0 ? "" : ", ") + tables[i].shown();
+    }
+    detail::fail(ErrorKind::table,
+                 "{} tables are called {} ({}{}), and a lock in one keeps nobody out of another: "
+                 "choose with --table SCHEMA.NAME or the option `table`, or drop all but one",
+                 tables.size(), tables[0].name, names,
+                 tables.size() > max_tables_named ? ", ..." : "");
+}
+
+}  // namespace
+
+std::string ddl_for(std::string_view ddl, const TableName& table) {
+    std::string text;
+    for (auto at = ddl.find(default_table); at != ddl.npos; at = ddl.find(default_table)) {
+        const auto quote = ddl[at - 1];
+        const auto end = ddl.find(quote, at);
+        const auto suffix = ddl.substr(at, end - at).substr(default_table.size());
+        // An index is in its table's schema, and must not say so.
+        const auto named = suffix == "_claimed" ? TableName{.name = table.name} : table;
+        text.append(ddl.substr(0, at - 1)).append(named.as_sql(quote, suffix));
+        ddl.remove_prefix(end + 1);
+    }
+    return text.append(ddl);
+}
+
+TableName Schema::table() const {
+    const std::scoped_lock lock{mutex_};
+    return table_;
+}
+
+void Schema::require_creatable() const {
+    if (!wanted_.may_create) cannot_create(table(), "create_table is off");
+}
+
+// A search path differs from user to user, so a name means the one lock table of the database that
+// has it, in whichever schema.
+Schema::Choice Schema::choose(Connection& connection, Instant deadline) {
+    const auto& name = wanted_.table.name;
+    if (!wanted_.table.schema.empty() || connection.dialect().find_tables().text.empty()) {
+        return {wanted_.table};
+    }
+    TableName own;
+    std::vector<TableName> tables;
+    for (auto& row : connection.run({Op::find_tables}, {{"table", name}}, deadline).rows) {
+        if (row[1].number == 0) {
+            own = {std::move(row[0].text), name};
+        } else if (row[1].number == 2 || !wanted_.only_on_search_path) {
+            tables.push_back({std::move(row[0].text), name});
+        }
+    }
+    const std::scoped_lock lock{mutex_};
+    // A table that appears later must not cost this client the locks that it holds.
+    if (found_ && std::ranges::count(tables, table_) > 0) return {table_};
+    if (tables.size() > 1) fail_ambiguous(tables);
+    if (tables.empty() || tables[0] == own) return {own};
+    return {tables[0], own};
+}
+
+Schema::Part Schema::first_missing(Connection& connection, const Choice& choice, Access access,
+                                   Instant deadline) try {
+    connection.use_table(choice.table, deadline);
+    const auto meta = unless_missing(connection, Op::format, deadline);
+    const auto format = meta ? meta->rows.at(0)[0].number : 0;
+    if (format > format_version) {
+        detail::fail(ErrorKind::table,
+                     "the table {} has format {}, and this release knows formats up to {}: "
+                     "upgrade caslock",
+                     choice.table.shown(), format, format_version);
+    }
+    // Also with no format, so that somebody else's table of that name is refused before any DDL.
+    const auto probe = unless_missing(connection, Op::probe_table, deadline);
+    const auto server = probe ? *probe : connection.run({Op::clock}, {}, deadline);
+    clock_.record(server.now.value_or(Time{}));
+    // An administrator's account could write there all the same.
+    if (server.read_only && access != Access::look) fail_read_only();
+
+    if (!probe) return Part::table;
+    if (format <= 0) return meta ? Part::format : Part::meta;
+    const bool has_view =
+        access != Access::init || unless_missing(connection, Op::probe_view, deadline);
+    return has_view ? Part::none : Part::view;
+} catch (const Failure& failure) {
+    if (failure.fault != Fault::denied || !choice.own || choice.own->schema.empty()) throw;
+    detail::fail(
+        ErrorKind::refused,
+        "the lock table is {0}, which this user may not use ({1}): grant it USAGE on that "
+        "schema and SELECT on {0} and {0}_meta, and to take locks also INSERT, UPDATE and "
+        "DELETE on {0}. For locks apart from those, give --table another name; with --table "
+        "{2}, every other client must first name its schema too",
+        choice.table.shown(), failure.what(), choice.own->shown());
+}
+
+void Schema::create(Connection& connection, const TableName& table, Part first, Instant deadline) {
+    auto statements = statements_of(ddl_for(wanted_.ddl, table));
+    // The parts after the table are one statement each. Those that exist may need other privileges.
+    if (first > Part::meta) {
+        const auto wanted = static_cast<int>(Part::none) - static_cast<int>(first);
+        statements.erase(statements.begin(), statements.end() - wanted);
+    }
+    connection.change_schema(
+        [&] {
+            // Another user may have just made it in another schema.
+            if (choose(connection, deadline).table != table) return;
+            for (const auto& statement : statements) connection.execute(statement, deadline);
+        },
+        deadline);
+}
+
+Schema::Found Schema::prepare(Connection& connection, Access access, Instant deadline) {
+    std::optional<Failure> failure;
+    for (bool created = false;; created = true) {
+        const auto choice = choose(connection, deadline);
+        {
+            const std::scoped_lock lock{mutex_};
+            if (!found_) table_ = choice.table;
+        }
+        const auto missing = first_missing(connection, choice, access, deadline);
+        if (missing != Part::table) {
+            const std::scoped_lock lock{mutex_};
+            table_ = choice.table;
+            found_ = true;
+        }
+        // After a failure too: another process may have won, or only the view was refused.
+        if (missing == Part::none) return created ? Found::created : Found::whole;
+        if (access != Access::init) require_creatable();
+        if (access < Access::create) return missing == Part::table ? Found::nothing : Found::part;
+
+        if (failure && (failure->fault == Fault::denied || failure->fault == Fault::refused)) {
+            cannot_create(choice.table, failure->what());
+        }
+        if (failure && failure->fault != Fault::duplicate) throw Failure{*failure};
+        if (created) throw Failure{Fault::contended, "other sessions keep changing the table"};
+        try {
+            create(connection, choice.table, missing, deadline);
+        } catch (const Failure& error) {
+            if (connection.broken()) throw;
+            failure = error;
+        }
+    }
+}
+
+}  // namespace caslock::store

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "store/connection/connection.hpp"
+#include "store/connection/database_clock.hpp"
+
+namespace caslock::store {
+
+inline constexpr int format_version = 1;
+
+/// The text of schema/*.sql, for this table.
+std::string ddl_for(std::string_view ddl, const TableName& table);
+
+/// Finds the one table that a name means, and creates what is missing of it. Thread-safe.
+class Schema {
+public:
+    struct Wanted {
+        TableName table;
+        std::string_view ddl;
+        bool only_on_search_path;
+        bool may_create;
+    };
+    enum class Found {
+        nothing,
+        part,  ///< The table, but not its format.
+        whole,
+        created,
+    };
+
+    Schema(Wanted wanted, DatabaseClock& clock)
+        : wanted_{std::move(wanted)}, clock_{clock}, table_{wanted_.table} {}
+
+    /// Points the connection at the table. It sends DDL only if something is missing and `access`
+    /// allows it, and is safe when many do so at once. Throws Error if the name is ambiguous, the
+    /// table cannot be created, or its format is newer; and otherwise Failure.
+    Found prepare(Connection& connection, Access access, Instant deadline);
+    /// Throws Error if a table that is missing must not be created.
+    void require_creatable() const;
+
+    /// Where the table was last found, or would be created.
+    [[nodiscard]] TableName table() const;
+
+private:
+    /// In the order of the DDL.
+    enum class Part { table, meta, format, view, none };
+    struct Choice {
+        TableName table;
+        /// Where a table of this session's own would be, if the chosen one is elsewhere.
+        std::optional<TableName> own{};
+    };
+
+    Choice choose(Connection& connection, Instant deadline);
+    Part first_missing(Connection& connection, const Choice& choice, Access access,
+                       Instant deadline);
+    void create(Connection& connection, const TableName& table, Part first, Instant deadline);
+
+    const Wanted wanted_;
+    DatabaseClock& clock_;
+    mutable std::mutex mutex_;
+    TableName table_;
+    bool found_ = false;
+};
+
+}  // namespace caslock::store

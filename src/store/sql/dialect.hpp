@@ -1,0 +1,106 @@
+// The SQL and the error codes that differ between databases.
+//
+// SQL text here may hold parameters (:name) and marks: @table, @version for the version before an
+// update, @report(x) around the one number that the caller wants to hear back, and the SqlTokens
+// @now,
+// @clock, @read_only, @greatest, @least and @find.
+#pragma once
+
+#include "store/store.hpp"
+
+#include <exception>
+
+namespace caslock::store {
+
+enum class Fault {
+    contended,    ///< Another transaction was in the way, and nothing was written.
+    duplicate,    ///< Another session has just created it.
+    unavailable,  ///< The outcome is unknown, and the connection is not to be used again.
+    not_sent,     ///< The server cannot take a write now. The connection is good.
+    read_only,    ///< Nothing was written, and another server may be the primary by now.
+    unready,      ///< Nothing was written. A new connection may work; a refusal if that lasts.
+    refused,      ///< Trying again will not help.
+    denied,       ///< The same, for want of a privilege on the table.
+    missing,      ///< The table.
+    mismatch,     ///< The table has other columns.
+};
+
+/// Whether the values of a statement are parameters, or columns in_<key> of a JSON :batch.
+enum class Shape { one, many };
+
+struct Input {
+    std::string_view key;
+    std::size_t max_bytes;  ///< 0 for a number.
+};
+
+struct Sql {
+    std::string text{};
+    /// A letter for each column of the result: t for text, n for a number, c for @now, and r for
+    /// @read_only.
+    std::string columns{};
+};
+
+/// A write to the rows that the input `name` names. It must not wait for a locked row for long.
+struct Write {
+    Shape shape{};
+    std::span<const Input> inputs{};
+    Durability durability{};
+    std::string set{};  ///< For an insert, the values.
+    std::string where{};
+    /// Gives the id of the waiter to notify, or ''. Empty if there is never one.
+    std::string_view wake{};
+    bool returns_version{};      ///< The caller needs each row's new version.
+    std::string_view columns{};  ///< Of an insert.
+};
+
+/// Why a write finds no row to change, other than an open transaction.
+enum class Obstacle { none, standby, row_security };
+
+class Dialect {
+public:
+    struct SqlTokens {
+        std::string_view now;        ///< Microseconds since the epoch, fixed during a statement.
+        std::string_view clock;      ///< The same, but read after any wait for the table's lock.
+        std::string_view read_only;  ///< 1 if this session must not write, else 0.
+        std::string_view greatest;
+        std::string_view least;
+        std::string_view find;    ///< Where its second argument starts in its first, from 1; or 0.
+        std::string_view report;  ///< A function's name, or nothing.
+        char quote;
+        std::string_view share_lock;  ///< Ends a SELECT that keeps writers off its rows.
+        /// For a session whose character set is unknown: the UTF-8 of the column {} in hex, and the
+        /// text that :name holds, or :hex in hex.
+        std::string_view to_hex;
+        std::string_view exact_name;
+    };
+
+    virtual ~Dialect() = default;
+
+    [[nodiscard]] virtual SqlTokens tokens() const = 0;
+    /// A FROM item, named i, with a row for each object of :batch.
+    [[nodiscard]] virtual std::string batch(std::span<const Input> inputs) const = 0;
+
+    /// These return the name and version of each row written. Or else they return no rows, and the
+    /// connection tells their count and what they all reported.
+    [[nodiscard]] virtual Sql update(const Write& write) const = 0;
+    /// Leaves existing rows alone, with no error.
+    [[nodiscard]] virtual Sql insert(const Write& write) const = 0;
+    /// Deletes the rows that match, but for locked ones.
+    [[nodiscard]] virtual std::string purge(std::string_view where) const = 0;
+
+    /// Reads a numeric column; as -1 if it can hold something else, and does.
+    [[nodiscard]] virtual std::string number(std::string_view column) const {
+        return std::string{column};
+    }
+
+    /// For a database in which sessions may see different tables under one name; otherwise empty.
+    /// Gives each schema in which :table is a lock table or would hide one, with 2 if it is on the
+    /// search path and 1 if not; and with 0, the schema that a new table goes to.
+    [[nodiscard]] virtual Sql find_tables() const { return {}; }
+    /// Gives the Obstacle to writing the row :name. Empty if there never is one.
+    [[nodiscard]] virtual Sql find_obstacle() const { return {}; }
+
+    [[nodiscard]] virtual Fault classify(const std::exception& error) const = 0;
+};
+
+}  // namespace caslock::store
