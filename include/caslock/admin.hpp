@@ -1,4 +1,4 @@
-// Seeing and mending locks, and holds that outlive their process.
+// Inspecting, revoking and reaping locks, and holds that outlive their process.
 #pragma once
 
 #include <caslock/caslock.hpp>
@@ -47,8 +47,10 @@ struct LockInfo {
     Time now{};  ///< The database's clock at the reading.
     /// Active holds, and those that expired or were revoked since the last grant.
     std::vector<HoldInfo> holds{};
-    std::vector<WaiterInfo> waiters{};  ///< In arrival order.
-    std::string damage{};               ///< What is wrong with a row that cannot be read.
+    /// In arrival order. Beyond a Client's first eight, waiters that came in a row may all show the
+    /// owner and the time of the first of them.
+    std::vector<WaiterInfo> waiters{};
+    std::string damage{};  ///< What is wrong with a row that cannot be read.
 };
 
 struct TableInfo {

@@ -6,13 +6,15 @@
 //     }
 //
 // No two owners are told that they hold conflicting locks at the same instant. A holder that pauses
-// can still act on old news: tokens and fence() in <caslock/soci.hpp> are the answer to that.
+// can still act after its lease has expired: tokens and fence() in <caslock/soci.hpp> are the
+// answer to that.
 //
 // Failures throw Error. Every call is bounded in time, but for a wait without limit. The library
 // prints nothing and changes no signal handler. In the child of a fork, inherited objects are
 // inert: they hold nothing, release nothing, and refuse new requests.
 #pragma once
 
+#include <caslock/async.hpp>
 #include <caslock/error.hpp>
 #include <caslock/options.hpp>
 
@@ -28,8 +30,8 @@ namespace caslock {
 namespace detail {
 struct Access;
 class Core;
-class Hold;
 class Owner;
+class Ownership;
 }  // namespace detail
 
 /// One grant of a lock, released when this is destroyed. It ties up no connection and may move
@@ -39,7 +41,9 @@ class CASLOCK_API Lock {
 public:
     Lock(Lock&& other) noexcept;
     Lock& operator=(Lock&& other) noexcept;
-    /// Releases. A failure goes to the log.
+    /// Releases. It waits for the database for a twentieth of ClientOptions::timeout at most, and
+    /// not at all while an earlier one is overdue; the Client then goes on in the background. A
+    /// failure goes to the log.
     ~Lock();
 
     [[nodiscard]] const std::string& name() const noexcept;
@@ -77,11 +81,14 @@ public:
     /// up, and then throws `unavailable`; the Client goes on trying until the lease ends or it is
     /// closed. A second call does nothing.
     void release();
+    /// Lets go and returns at once. `done` gets what release() would have thrown; without it, a
+    /// failure goes to the log. See <caslock/async.hpp>.
+    void release_async(std::function<void(std::optional<Error>)> done = {});
 
 private:
     friend struct detail::Access;
     struct Entry;
-    CASLOCK_PRIVATE explicit Lock(std::shared_ptr<detail::Hold> hold);
+    CASLOCK_PRIVATE explicit Lock(std::shared_ptr<detail::Ownership> ownership);
     std::unique_ptr<Entry> entry_;
 };
 
@@ -100,6 +107,19 @@ public:
         const std::vector<std::string>& names, const AcquireOptions& options = {});
     [[nodiscard]] std::vector<Lock> acquire_all(const std::vector<std::string>& names,
                                                 const AcquireOptions& options = {});
+
+    /// The same four without blocking: see <caslock/async.hpp>. A request waits in the queue like
+    /// any other, and needs no thread. `options.cancel` ends it, unless it has been granted by
+    /// then. A Session has one request at a time: until its callback starts, another throws
+    /// `invalid`.
+    void try_acquire_async(std::string_view name, const AcquireOptions& options,
+                           Callback<std::optional<Lock>> callback);
+    void acquire_async(std::string_view name, const AcquireOptions& options,
+                       Callback<Lock> callback);
+    void try_acquire_all_async(const std::vector<std::string>& names, const AcquireOptions& options,
+                               Callback<std::optional<std::vector<Lock>>> callback);
+    void acquire_all_async(const std::vector<std::string>& names, const AcquireOptions& options,
+                           Callback<std::vector<Lock>> callback);
 
 protected:
     CASLOCK_PRIVATE Locker(std::shared_ptr<detail::Core> core,
@@ -139,13 +159,21 @@ private:
 class CASLOCK_API Client : public Locker {
 public:
     /// Takes sqlite:PATH, postgresql://... or mysql://..., also as SQLAlchemy, Rails, Prisma, JDBC
-    /// and libpq spell them. It checks the URL and the options at once, and connects on first use.
+    /// and libpq spell them; or memory:, for tests. It checks the URL and the options at once, and
+    /// connects on first use.
     explicit Client(std::string_view url, ClientOptions options = {});
     Client(Client&&) noexcept = default;
     Client& operator=(Client&& other) noexcept;
     ~Client();
 
     [[nodiscard]] Session session();
+
+    /// Tells `callback` who holds a lock: at first, and then within about 250 ms of each change. A
+    /// hold that is shorter may be missed. The list is empty if nobody does, or if the hold was
+    /// revoked or released. If the database cannot tell, the callback gets the error once, and the
+    /// holders again when it can. It is called as <caslock/async.hpp> says, until the Watch is
+    /// destroyed or the Client closed. Only a Lock proves that one holds it oneself.
+    [[nodiscard]] Watch watch(std::string_view name, Callback<std::vector<Holder>> callback);
 
     /// The database, without its password or parameters. For SQLite, "sqlite:" and the full path.
     [[nodiscard]] std::string database() const;

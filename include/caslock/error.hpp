@@ -9,9 +9,9 @@ namespace caslock {
 
 /// What went wrong, sorted by what the caller does next. A busy lock is never an error.
 enum class ErrorKind {
-    invalid,      ///< A bad name, option, URL or call. Mend the program or its input.
+    invalid,      ///< A bad name, option, URL or call. Fix the program or its input.
     unavailable,  ///< The database did not answer, or cannot write now. Try again later.
-    refused,      ///< The database refuses the login, TLS or a privilege. Mend the set-up.
+    refused,      ///< The database refuses the login, TLS or a privilege. Fix the set-up.
     table,        ///< The table is missing or of a newer format, or the lock's row is damaged.
     lost,         ///< The lock is no longer held, or not with that token. Stop the work.
     deadlock,     ///< Waiting would never end. Release the other locks, then try again.

@@ -34,11 +34,12 @@ enum class Renewal {
 
 struct AcquireOptions {
     /// How long try_acquire waits, with a last try at the end: 0 for one attempt, or `forever`. A
-    /// limited wait also rides out a database that is down. acquire() takes no limit.
+    /// limited wait also retries while the database is down. acquire() takes no limit.
     Duration wait{};
     /// How long the lock stays taken after the last renewal, and so after a crash.
     Duration lease{std::chrono::seconds{30}};
-    /// Ends the wait with ErrorKind::cancelled. It has no effect on a lock once granted.
+    /// Ends the wait with ErrorKind::cancelled, once the request has left the queue or after a
+    /// twentieth of ClientOptions::timeout. It has no effect on a lock once granted.
     std::stop_token cancel{};
     Mode mode{Mode::exclusive};
     /// Makes a shared lock a semaphore of this many holders; 0 is no limit. The smallest limit
@@ -51,7 +52,7 @@ struct AcquireOptions {
     /// Free text for operators.
     std::string note{};
     Renewal renewal{Renewal::background};
-    /// Paces retries after a database error, and attempts from outside the queue.
+    /// Paces retries after a database error, and the attempts of a wait with no `queue`.
     Backoff backoff{};
     /// Whether a wait joins the lock's queue, which gives arrival order, a quick hand-off and
     /// deadlock detection. Without it the wait only retries by `backoff`, and never jumps a queue.
@@ -80,16 +81,16 @@ struct ClientOptions {
     /// that name, in whichever schema; if there are several, calls throw `table`.
     std::string table{"caslock_locks"};
     /// The most connections in the pool: at least 2, since one is kept for renewals. They are
-    /// opened as needed.
+    /// opened as needed, and closed after a minute without use.
     std::size_t connections{4};
     /// The longest that a call waits for the database to answer, up to `max_timeout`.
     Duration timeout{std::chrono::seconds{5}};
-    /// How long a wait without limit rides out a database that is down. One that this Client has
+    /// How long a wait without limit retries while the database is down. One that this Client has
     /// never reached fails such a wait at once, unless this is `forever`.
     Duration outage_limit{std::chrono::minutes{1}};
     /// Whether a missing table is created when a lock is first asked for.
     bool create_table{true};
-    /// On PostgreSQL, whether to open one more connection during slow waits, to hear of releases.
+    /// On PostgreSQL, whether to listen for releases during slow waits.
     bool listen{true};
     Logger log{};
     Observer observer{};

@@ -43,8 +43,9 @@ enum class Mode {
 inline constexpr std::size_t max_name_bytes = 1024;
 /// A note or a reason is at most this many bytes of UTF-8 without NUL.
 inline constexpr std::size_t max_note_bytes = 1024;
-/// Waiters beyond this many wait outside the queue, in no order. An owner that holds other locks
-/// may join a queue four times as long, so that its deadlocks are seen.
+/// A queue has this many places, and waiters of one Client that come in a row share one. The others
+/// wait outside it, in order only within their Client. An owner that holds other locks may join a
+/// queue four times as long, so that its deadlocks are seen.
 inline constexpr std::size_t max_queue_length = 256;
 /// Shared holders of one name beyond this many wait.
 inline constexpr std::size_t max_shared_holders = 1024;

@@ -126,6 +126,11 @@ public:
     /// holds, so the call after that starts afresh.
     [[nodiscard]] Answer get_lock(const Name& name, Timeout timeout = -1,
                                   const GetLockOptions& options = {});
+    /// The same without blocking: see <caslock/async.hpp>. Until the callback starts, this object
+    /// must be left alone. The callback may also be called before this returns, on its thread, if
+    /// there is nothing to wait for.
+    void get_lock_async(const Name& name, Timeout timeout, const GetLockOptions& options,
+                        Callback<Answer> callback);
 
     /// 1 when this session held it; 0 when another does; NULL when nobody does. A lock that was
     /// lost gives 0 or NULL with the cause `lost`. A 1 has a cause if the database could not be

@@ -97,8 +97,8 @@ void check_text(std::string_view what, std::string_view bytes, std::size_t max_b
 
 void check_range(std::string_view what, Duration value, Duration min, Duration max) {
     if (value < min || value > max) {
-        fail(ErrorKind::invalid, "{} is {}: give {} to {}", what, format_duration(value),
-             format_duration(min), format_duration(max));
+        fail(ErrorKind::invalid, "{} must be from {} to {} (got {})", what, format_duration(min),
+             format_duration(max), format_duration(value));
     }
 }
 

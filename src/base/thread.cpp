@@ -40,8 +40,8 @@ std::thread start_thread(std::function<void()> body) {
     }
 }
 
-Birthplace::Birthplace() noexcept : pid_{getpid()} {}
+ForkDetector::ForkDetector() noexcept : pid_{getpid()} {}
 
-bool Birthplace::forked() const noexcept { return getpid() != pid_; }
+bool ForkDetector::forked() const noexcept { return getpid() != pid_; }
 
 }  // namespace caslock::detail

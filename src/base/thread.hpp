@@ -24,9 +24,9 @@ bool is_our_thread();
 
 /// Remembers the process that made an object. In the child of a fork that object's threads are
 /// gone and its mutexes may be locked, so it must not be touched.
-class Birthplace {
+class ForkDetector {
 public:
-    Birthplace() noexcept;
+    ForkDetector() noexcept;
     [[nodiscard]] bool forked() const noexcept;
 
 private:

@@ -29,11 +29,17 @@ Token grant(Row& row, Time now, const Request& request) {
     return granted.token;
 }
 
-bool has_room(const Row& row, IfBusy if_busy) {
-    return row.queue.size() < max_queue_length * (if_busy == IfBusy::queue_as_holder ? 4 : 1);
-}
-
 }  // namespace
+
+bool enqueue(Row& row, Time now, const Request& request, IfBusy if_busy) {
+    const auto room = if_busy == IfBusy::queue_as_holder ? max_holders_queue : max_queue_length;
+    if (row.queue.size() >= room) return false;
+    // The version orders arrivals even when the clock does not.
+    const Time since{Duration{next_version(row, now)}};
+    row.queue.push_back({claim_of(request, since, now + waiter_lease), Time{}, 1});
+    bump_version(row, now);
+    return true;
+}
 
 Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
     auto lapsed = drop_expired(row, now, client_tag(request.id));
@@ -64,11 +70,7 @@ Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy) {
         return {};
     }
     if (!queued) {
-        if (!has_room(row, if_busy)) return {};
-        // The version orders arrivals even when the clock does not.
-        const Time since{Duration{next_version(row, now)}};
-        row.queue.push_back({claim_of(request, since, now + waiter_lease), Time{}, 1});
-        bump_version(row, now);
+        if (!enqueue(row, now, request, if_busy)) return {};
     } else if (place->expires_at < now + waiter_lease / 2) {
         place->expires_at = now + waiter_lease;
         bump_version(row, now);

@@ -36,6 +36,9 @@ struct Attempt {
 /// and raising its minimum hold to the request's.
 Attempt acquire(Row& row, Time now, const Request& request, IfBusy if_busy);
 
+/// Adds a claim at the end of the queue, if there is room. For a request that is not admitted.
+bool enqueue(Row& row, Time now, const Request& request, IfBusy if_busy);
+
 /// Undoes a request whose caller was never given the lock: its place in the queue, or its grant
 /// with the minimum hold.
 void withdraw(Row& row, Time now, std::string_view id);

@@ -27,6 +27,8 @@ inline constexpr char claim_end = '}';
 inline constexpr Duration turn = std::chrono::milliseconds{1500};
 /// How long a waiter's claim lasts. The waiter refreshes it when half of that is left.
 inline constexpr Duration waiter_lease = std::chrono::seconds{20};
+/// The longest queue that an owner who holds other locks may join.
+inline constexpr std::size_t max_holders_queue = 4 * max_queue_length;
 /// The most waiters that one claim stands for.
 inline constexpr std::size_t max_run_length = 100'000;
 

@@ -198,6 +198,8 @@ public:
     [[nodiscard]] virtual bool reached() const = 0;
     /// Whether one transaction that writes blocks every row.
     [[nodiscard]] virtual bool single_writer() const = 0;
+    /// Whether an open connection takes a place that other clients may need.
+    [[nodiscard]] virtual bool is_server() const { return !single_writer(); }
     [[nodiscard]] virtual std::string describe() const = 0;
 
     /// Closes the idle connections, within a short time. The next call reconnects.

@@ -55,6 +55,38 @@ struct UserLocks::State {
     Admin admin;
     /// A Lock for each get, and no empty list. The first never moves, so find() can point to it.
     std::map<std::string, std::list<Lock>> holds{};
+
+    struct Request {
+        std::string name;
+        AcquireOptions options;
+    };
+
+    /// Nothing if an argument is NULL.
+    [[nodiscard]] std::optional<Request> request(const Name& name, Timeout timeout,
+                                                 const GetLockOptions& given) const {
+        const auto wait = detail::wait_limit(timeout, options.flavour);
+        const auto stored = wait ? detail::stored_name(name, options.flavour) : std::nullopt;
+        if (!stored) return std::nullopt;
+        return Request{*stored,
+                       {.wait = *wait,
+                        .lease = options.lease,
+                        .cancel = given.cancel,
+                        .note = options.note,
+                        .token_above = given.token_above}};
+    }
+
+    /// Keeps the lock that `acquire` returns.
+    template <class Acquire>
+    Answer record(const std::string& name, const Acquire& acquire) {
+        auto answer = null_on_failure([&] {
+            auto lock = acquire();
+            if (lock) holds[name].push_back(std::move(*lock));
+            return lock.has_value();
+        });
+        // Code that finds its lock gone asks for it again, and has no reason to release it first.
+        if (answer.cause && answer.cause->kind() == ErrorKind::lost) holds.erase(name);
+        return answer;
+    }
 };
 
 UserLocks::UserLocks(Client& client, UserLocksOptions options)
@@ -71,24 +103,32 @@ UserLocks& UserLocks::operator=(UserLocks&& other) noexcept = default;
 UserLocks::~UserLocks() = default;
 
 Answer UserLocks::get_lock(const Name& name, Timeout timeout, const GetLockOptions& options) {
-    const auto wait = detail::wait_limit(timeout, state_->options.flavour);
-    if (!wait) return null_argument();
-    const auto stored = detail::stored_name(name, state_->options.flavour);
-    if (!stored) return null_argument();
-
-    auto answer = null_on_failure([&] {
-        auto lock = state_->session.try_acquire(*stored, {.wait = *wait,
-                                                          .lease = state_->options.lease,
-                                                          .cancel = options.cancel,
-                                                          .note = state_->options.note,
-                                                          .token_above = options.token_above});
-        if (!lock) return false;
-        state_->holds[*stored].push_back(std::move(*lock));
-        return true;
+    const auto request = state_->request(name, timeout, options);
+    if (!request) return null_argument();
+    return state_->record(request->name, [&] {
+        return state_->session.try_acquire(request->name, request->options);
     });
-    // Code that finds its lock gone asks for it again, and has no reason to release it first.
-    if (answer.cause && answer.cause->kind() == ErrorKind::lost) state_->holds.erase(*stored);
-    return answer;
+}
+
+void UserLocks::get_lock_async(const Name& name, Timeout timeout, const GetLockOptions& options,
+                               Callback<Answer> callback) {
+    const auto request = state_->request(name, timeout, options);
+    if (!request) return callback(null_argument());
+    const auto answer = [state = state_.get(), stored = request->name,
+                         callback = std::move(callback)](Result<std::optional<Lock>> result) {
+        callback([&]() -> Result<Answer> {
+            try {
+                return state->record(stored, [&] { return result.get(); });
+            } catch (const Error& error) {
+                return error;
+            }
+        }());
+    };
+    try {
+        state_->session.try_acquire_async(request->name, request->options, answer);
+    } catch (const Error& error) {
+        answer(error);
+    }
 }
 
 Answer UserLocks::release_lock(const Name& name) {

@@ -54,8 +54,9 @@ void get_lock(const Call& call) {
     const auto token_above = token_above_of(call);
     auto& locks = call.connection.locks();
     call.give(call.connection.record(
-        run_interruptibly(call.connection.db(), [&](const std::stop_token& cancel) {
-            return locks.get_lock(name, timeout, {.cancel = cancel, .token_above = token_above});
+        run_interruptibly(call.connection.db(), [&](const std::stop_token& cancel, auto callback) {
+            locks.get_lock_async(name, timeout, {.cancel = cancel, .token_above = token_above},
+                                 std::move(callback));
         })));
 }
 

@@ -8,7 +8,6 @@
 #include <csignal>
 #include <future>
 #include <system_error>
-#include <thread>
 
 namespace caslock::sql {
 namespace {
@@ -22,7 +21,7 @@ sigset_t all_signals() {
     return signals;
 }
 
-/// Blocks every signal in this thread, and so in the threads that it starts meanwhile.
+/// Blocks every signal in this thread.
 class BlockedSignals {
 public:
     BlockedSignals() {
@@ -80,6 +79,12 @@ private:
     int fd_;
 };
 
+struct Pending {
+    Done done;
+    std::promise<Result<UserLocks::Answer>> answer;
+    std::future<Result<UserLocks::Answer>> result = answer.get_future();
+};
+
 /// sqlite3_is_interrupted() is only in SQLite 3.41. But an interrupt fails every statement that
 /// starts before the running ones end, and this one touches no file and no transaction. It also
 /// gives the host's progress handler a say.
@@ -106,21 +111,22 @@ private:
 
 UserLocks::Answer run_interruptibly(sqlite3* db, const Wait& wait) {
     const BlockedSignals signals;
-    const Done done;
-    std::packaged_task<UserLocks::Answer(std::stop_token)> task{wait};
-    auto answer = task.get_future();
-    std::jthread waiter{[&](const std::stop_token& cancel) {
-        task(cancel);
-        done.set();
-    }};
+    // Shared, since the callback may still be ending when this returns.
+    const auto pending = std::make_shared<Pending>();
+    const std::stop_source cancel;
+    wait(cancel.get_token(), [pending](Result<UserLocks::Answer> result) {
+        pending->answer.set_value(std::move(result));
+        pending->done.set();
+    });
 
     // The shell turns Ctrl-C into an interrupt. Python and others only note the signal.
     InterruptProbe probe{db};
+    const auto& done = pending->done;
     for (auto wake = done.wait(signals); wake != Done::Wake::done; wake = done.wait(signals)) {
         signals.deliver_others();
-        if (wake == Done::Wake::sigint || probe.interrupted()) waiter.request_stop();
+        if (wake == Done::Wake::sigint || probe.interrupted()) cancel.request_stop();
     }
-    return answer.get();
+    return pending->result.get().get();
 }
 
 }  // namespace caslock::sql

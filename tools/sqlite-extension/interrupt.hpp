@@ -8,9 +8,10 @@
 
 namespace caslock::sql {
 
-using Wait = std::function<UserLocks::Answer(std::stop_token cancel)>;
+/// Starts a request that does not block.
+using Wait = std::function<void(std::stop_token cancel, Callback<UserLocks::Answer> callback)>;
 
-/// Runs `wait` on another thread, and cancels it when the host interrupts `db` or this thread
+/// Waits for its answer, and cancels it when the host interrupts `db` or this thread
 /// handles a SIGINT. Call it from an SQL function of `db`. It changes no signal handler.
 UserLocks::Answer run_interruptibly(sqlite3* db, const Wait& wait);
 

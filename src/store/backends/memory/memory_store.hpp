@@ -47,6 +47,7 @@ public:
     bool listen() override { return true; }
     [[nodiscard]] bool reached() const override { return reached_; }
     [[nodiscard]] bool single_writer() const override { return false; }
+    [[nodiscard]] bool is_server() const override { return false; }
     [[nodiscard]] std::string describe() const override { return table_->url_; }
     void disconnect() override {}
     void close() override { table_->unsubscribe(subscriber_); }

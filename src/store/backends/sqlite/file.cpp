@@ -1,5 +1,6 @@
 #include "store/backends/sqlite/file.hpp"
 
+#include "store/backends/url.hpp"
 #include "store/connection/connection.hpp"
 
 #include <fcntl.h>

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "api/core.hpp"
+#include "api/ownership.hpp"
+
+namespace caslock::detail {
+
+/// The library's way into its public classes.
+struct Access {
+    /// Throws `invalid` if it was moved from.
+    static const std::shared_ptr<Core>& core(const Locker& locker);
+    static std::shared_ptr<Core> core_if_any(const Locker& locker) { return locker.core_; }
+    static const std::shared_ptr<Owner>& owner(const Locker& locker) { return locker.owner_; }
+    /// For an entry that `ownership` has counted.
+    static Lock make_lock(std::shared_ptr<Ownership> ownership) {
+        return Lock{std::move(ownership)};
+    }
+    /// Throws `lost` unless the lock is held. It is a copy, since a callback may destroy the Lock.
+    static std::shared_ptr<Ownership> held(const Lock& lock);
+    /// Ends a Lock with no call to the database. Returns its hold if that was its last Lock.
+    static engine::HoldPtr detach(Lock& lock);
+};
+
+}  // namespace caslock::detail

@@ -1,0 +1,103 @@
+#include "api/checks.hpp"
+#include "api/inspect.hpp"
+#include "api/reaper.hpp"
+#include "base/text.hpp"
+#include "engine/loss.hpp"
+#include "rules/revoke.hpp"
+
+namespace caslock {
+
+using namespace detail;
+
+namespace {
+
+bool is_listed(const LockInfo& info, const ListOptions& options) {
+    return !info.damage.empty() || !info.waiters.empty() ||
+           std::ranges::any_of(info.holds, [&](const HoldInfo& hold) {
+               return hold.active || options.include_ended;
+           });
+}
+
+std::vector<Token> active_tokens(const rules::Row& row, Time now) {
+    std::vector<Token> tokens;
+    for (const auto* grant : rules::grants(row)) {
+        if (grant->active(now)) tokens.push_back(grant->token);
+    }
+    return tokens;
+}
+
+}  // namespace
+
+Admin::Admin(Client& client) : core_{Access::core(client)} {}
+
+void Admin::init() const {
+    core_->call_store({}, [](store::Store& store, Call call) { store.init(call); });
+}
+
+TableInfo Admin::table() const {
+    const auto [table, exists] =
+        core_->call_store({}, [](store::Store& store, Call call) { return store.locate(call); });
+    return {table.shown(), table.schema, exists};
+}
+
+LockInfo Admin::status(std::string_view name) const {
+    check_name(name);
+    const auto seen = core_->call_store(name, [&](store::Store& store, Call call) {
+        return store.read(name, store::Access::look, call);
+    });
+    if (!seen.damage.empty()) {
+        throw Error{ErrorKind::table,
+                    engine::damage_message(name, core_->options.table, seen.damage)};
+    }
+    return to_lock_info(seen);
+}
+
+void Admin::list(const ListOptions& options,
+                 const std::function<void(const LockInfo&)>& visit) const {
+    check_prefix(options.prefix);
+    for_each_window(*core_, options.prefix, [&](const auto& /*window*/, const auto& rows) {
+        for (const auto& seen : rows) {
+            if (const auto info = to_lock_info(seen); is_listed(info, options)) visit(info);
+        }
+        return true;
+    });
+}
+
+std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& options) const {
+    check_name(name);
+    check_text("reason", options.reason, max_note_bytes);
+    const auto force = options.now ? rules::Force::now : rules::Force::at_lease_end;
+
+    // Fixed at the first reading, so that a second try never hits the next holder.
+    std::optional<std::vector<Token>> tokens;
+    if (options.token) tokens = {{*options.token}};
+    std::vector<rules::Grant> revoked;
+    Time revoked_at;
+    core_->change(name, store::Durability::full, [&](rules::Row& row, Time now, bool in_doubt) {
+        if (!tokens) tokens = active_tokens(row, now);
+        auto grants = rules::revoke(row, now, *tokens, options.reason, force);
+        if (grants.empty() && in_doubt) return;
+        revoked = std::move(grants);
+        revoked_at = now;
+    });
+    std::vector<HoldInfo> holds;
+    holds.reserve(revoked.size());
+    for (const auto& grant : revoked) holds.push_back(to_hold_info(grant, revoked_at));
+    if (holds.empty() && options.token) {
+        fail(ErrorKind::lost, "the lock {} is not held with token {}: see its status", quote(name),
+             *options.token);
+    }
+    return holds;
+}
+
+ReapSummary Admin::reap(const ReapOptions& options,
+                        const std::function<void(const Reaped&)>& report) const {
+    check(options);
+    return detail::reap(*core_, options, report);
+}
+
+std::string schema(std::string_view dialect, std::string_view table) {
+    return store::ddl(dialect, table);
+}
+
+}  // namespace caslock

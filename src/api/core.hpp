@@ -1,0 +1,85 @@
+#pragma once
+
+#include "api/owner.hpp"
+#include "base/thread.hpp"
+#include "runtime/completion.hpp"
+#include "runtime/retrying.hpp"
+
+#include <caslock/caslock.hpp>
+
+namespace caslock::detail {
+
+using engine::Engine;
+using engine::Failure;
+using store::Call;
+using store::Snapshot;
+
+/// What a Client is made of. Its locks and sessions share it, so it may outlive close().
+class Core {
+public:
+    /// In the child of a fork the result is never destroyed.
+    static std::shared_ptr<Core> make(std::string_view url, ClientOptions options);
+
+    /// Keeps close() from ending the runtime under a call. No user's callback may run during one.
+    class CallGuard {
+    public:
+        /// Throws `invalid` after a fork, and `cancelled` after close().
+        explicit CallGuard(Core& core);
+        CallGuard(const CallGuard&) = delete;
+        ~CallGuard();
+
+    private:
+        Core& core_;
+    };
+
+    /// Calls `ask(engine, on_done, now)`, and blocks until that is done. Throws what it fails with.
+    template <class Ask>
+    void await(std::string_view name, const Ask& ask) {
+        const CallGuard guard{*this};
+        runtime.start();
+        runtime::Completion<std::optional<Failure>> done;
+        runtime.drive(name, [&](Engine& engine, Instant at) {
+            ask(
+                engine, [&](std::optional<Failure> result) { done.set(std::move(result)); }, at);
+        });
+        if (const auto failure = done.get()) throw failure->to_error();
+    }
+
+    /// Applies a rule to the row of `name`, and blocks until its result is written.
+    void change(std::string_view name, store::Durability durability, const engine::Rule& rule);
+
+    /// Calls `work(store, call)`, with retries.
+    template <class Work>
+    auto call_store(std::string_view name, const Work& work) {
+        const CallGuard guard{*this};
+        return runtime::retrying(runtime, options.timeout, name,
+                                 [&](Call call) { return work(runtime.store(), call); });
+    }
+
+    void warn(std::string message) noexcept;
+    [[nodiscard]] bool forked() const { return fork_detector_.forked(); }
+    void close();
+
+    const ClientOptions options;
+    runtime::Runtime runtime;
+    /// For the callbacks of <caslock/async.hpp>.
+    runtime::SerialQueue callbacks;
+    ThreadOwners thread_owners;
+    /// Releases that a destructor has stopped waiting for.
+    std::atomic<int> overdue_releases = 0;
+
+private:
+    Core(std::string_view url, ClientOptions checked);
+    void reap_until_closed();
+    void release_all();
+
+    const ForkDetector fork_detector_;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::size_t calls_ = 0;
+    bool closed_ = false;                    // To new calls.
+    std::optional<std::thread::id> closer_;  // While it is at work.
+    std::thread reaper_;
+};
+
+}  // namespace caslock::detail

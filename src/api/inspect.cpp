@@ -1,0 +1,79 @@
+#include "api/inspect.hpp"
+
+#include "api/owner.hpp"
+#include "rules/queue.hpp"
+
+#include <array>
+
+namespace caslock {
+
+std::string_view to_string(HoldState state) noexcept {
+    constexpr std::array names{"held", "detached", "revoked", "min-hold", "expired"};
+    return names[static_cast<std::size_t>(state)];
+}
+
+std::string_view to_string(Mode mode) noexcept {
+    return mode == Mode::shared ? "shared" : "exclusive";
+}
+
+namespace detail {
+namespace {
+
+HoldState state_of(const rules::Grant& grant, Time now) {
+    if (grant.state == rules::State::revoked) return HoldState::revoked;
+    if (!grant.active(now)) return HoldState::expired;
+    if (grant.state == rules::State::free) return HoldState::min_hold;
+    return grant.state == rules::State::detached ? HoldState::detached : HoldState::held;
+}
+
+}  // namespace
+
+HoldInfo to_hold_info(const rules::Grant& grant, Time now) {
+    return {grant.owner,          owner_id_of(grant.owner),
+            state_of(grant, now), grant.active(now),
+            grant.mode,           grant.limit,
+            grant.token,          grant.since,
+            grant.expires_at,     grant.note};
+}
+
+LockInfo to_lock_info(const Snapshot& seen) {
+    LockInfo info{.name = seen.row.name, .now = seen.now, .damage = seen.damage};
+    for (const auto* grant : rules::grants(seen.row)) {
+        if (grant->state == rules::State::free && !grant->active(seen.now)) continue;
+        auto hold = to_hold_info(*grant, seen.now);
+        if (grant->id.empty()) {
+            // The evidence of a shared hold that was revoked, which may still be there itself.
+            if (std::ranges::count(seen.row.shared, hold.token, &rules::Grant::token) > 0) continue;
+            if (hold.expires_at == Time{}) {
+                hold.mode = Mode::shared;
+                hold.expires_at = seen.row.modified;
+            }
+        }
+        info.holds.push_back(std::move(hold));
+    }
+    auto current = seen.row;
+    rules::drop_expired(current, seen.now);
+    for (const auto& claim : current.queue) {
+        info.waiters.insert(
+            info.waiters.end(), claim.count(),
+            {claim.owner, claim.mode, claim.limit, std::min(claim.since, seen.now)});
+    }
+    return info;
+}
+
+void for_each_window(
+    Core& core, std::string_view prefix,
+    const std::function<bool(const store::Window&, const std::vector<Snapshot>&)>& visit) {
+    std::optional<store::Window> window;
+    std::vector<Snapshot> rows;
+    do {
+        window = core.call_store({}, [&](store::Store& store, Call call) {
+            auto next = store.window(prefix, window ? &*window : nullptr, call);
+            if (next) rows = store.scan(*next, call);
+            return next;
+        });
+    } while (window && visit(*window, rows));
+}
+
+}  // namespace detail
+}  // namespace caslock

@@ -1,0 +1,127 @@
+#include "api/lock_set.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+namespace caslock::detail {
+namespace {
+
+// So often may an early lock be lost during the wait for a later one, once the wait has ended.
+constexpr int max_late_rounds = 2;
+
+// Each step is started by the answer to the one before, so no two run at once.
+class PendingLockSet : public std::enable_shared_from_this<PendingLockSet> {
+public:
+    using Locks = std::optional<std::vector<Lock>>;
+
+    PendingLockSet(Requester requester, std::vector<std::string> names, Callback<Locks> answer)
+        : requester_{std::move(requester)},
+          names_{std::move(names)},
+          answer_{std::move(answer)},
+          order_(names_.size()),
+          locks_(names_.size()) {
+        if (!requester_.session) requester_.session = std::make_shared<Owner>();
+        std::iota(order_.begin(), order_.end(), 0);
+        std::ranges::sort(order_, [&](auto a, auto b) { return names_[a] < names_[b]; });
+    }
+
+    // Whichever comes second goes on, the call or its answer. So the stack does not grow with a
+    // row of names that are answered at once.
+    void ask_for_the_rest() {
+        while (taken_ < names_.size() && !refusal_) {
+            arrived_first_ = false;
+            request_lock(requester_, names_[order_[taken_]],
+                         [self = shared_from_this()](auto result) {
+                             self->record(std::move(result));
+                             if (self->arrived_first_.exchange(true)) self->ask_for_the_rest();
+                         });
+            if (!arrived_first_.exchange(true)) return;
+        }
+        conclude();
+    }
+
+private:
+    void record(Result<std::optional<Lock>> result) {
+        if (result.error()) {
+            refusal_.emplace(*result.error());
+        } else if (auto lock = result.get()) {
+            locks_[order_[taken_++]] = std::move(lock);
+        } else {
+            refusal_.emplace(Locks{});
+        }
+    }
+
+    void conclude() {
+        if (!refusal_) {
+            if (std::ranges::all_of(locks_, [](const auto& lock) { return lock->held(); })) {
+                std::vector<Lock> locks;
+                locks.reserve(locks_.size());
+                for (auto& lock : locks_) locks.push_back(std::move(*lock));
+                return std::exchange(answer_, {})(Locks{std::move(locks)});
+            }
+            // A session's own lock may be the lost one; asking for it again then fails.
+            if (now() >= requester_.wait_end && ++late_rounds_ == max_late_rounds) {
+                refusal_.emplace(Error{
+                    ErrorKind::unavailable,
+                    fmt::format("the first of {} locks was lost before the last was granted: give "
+                                "a longer lease",
+                                names_.size())});
+            }
+        }
+        give_back();
+    }
+
+    void give_back() {
+        std::vector<engine::HoldPtr> holds;
+        for (auto& lock : locks_) {
+            if (auto hold = lock ? Access::detach(*lock) : nullptr)
+                holds.push_back(std::move(hold));
+            lock.reset();
+        }
+        taken_ = 0;
+        if (holds.empty()) return given_back();
+
+        const auto timeout = requester_.core->options.timeout;
+        const auto wait = requester_.options.cancel.stop_requested() ? Duration{} : timeout;
+        giving_back_ = holds.size();
+        const auto on_done = [self =
+                                  shared_from_this()](const std::optional<Failure>& /*failure*/) {
+            if (--self->giving_back_ == 0) self->given_back();
+        };
+        requester_.core->runtime.post([&](Engine& engine, Instant at) {
+            for (const auto& hold : holds) {
+                engine.give_back(hold, std::max(wait, engine::letting_go_time(timeout)), on_done,
+                                 at);
+            }
+        });
+    }
+
+    void given_back() {
+        if (refusal_) return std::exchange(answer_, {})(std::move(*refusal_));
+        ask_for_the_rest();
+    }
+
+    Requester requester_;
+    const std::vector<std::string> names_;
+    Callback<Locks> answer_;
+    std::vector<std::size_t> order_;
+    std::vector<std::optional<Lock>> locks_;
+    std::size_t taken_ = 0;
+    int late_rounds_ = 0;
+    std::optional<Result<Locks>> refusal_;  // Busy, or an error.
+    std::atomic<bool> arrived_first_ = false;
+    std::atomic<std::size_t> giving_back_ = 0;
+};
+
+}  // namespace
+
+void request_lock_set(Requester requester, std::vector<std::string> names,
+                      Callback<std::optional<std::vector<Lock>>> answer) {
+    // Later steps start on a worker, which must not run a statement in the middle of its answers.
+    requester.blocks = false;
+    std::make_shared<PendingLockSet>(std::move(requester), std::move(names), std::move(answer))
+        ->ask_for_the_rest();
+}
+
+}  // namespace caslock::detail

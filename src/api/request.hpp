@@ -1,0 +1,28 @@
+// One request for one lock, between the public API and the engine.
+#pragma once
+
+#include "api/access.hpp"
+
+namespace caslock::detail {
+
+/// Who asks, and how.
+struct Requester {
+    std::shared_ptr<Core> core;
+    std::shared_ptr<Owner> session;  ///< If null, each request has an owner of its own.
+    AcquireOptions options;          ///< They have been checked.
+    Instant wait_end;
+    /// Whether the calling thread has nothing else to do until the answer comes.
+    bool blocks = false;
+};
+
+// Both of these need a CallGuard until they have answered. They answer exactly once, on any thread,
+// and perhaps before they return. The answer must not block.
+
+/// Re-enters a lock that the session holds. A Lock that it gives must be moved on, not destroyed.
+void request_lock(const Requester& requester, std::string_view name,
+                  Callback<std::optional<Lock>> answer);
+
+/// For a hold that outlives this process.
+void request_detached(const Requester& requester, std::string_view name, engine::OnAnswer answer);
+
+}  // namespace caslock::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "engine/waiters.hpp"
+
+#include <random>
+#include <unordered_map>
+
+namespace caslock::engine {
+
+struct Settings {
+    std::string tag{};       ///< With which the ids of this client begin.
+    std::string table{};     ///< For messages.
+    std::string database{};  ///< For messages.
+    Duration timeout{};
+    Duration outage_limit{};
+    std::size_t max_statements{};  ///< At once. At least 2, since one is kept for renewals.
+    bool may_rest{};               ///< Whether connections cost the server anything.
+    bool wants_events{};
+    std::uint32_t seed{};
+};
+
+/// What the engine has for its callers. Whoever drives the engine empties it after each event.
+struct Outbox {
+    std::vector<Event> events{};
+    /// For watchers. They do not block, and must be called in order.
+    std::vector<std::function<void()>> notices{};
+    /// They may call the engine again.
+    std::vector<std::function<void()>> answers{};
+    /// Whose loss_signal() is to be stopped.
+    std::vector<HoldPtr> losses{};
+
+    [[nodiscard]] bool empty() const {
+        return events.empty() && notices.empty() && answers.empty() && losses.empty();
+    }
+};
+
+/// What the state machines of one client share.
+class Context {
+public:
+    explicit Context(Settings given) : settings{std::move(given)}, random_{settings.seed} {}
+
+    const Settings settings;
+    Outbox outbox;
+
+    /// Every waiter, by its id.
+    std::unordered_map<std::string_view, WaiterPtr> waiters;
+    /// Those whose owners hold other locks, by owner.
+    std::multimap<std::string_view, WaiterPtr> holders_waiting;
+    /// How many holds are renewed in the background, by lease.
+    std::map<Duration, std::size_t> leases;
+
+    bool reached = false;
+    bool listening = false;
+    bool closing = false;
+    bool holder_began_wait = false;  ///< Since the last look for deadlocks.
+    Instant last_write_at;           ///< Of any that did not miss.
+    Instant gave_up_at = Instant::min();
+
+    [[nodiscard]] Duration brief() const { return std::min(settings.timeout, brief_try); }
+    [[nodiscard]] bool is_ours(const rules::Claim& claim) const {
+        return rules::client_tag(claim.id) == settings.tag;
+    }
+    /// Somewhere in the upper half of `step`.
+    Duration jitter(Duration step);
+
+    void add(const WaiterPtr& waiter);
+    void remove(const Waiter& waiter);
+    void add(const Hold& hold);
+    void remove(const Hold& hold);
+
+    void report(EventKind kind, std::string_view name, Token token, Duration duration,
+                std::string_view detail = {});
+    /// Who stops the signal of a lost hold, and so runs its callbacks.
+    enum class Signal { by_runtime, by_caller };
+    /// Does nothing unless the hold is newly lost.
+    void report_loss(const HoldPtr& hold, Signal signal, Instant now);
+
+private:
+    std::minstd_rand random_;
+};
+
+}  // namespace caslock::engine

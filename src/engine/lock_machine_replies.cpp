@@ -1,0 +1,315 @@
+// What a LockMachine makes of the database's replies.
+#include "base/text.hpp"
+#include "engine/lock_machine.hpp"
+#include "engine/loss.hpp"
+#include "rules/grant.hpp"
+#include "rules/queue.hpp"
+
+#include <utility>
+
+namespace caslock::engine {
+
+void LockMachine::on_reply(Reply reply, Instant now) {
+    const auto action = std::exchange(sent_, Action::none);
+    const auto plan = take_sent_plan();
+    if (!tasks_.empty()) check_tasks_at_ = now;
+    switch (action) {
+        case Action::acquire:
+        case Action::release:
+        case Action::renew:
+        case Action::take_turn:
+            return on_fast(action, *plan, std::move(reply), now);
+        case Action::read:
+            return on_read(std::move(reply.seen), now);
+        case Action::look:
+            if (!reply.seen.damage.empty()) return on_read(std::move(reply.seen), now);
+            watchers_.on_row(reply.seen, sent_at_, context_);
+            look_at_ = woken_ ? now : now + watch_interval;
+            return;
+        case Action::write:
+            return on_write(*plan, reply.value, now);
+        case Action::create:
+            // Another transaction may be creating it, so this counts until a write has landed.
+            return on_miss(*plan, 0, now);
+        case Action::reserve:
+            if (reply.value) misses_.reserve(sent_at_);
+            follow_up_ = Action::read;
+            return;
+        case Action::position:
+            return on_position(reply.value, now);
+        case Action::find_obstacle:
+            obstacle_sought_at_ = now;
+            setback_ = Setback::miss;
+            return;
+        default:
+            return;
+    }
+}
+
+void LockMachine::on_read(store::Snapshot seen, Instant now) {
+    if (!seen.damage.empty()) {
+        mark_lost(holds_, seen, now);
+        check_holds(now);
+        const auto message = damage_message(name_, context_.settings.table, seen.damage);
+        return retry_or_give_up({ErrorKind::table, message}, now);
+    }
+    // Waiters that were dropped join again at the end, unless a rest is why they were late.
+    const auto ours = [&](const auto& claim) { return context_.is_ours(claim); };
+    if (!resting_ && std::ranges::none_of(seen.row.queue, ours)) {
+        while (const auto waiter = waiters_.first(List::queued)) {
+            waiters_.move(waiter, Waiter::State::arrived);
+        }
+    }
+    view_ = std::make_unique<View>(std::move(seen), sent_at_, now);
+    // One that needs a write is made again when there is a connection, with what has come by then.
+    if (auto made = plan(now); !needs_write(made)) commit_unwritten(made, now);
+}
+
+void LockMachine::on_fast(Action action, Plan& plan, Reply reply, Instant now) {
+    if (reply.value) {
+        if (!plan.granted.empty()) plan.granted.front().token = *reply.value;
+        context_.last_write_at = now;
+        commit(plan, now);
+        poll_position_until_ = {};
+        if (!waiters_.empty() && action != Action::renew) look_at_ = now;
+        return;
+    }
+    if (action == Action::take_turn) return on_position(0, now);
+
+    // If the hold is still there the row was locked, and the fast path is worth another try.
+    const auto& seen = reply.seen;
+    if (action != Action::acquire && waiters_.empty() && tasks_.size() == plan.tasks.size()) {
+        const auto& id = action == Action::renew ? plan.renewed[0]->grant.id : plan.tasks[0]->id;
+        if (rules::status_of(seen.row, seen.now, id) == rules::GrantStatus::held) {
+            return on_miss(plan, seen.row.version, now);
+        }
+    }
+    on_read(std::move(reply.seen), now);
+}
+
+void LockMachine::on_write(Plan& plan, std::optional<std::int64_t> version, Instant now) {
+    if (!version) {
+        plan.is_edit ? misses_.count_edit() : misses_.count_conflict(now - view_->verified_at());
+        return on_miss(plan, view_->seen().row.version, now);
+    }
+    context_.last_write_at = now;
+    if (plan.is_edit) {
+        // The database chose these.
+        if (!plan.granted.empty()) plan.granted.front().token = *version;
+        if (!plan.queued.empty())
+            plan.queued[0].since = plan.queued[0].run = Time{Duration{*version}};
+    } else if (doubt_until_ <= sent_at_) {
+        doubt_until_.reset();
+    }
+    commit(plan, now);
+    watchers_.on_row(*plan.next, sent_at_, context_);
+    schedule_look(plan, now);
+    if (plan.is_edit || (waiters_.empty() && !has_changes(now))) return view_.reset();
+    view_->written(std::move(*plan.next), *version, sent_at_, now);
+}
+
+void LockMachine::on_position(std::optional<std::int64_t> position, Instant now) {
+    const bool was_head = poll_.at_head();
+    if (position) poll_.move_to(static_cast<std::size_t>(*position), now);
+    if (position == 0 && !was_head) return;
+    // It may be our turn with the row locked, and no second notification will come.
+    if (!position || woken_) {
+        poll_position_until_ = {};
+        return;
+    }
+    wants_notifications_ = poll_.slow(now);
+    const auto interval = poll_.interval(wants_notifications_ && context_.listening, now);
+    look_at_ = std::min(now + context_.jitter(interval), poll_position_until_);
+}
+
+void LockMachine::commit_unwritten(Plan& plan, Instant now) {
+    claims_changed_ = false;
+    commit(plan, now);
+    watchers_.on_row(*plan.next, view_->verified_at(), context_);
+    const auto look_at = look_at_;
+    schedule_look(plan, now);
+    // An old view is no look at the row, and what it could not decide needs a read.
+    const bool old = std::exchange(view_->used, true);
+    if (old) look_at_ = std::min(look_at_, look_at);
+    if (old || (waiters_.empty() && !has_changes(now))) view_.reset();
+}
+
+// The plan has come true, so everyone in it can be told.
+void LockMachine::commit(Plan& plan, Instant now) {
+    setback_ = Setback::none;
+    misses_ = {};
+    obstacle_sought_at_.reset();
+    ++streak_;
+
+    for (const auto& hold : plan.renewed) {
+        if (!hold->extend(plan.lease_start, now)) continue;
+        context_.report(EventKind::renewed, name_, hold->grant.token, now - plan.lease_start);
+    }
+    if (plan.next) mark_lost(holds_, *plan.next, now);
+    for (const auto& task : plan.tasks) finish(*task, now);
+    if (!plan.tasks.empty()) check_tasks(now);
+    for (const auto& old : plan.taken_over) {
+        context_.report(EventKind::taken_over, name_, old.token, plan.next->now - old.expires_at,
+                        old.owner);
+    }
+    for (const auto& granted : plan.granted) hand_out(granted, plan.lease_start, now);
+    if (plan.next) place_waiters(plan, now);
+    check_holds(now);
+}
+
+// A grant that is provisional, or came late, is not handed out. The next plan adopts it by
+// renewing.
+void LockMachine::hand_out(const Plan::Granted& granted, Instant lease_start, Instant now) {
+    const auto& waiter = granted.waiter;
+    if (waiter->state == Waiter::State::ended) return;
+    const auto& request = waiter->request;
+    const auto& asked = request.grant;
+    const bool late = lease_deadline(lease_start, asked.lease) - now <= asked.lease / 2;
+    if (granted.provisional || late) {
+        waiter->may_be_in_row = true;
+        waiters_.move(waiter, Waiter::State::arrived);
+        const bool first_of_two = granted.provisional && !std::exchange(waiter->half_granted, true);
+        if (first_of_two || ++waiter->late_grants < max_late_grants) return;
+        const auto message =
+            fmt::format("the database answers too slowly for a lease of {}: give a longer one",
+                        format_duration(asked.lease));
+        return end_wait(waiter, {ErrorKind::unavailable, message}, context_.brief(), now);
+    }
+    auto hold = std::make_shared<Hold>(
+        Grant{name_, asked.id, asked.owner, asked.mode, request.renewal, granted.token, asked.lease,
+              lease_start, detail::after(lease_start, request.max_hold)});
+    if (!asked.detached) {
+        holds_.push_back(hold);
+        context_.add(*hold);
+    }
+    context_.report(EventKind::granted, name_, granted.token, now - waiter->began);
+    answer(waiter, {.hold = std::move(hold)}, 0s, now);
+}
+
+void LockMachine::finish(Task& task, Instant now) {
+    if (task.finished) return;
+    const bool was_awaited = task.on_done != nullptr;
+    answer(task, std::nullopt);
+    // A write that names no version can land after this one, so it is withdrawn once more.
+    if (task.kind == Task::Kind::withdraw && doubt_until_) {
+        task.not_before = *doubt_until_;
+        if (context_.closing) task.expires = task.not_before + context_.brief();
+    } else {
+        task.finished = true;
+    }
+    const auto hold = std::exchange(task.hold, {});
+    if (!hold) return;
+
+    if (task.kind == Task::Kind::release && view_) {
+        const auto& seen = view_->seen();
+        if (rules::status_of(seen.row, seen.now, task.id) != rules::GrantStatus::held &&
+            ((!task.in_doubt && now < task.lease_end) ||
+             lost_before_release(hold->grant, seen, now - task.began))) {
+            hold->lose(explain_loss(hold->grant, seen), Hold::Lease::over, now);
+        }
+    }
+    using Signal = Context::Signal;
+    context_.report_loss(hold, was_awaited ? Signal::by_caller : Signal::by_runtime, now);
+    if (task.kind != Task::Kind::release && task.kind != Task::Kind::withdraw) return;
+    if (hold->why_lost(now).empty()) {
+        const auto& grant = hold->grant;
+        context_.report(EventKind::released, name_, grant.token, task.began - grant.granted_at);
+    }
+    if (const auto next = waiters_.first(List::backing_off)) {
+        waiters_.move(next, Waiter::State::arrived, now);
+    }
+}
+
+void LockMachine::place_waiters(const Plan& plan, Instant now) {
+    const auto& next = *plan.next;
+    // One that has ended meanwhile is being withdrawn.
+    const auto goes_on = [&](const WaiterPtr& waiter) {
+        if (waiter->state == Waiter::State::ended) return false;
+        announce_wait(*waiter, next);
+        return true;
+    };
+    for (const auto& [waiter, since, run] : plan.queued) {
+        if (!goes_on(waiter)) continue;
+        waiters_.enqueue(waiter, since, run);
+        if (waiter->request.holds_others) context_.holder_began_wait = true;
+    }
+    for (const auto& waiter : plan.overflow) {
+        if (goes_on(waiter)) waiters_.move(waiter, Waiter::State::overflow);
+    }
+    for (const auto& waiter : plan.backing_off) {
+        if (!goes_on(waiter)) continue;
+        const auto step = backoff_step(waiter->request.backoff, ++waiter->attempts);
+        waiters_.move(waiter, Waiter::State::backing_off,
+                      std::min(now + context_.jitter(step), waiter->request.wait_end));
+    }
+    for (const auto& grant : plan.revoked) {
+        context_.report(EventKind::broke, name_, grant.token, next.now - grant.since, grant.owner);
+    }
+    if (plan.busy.empty()) return;
+    const auto* blocker = rules::find_blocker(next.row, next.now);
+    for (const auto& waiter : plan.busy) {
+        answer_busy(waiter, blocker != nullptr ? blocker->owner : "", now);
+    }
+}
+
+void LockMachine::announce_wait(Waiter& waiter, const store::Snapshot& seen) {
+    if (std::exchange(waiter.announced, true)) return;
+    const auto* blocker = rules::find_blocker(seen.row, seen.now);
+    if (blocker == nullptr) return context_.report(EventKind::waiting, name_, 0, 0s);
+    const auto* holder = rules::find_grant(seen.row, blocker->id);
+    context_.report(EventKind::waiting, name_, holder != nullptr ? holder->token : 0,
+                    seen.now - blocker->since, blocker->owner);
+}
+
+void LockMachine::answer_busy(const WaiterPtr& waiter, std::string_view blocker, Instant now) {
+    if (waiter->state == Waiter::State::ended) return;
+    context_.report(EventKind::busy, name_, 0, now - waiter->began, blocker);
+    answer(waiter, {}, std::max(context_.brief(), letting_go_time(context_.settings.timeout)), now);
+}
+
+void LockMachine::schedule_look(const Plan& plan, Instant now) {
+    const auto& [row, time] = std::tie(plan.next->row, plan.next->now);
+    auto read_at = watchers_.empty() ? never : now + watch_interval;
+    for (auto waiter = waiters_.first(List::revoking); waiter;
+         waiter = waiters_.after(List::revoking, *waiter)) {
+        read_at = std::min(read_at, waiter->revoker.next_count());
+    }
+    look_at_ = woken_ ? now : read_at;
+    poll_position_until_ = {};
+    wants_notifications_ = false;
+    resting_ = plan.rest > 0s;
+    if (resting_) {
+        look_at_ = std::min(look_at_, now + plan.rest);
+        follow_up_ = Action::disconnect;
+        return;
+    }
+    if (!plan.position) return;
+
+    poll_.move_to(*plan.position, now);
+    poll_.set_last_hand_off(now - rules::since_hand_off(row, time));
+    // The release of a hold of our own needs no look.
+    const auto is_others = [&, at = time](const rules::Grant* grant) {
+        return grant->active(at) &&
+               !(context_.is_ours(*grant) && grant->state == rules::State::held);
+    };
+    const bool behind_own = !holds_.empty() &&
+                            std::ranges::none_of(rules::grants(row), is_others) &&
+                            (poll_.at_head() || row.shared.empty());
+    wants_notifications_ = !behind_own && poll_.slow(now);
+    const auto interval = context_.jitter(
+        behind_own ? max_poll_interval
+                   : poll_.interval(wants_notifications_ && context_.listening, now));
+    const auto until_change = rules::next_change(row, time) - time;
+    read_at =
+        std::min(read_at, now + std::min(until_change, std::max(interval, position_polling_time)));
+    look_at_ = std::min({look_at_, now + interval, read_at});
+
+    const auto first = waiters_.first(List::queued);
+    if (waiters_.size() == 1 && first && first->plain() && !first->may_be_in_row &&
+        first->request.grant.mode == Mode::exclusive && holds_.empty() && row.shared.empty() &&
+        !store::version_leads(row, time)) {
+        poll_position_until_ = read_at;
+    }
+}
+
+}  // namespace caslock::engine

@@ -1,0 +1,23 @@
+// What a row says about a hold that is no longer in it.
+#pragma once
+
+#include "engine/hold.hpp"
+
+#include <span>
+
+namespace caslock::engine {
+
+/// The cause of a loss, for people.
+std::string explain_loss(const Grant& grant, const store::Snapshot& seen);
+
+/// The message of the error `table` for a row that cannot be read.
+std::string damage_message(std::string_view name, std::string_view table, std::string_view damage);
+
+/// Marks as lost those of `holds` that are not held in this row.
+void mark_lost(std::span<const HoldPtr> holds, const store::Snapshot& seen, Instant now);
+
+/// Whether a hold had been lost before its release began, `elapsed` ago. That it is gone does not
+/// show that: an earlier try of the release may have landed, or the lease run out meanwhile.
+bool lost_before_release(const Grant& grant, const store::Snapshot& seen, Duration elapsed);
+
+}  // namespace caslock::engine

@@ -1,0 +1,305 @@
+#include "engine/plan.hpp"
+
+#include "rules/grant.hpp"
+#include "rules/queue.hpp"
+
+#include <unordered_set>
+#include <utility>
+
+namespace caslock::engine {
+namespace {
+
+using List = Waiters::List;
+using store::Durability;
+
+// A commit can stall, as for a missing standby, and land long after its caller has given up. So a
+// grant is first written with no more than a crash would cost, and extended once that came through.
+std::optional<rules::Request> provisional(const rules::Request& request) {
+    const auto lease =
+        request.detached ? std::min(request.lease, provisional_lease) : request.lease;
+    if (lease == request.lease && request.min_hold <= lease) return std::nullopt;
+    auto first = request;
+    first.lease = lease;
+    first.min_hold = std::min(request.min_hold, lease);
+    return first;
+}
+
+class Planner {
+public:
+    Planner(const Pending& pending, View& view, Context& context, Instant now)
+        : pending_{pending},
+          waiters_{pending.waiters},
+          view_{view},
+          context_{context},
+          now_{now},
+          plan_{.lease_start = view.advance(now), .next = view.seen()},
+          row_{plan_.next->row},
+          time_{view.seen().now} {}
+
+    Plan make() {
+        apply_changes();
+        expired_ = rules::drop_expired(row_, time_, context_.settings.tag);
+        write_claims();
+        apply_tasks();
+        renew_holds();
+        serve_queue();
+        serve_overflow();
+        serve_arrivals();
+        turn_away();
+        revoke_stuck_holds();
+        find_position();
+        refresh_claims();
+        if (store::version_leads(row_, time_)) need(Durability::full);
+        return std::move(plan_);
+    }
+
+private:
+    void need(Durability durability) { plan_.durability = std::max(plan_.durability, durability); }
+
+    // They come first, since the reaper reports what has expired.
+    void apply_changes() {
+        for (const auto& task : pending_.tasks) {
+            if (task->kind != Task::Kind::change || task->began > view_.verified_at()) continue;
+            task->rule(row_, time_, task->in_doubt);
+            need(task->durability);
+            plan_.tasks.push_back(task);
+        }
+    }
+
+    [[nodiscard]] rules::Waiter claim_of(const Waiter& first, std::size_t run_length) const {
+        const auto& request = first.request.grant;
+        return {
+            {request.id, request.owner, request.mode, request.limit, first.since, claims_expire_},
+            Time{},
+            run_length,
+            next_look_};
+    }
+
+    // Our claims are made anew from our waiters, whatever earlier writes have left in the row.
+    void write_claims() {
+        const auto ours = [&](const auto& claim) { return context_.is_ours(claim); };
+        const auto old = std::ranges::find_if(row_.queue, ours);
+        if (old != row_.queue.end() && old->expires_at > time_ + rules::waiter_lease / 2) {
+            claims_expire_ = old->expires_at;
+            next_look_ = old->next_look;
+        }
+        std::vector<rules::Waiter> claims;
+        for (const auto& [first, length] : waiters_.runs()) {
+            claims.push_back(claim_of(*first, length));
+        }
+        own_claims_ = claims.size();
+        rules::replace_waiters(row_, time_, context_.settings.tag, std::move(claims));
+    }
+
+    // In the order of their calls, so that no release goes before a keep.
+    void apply_tasks() {
+        for (const auto& task : pending_.tasks) {
+            if (task->kind == Task::Kind::change || task->not_before > now_) continue;
+            plan_.tasks.push_back(task);
+            if (task->kind == Task::Kind::renew) {
+                renew(task->hold);
+            } else if (task->kind == Task::Kind::keep) {
+                const auto waited = task->on_done ? 0s : now_ - task->began;
+                rules::keep_for(row_, time_, task->id, std::max(task->keep - waited, Duration{}));
+                need(Durability::full);
+            } else if (task->kind == Task::Kind::release) {
+                rules::release(row_, time_, task->id);
+            } else {
+                rules::withdraw(row_, time_, task->id);
+                // Only a write defeats one that is on its way, and shows that no commit is pending.
+                if (pending_.in_doubt) rules::bump_version(row_, time_);
+            }
+        }
+    }
+
+    // When one is due all are renewed, so that they are due together from then on.
+    void renew_holds() {
+        if (!pending_.renewal_due) return;
+        for (const auto& hold : pending_.holds) {
+            if (hold->renewal_due(now_) != never) renew(hold);
+        }
+    }
+
+    void renew(const HoldPtr& hold) {
+        if (!hold->held(now_)) return;
+        const auto status = rules::renew(row_, time_, hold->grant.id, hold->grant.lease);
+        if (status != rules::GrantStatus::held) return;
+        plan_.renewed.push_back(hold);
+        need(Durability::process);
+        if (hold->deadline() - now_ < lease_nearly_over) plan_.ignores_reservation = true;
+    }
+
+    // It adopts a grant that an earlier write has made for this waiter.
+    bool try_grant(const WaiterPtr& waiter) {
+        const auto& request = waiter->request.grant;
+        auto first = provisional(request);
+        if (rules::status_of(row_, time_, request.id) == rules::GrantStatus::held) first.reset();
+        auto attempt = rules::acquire(row_, time_, first ? *first : request, rules::IfBusy::leave);
+        if (!attempt.token) return false;
+
+        plan_.granted.push_back({waiter, *attempt.token, first.has_value()});
+        granted_.insert(waiter.get());
+        const bool outlives_process = !first && (request.detached || request.min_hold > 0s);
+        need(outlives_process ? Durability::full : Durability::process);
+        for (auto* holds : {&expired_, &attempt.taken_over}) {
+            for (auto& old : std::exchange(*holds, {})) {
+                if (old.id != request.id) plan_.taken_over.push_back(std::move(old));
+            }
+        }
+        return true;
+    }
+
+    // A waiter that is not admitted keeps out all behind it.
+    void serve_queue() {
+        for (auto waiter = waiters_.first(List::queued); waiter;) {
+            const auto claim = std::ranges::find(row_.queue, waiter->id(), &rules::Waiter::id);
+            const auto ahead = static_cast<std::size_t>(claim - row_.queue.begin());
+            if (claim == row_.queue.end() ||
+                (rules::status_of(row_, time_, waiter->id()) != rules::GrantStatus::held &&
+                 !rules::admits(row_, time_, claim->mode, claim->limit, ahead))) {
+                return;
+            }
+            auto behind = waiters_.after(List::queued, *waiter);
+            if (const auto length = std::exchange(claim->run_length, 1); length > 1) {
+                row_.queue.insert(claim + 1, claim_of(*behind, length - 1));
+            } else {
+                --own_claims_;
+            }
+            if (!try_grant(waiter)) return;
+            plan_.ignores_reservation = true;
+            waiter = std::move(behind);
+        }
+    }
+
+    bool try_enqueue(const WaiterPtr& waiter) {
+        const auto& request = waiter->request;
+        const Time since{Duration{rules::next_version(row_, time_)}};
+        auto* last = row_.queue.empty() ? nullptr : &row_.queue.back();
+        if (own_claims_ >= single_claims && last != nullptr && context_.is_ours(*last) &&
+            last->mode == request.grant.mode && last->limit == request.grant.limit &&
+            last->run_length < rules::max_run_length) {
+            ++last->run_length;
+            rules::bump_version(row_, time_);
+        } else {
+            const auto if_busy =
+                request.holds_others ? rules::IfBusy::queue_as_holder : rules::IfBusy::queue;
+            if (!rules::enqueue(row_, time_, request.grant, if_busy)) return false;
+            ++own_claims_;
+        }
+        plan_.queued.push_back({waiter, since, row_.queue.back().since});
+        return true;
+    }
+
+    void serve_overflow() {
+        for (auto waiter = waiters_.first(List::overflow); waiter && !queue_full_;
+             waiter = waiters_.after(List::overflow, *waiter)) {
+            if (try_grant(waiter) || waiter->request.wait_end <= now_) continue;
+            queue_full_ = !try_enqueue(waiter);
+        }
+    }
+
+    void serve_arrivals() {
+        for (auto waiter = waiters_.first(List::arrived); waiter;
+             waiter = waiters_.after(List::arrived, *waiter)) {
+            const auto& request = waiter->request;
+            const bool behind_others = queue_full_ || !plan_.queued.empty();
+            if ((!behind_others || waiter->may_be_in_row) && try_grant(waiter)) continue;
+            if (request.wait_end <= now_) continue;
+            if (!request.queue) {
+                if (waiter->ready_at <= view_.verified_at()) plan_.backing_off.push_back(waiter);
+            } else if ((queue_full_ && !request.holds_others) || !try_enqueue(waiter)) {
+                queue_full_ = true;
+                plan_.overflow.push_back(waiter);
+            }
+        }
+    }
+
+    // The last try of a wait needs a view from after its end.
+    void turn_away() {
+        for (auto waiter = waiters_.first(List::by_wait_end);
+             waiter && waiter->request.wait_end <= view_.verified_at();
+             waiter = waiters_.after(List::by_wait_end, *waiter)) {
+            if (!granted_.contains(waiter.get()) && waiter->ready_at <= view_.verified_at()) {
+                plan_.busy.push_back(waiter);
+            }
+        }
+    }
+
+    void revoke_stuck_holds() {
+        for (auto waiter = waiters_.first(List::revoking); waiter;
+             waiter = waiters_.after(List::revoking, *waiter)) {
+            if (granted_.contains(waiter.get())) continue;
+            auto& revoker = waiter->revoker;
+            if (now_ >= revoker.next_count()) {
+                const auto pause = context_.jitter(revoker.step(waiter->request));
+                revoker.count(view_.seen().row, time_, now_ + pause);
+            }
+            for (auto& grant : revoker.revoke(row_, time_, waiter->request)) {
+                plan_.revoked.push_back(std::move(grant));
+                need(Durability::full);
+            }
+        }
+    }
+
+    void find_position() {
+        const auto ours = [&](const auto& claim) { return context_.is_ours(claim); };
+        const auto first = std::ranges::find_if(row_.queue, ours);
+        if (first == row_.queue.end() && !queue_full_) return;
+        plan_.position = static_cast<std::size_t>(first - row_.queue.begin());
+        if (should_rest(*plan_.position)) {
+            const auto per_place = std::clamp(rules::since_hand_off(row_, time_) / 16,
+                                              min_rest_per_place, max_rest_per_place);
+            const auto places = static_cast<Duration::rep>(*plan_.position);
+            plan_.rest = context_.jitter(std::min(per_place * places, max_rest));
+        }
+    }
+
+    [[nodiscard]] bool should_rest(std::size_t position) const {
+        if (!pending_.may_rest || position < first_resting_position || !plan_.granted.empty()) {
+            return false;
+        }
+        // Release 1.0 would drop a head that looks late, whatever its claim says.
+        if (std::ranges::count(row_.queue, 0U, &rules::Waiter::run_length) > 0) return false;
+        const auto first =
+            waiters_.first(waiters_.has(List::queued) ? List::queued : List::overflow);
+        return pending_.resting || rules::since_hand_off(row_, time_) > hold_age_to_rest ||
+               (first && now_ - first->began > wait_to_rest);
+    }
+
+    // Every write refreshes all our claims, so they are always alike.
+    void refresh_claims() {
+        const bool announces = plan_.rest > max_poll_interval && own_claims_ > 0;
+        if (announces) rules::bump_version(row_, time_);
+        if (row_.version == view_.seen().row.version) return;
+        for (auto& claim : row_.queue) {
+            if (!context_.is_ours(claim)) continue;
+            claim.expires_at = time_ + rules::waiter_lease;
+            claim.next_look = announces ? time_ + plan_.rest : Time{};
+        }
+    }
+
+    const Pending& pending_;
+    const Waiters& waiters_;
+    const View& view_;
+    Context& context_;
+    const Instant now_;
+
+    Plan plan_;
+    rules::Row& row_;
+    const Time time_;
+
+    Time claims_expire_ = time_ + rules::waiter_lease;
+    Time next_look_;
+    std::size_t own_claims_ = 0;
+    bool queue_full_ = false;
+    std::vector<rules::Grant> expired_;  // Shared holds that the next grant takes over from.
+    std::unordered_set<const Waiter*> granted_;
+};
+
+}  // namespace
+
+Plan make_plan(const Pending& pending, View& view, Context& context, Instant now) {
+    return Planner{pending, view, context, now}.make();
+}
+
+}  // namespace caslock::engine

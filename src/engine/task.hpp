@@ -1,0 +1,41 @@
+#pragma once
+
+#include "engine/operations.hpp"
+#include "engine/retries.hpp"
+
+namespace caslock::engine {
+
+/// A write to a row that is not a request for the lock. Its caller is answered by `answer_by`. If
+/// it is not done by then, it goes on in the background until it `expires`.
+struct Task {
+    enum class Kind {
+        renew,
+        keep,
+        release,
+        withdraw,  ///< Undoes a request whose caller was never given the lock.
+        change,
+    };
+
+    const Kind kind;
+    const Instant began;
+    OnDone on_done;  ///< Empty once the caller has been answered.
+    Instant answer_by;
+    Instant expires{};
+    Instant patience{};  ///< See Retries.
+
+    HoldPtr hold{};       ///< Null for a change, and for a withdrawal of what was never granted.
+    std::string id{};     ///< Of the grant or the request.
+    Duration keep{};      ///< How long to keep the lock taken.
+    Instant lease_end{};  ///< Of a hold that is being released.
+    Rule rule{};
+    store::Durability durability{};
+
+    Instant not_before{};
+    Retries retries{};
+    bool in_doubt = false;  ///< An earlier try may have been written.
+    bool finished = false;
+};
+
+using TaskPtr = std::shared_ptr<Task>;
+
+}  // namespace caslock::engine

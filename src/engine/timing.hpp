@@ -1,0 +1,93 @@
+// Every time and count that tunes the engine. Those that all clients share are in rules/format.hpp.
+#pragma once
+
+#include "base/clock.hpp"
+#include "store/store.hpp"
+
+namespace caslock::engine {
+
+using namespace std::chrono_literals;
+using detail::Instant;
+using detail::never;
+
+// Leases
+
+/// Allows for clocks that differ in rate, and for one that counts whole milliseconds.
+constexpr Duration clock_margin(Duration span) { return span / 100 + 10ms; }
+/// The end of a lease that was asked for at `asked_at`, less that margin.
+constexpr Instant lease_deadline(Instant asked_at, Duration lease) {
+    return asked_at + lease - clock_margin(lease);
+}
+/// The holder of a long lease hears of a revocation within this time.
+inline constexpr Duration max_renewal_interval = 10s;
+/// A statement that hangs must leave a holder time for another on a new connection.
+constexpr Duration statement_limit_for(Duration lease) { return lease * 2 / 5; }
+/// With less of its lease left, a renewal ignores the reservations of others.
+inline constexpr Duration lease_nearly_over = 4 * store::max_reservation;
+/// The most that the first of a detached hold's two writes grants.
+inline constexpr Duration provisional_lease = 30s;
+/// A request fails after this many grants that came with less than half of their lease left.
+inline constexpr int max_late_grants = 3;
+
+// Failures
+
+/// The time for a last try, and for what is only worth a moment.
+inline constexpr Duration brief_try = 1s;
+/// So many failures within `brief_try` are more than a stale connection.
+inline constexpr int max_quick_failures = 3;
+inline constexpr Duration pause_before_last_try = 100ms;
+/// How long a caller that has cancelled, or destroyed a Lock, waits for the database to hear of it.
+constexpr Duration letting_go_time(Duration timeout) { return timeout / 20; }
+
+// Writes that miss
+
+/// The pauses between writes that miss. A holder's must win, so a newcomer's are far longer.
+inline constexpr Backoff holder_contention{100us, 20ms};
+inline constexpr Backoff newcomer_contention{2ms, 400ms};
+inline constexpr int conflicts_before_reservation = 3;
+/// Edits of one claim that may miss before a compare-and-swap is tried.
+inline constexpr int max_edit_misses = 8;
+/// An edit that adds a claim is void unless it arrives within this time of its reading.
+inline constexpr Duration edit_window = 500ms;
+/// How long an expired hold's row must stay locked to count as fenced, and so as busy.
+inline constexpr Duration fence_time = 1s;
+/// How long a compare-and-swap may build on one reading of the database's clock.
+inline constexpr Duration max_view_age = 2s;
+
+// Waiting
+
+/// So many waiters of one client and name get a claim each. Later ones extend a run.
+inline constexpr std::size_t single_claims = 8;
+inline constexpr Duration min_poll_interval = 500us;
+inline constexpr Duration max_poll_interval = 450ms;
+/// How long a waiter may go on asking for its position alone, which shows no expiry.
+inline constexpr Duration position_polling_time = 250ms;
+/// A queue is slow once it has stood for this long for each place. Notifications pay then.
+inline constexpr Duration slow_place = 40ms;
+inline constexpr Duration watch_interval = 250ms;
+
+// Resting: far back in a slow queue, a client looks seldom and keeps no connection.
+
+inline constexpr std::size_t first_resting_position = 10;
+inline constexpr Duration hold_age_to_rest = 1s;
+inline constexpr Duration wait_to_rest = 5s;
+inline constexpr Duration min_rest_per_place = 25ms;
+inline constexpr Duration max_rest_per_place = 150ms;
+inline constexpr Duration max_rest = 8s;
+
+// Deadlocks
+
+inline constexpr Duration min_deadlock_interval = 50ms;
+inline constexpr Duration max_deadlock_interval = 2s;
+/// A wait that has ended gets this long to leave its row, before it counts as part of a cycle.
+inline constexpr Duration deadlock_confirmation = 150ms;
+
+static_assert(statement_limit_for(min_lease) + min_lease / 3 < min_lease - clock_margin(min_lease));
+static_assert(2 * max_poll_interval < rules::turn, "a live waiter must never miss its turn");
+static_assert(max_rest < rules::waiter_lease / 2, "a claim must outlast its owner's rest");
+static_assert(max_poll_interval < max_view_age, "a hand-off must find a view to build on");
+static_assert(edit_window <= store::fast_grant_window && store::fast_grant_window <= brief_try);
+static_assert(4 * holder_contention.max < deadlock_confirmation);
+static_assert(holder_contention.max < newcomer_contention.max);
+
+}  // namespace caslock::engine

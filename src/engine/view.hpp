@@ -1,0 +1,58 @@
+#pragma once
+
+#include "engine/timing.hpp"
+
+namespace caslock::engine {
+
+/// What a client last knew of a row and of the database's clock: from a read, or from its own
+/// compare-and-swap. The next one can build on it with no read, since a stale view only misses.
+class View {
+public:
+    View(store::Snapshot seen, Instant sent_at, Instant now)
+        : seen_{std::move(seen)},
+          verified_at_{sent_at},
+          clock_{seen_.now},
+          clock_asked_at_{sent_at},
+          clock_told_at_{now} {}
+
+    /// The row, with the time of the last advance().
+    [[nodiscard]] const store::Snapshot& seen() const { return seen_; }
+    /// The row was as seen at some instant after this one.
+    [[nodiscard]] Instant verified_at() const { return verified_at_; }
+    [[nodiscard]] bool too_old(Instant now) const { return now - clock_told_at_ > max_view_age; }
+
+    /// Moves the time on to one that the database's clock has surely reached, even if that runs 1%
+    /// slow. Returns an instant at which it had surely not, even if it runs 1% fast: a lease that
+    /// starts at that time is counted from there.
+    Instant advance(Instant now) {
+        const auto elapsed = now - clock_told_at_;
+        seen_.now = clock_ + elapsed - elapsed / 100;
+        return clock_asked_at_ + elapsed - elapsed / 50;
+    }
+
+    /// Takes the row that a compare-and-swap wrote, and the version that it got.
+    void written(store::Snapshot next, std::int64_t version, Instant sent_at, Instant now) {
+        // A write raises the version to the clock, so a higher one is a new reading of that.
+        if (version > next.row.version) {
+            clock_ = Time{Duration{version}};
+            clock_asked_at_ = sent_at;
+            clock_told_at_ = now;
+        }
+        seen_ = std::move(next);
+        seen_.row.version = version;
+        used = true;
+        verified_at_ = sent_at;
+    }
+
+    /// Whether a plan has been made from it. Until then it is as good as a reading can be.
+    bool used = false;
+
+private:
+    store::Snapshot seen_;
+    Instant verified_at_;
+    Time clock_;
+    Instant clock_asked_at_;
+    Instant clock_told_at_;
+};
+
+}  // namespace caslock::engine

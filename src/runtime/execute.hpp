@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/statement.hpp"
+
+namespace caslock::runtime {
+
+/// Makes the call of `store` that a statement stands for. It blocks, and never throws.
+engine::Response execute(store::Store& store, const engine::Statement& statement);
+
+}  // namespace caslock::runtime

@@ -1,0 +1,132 @@
+#include "runtime/runtime.hpp"
+
+#include "base/random.hpp"
+#include "base/thread.hpp"
+#include "runtime/execute.hpp"
+
+#include <caslock/text.hpp>
+
+#include <utility>
+
+namespace caslock::runtime {
+namespace {
+
+using detail::never;
+using detail::now;
+using engine::Engine;
+
+// More would only make the batches smaller.
+constexpr std::size_t most_statements_in_flight = 16;
+
+}  // namespace
+
+Runtime::Runtime(std::string_view url, const ClientOptions& options)
+    : tag_{detail::random_text(rules::tag_length)},
+      events_{options.log, options.observer},
+      store_{store::open(
+          url, options,
+          {.tag = tag_,
+           .wake =
+               [this](std::string_view id) {
+                   post([&](Engine& engine, Instant at) { engine.on_notification(id, at); });
+               },
+           .log = std::bind_front(&EventDispatcher::log, &events_),
+           .changed =
+               [this](const store::Snapshot& seen) {
+                   if (!started_) return;
+                   post([&](Engine& engine, Instant at) { engine.on_row_changed(seen, at); });
+               }})},
+      max_statements_{
+          store_->single_writer() ? 2 : std::min(options.connections, most_statements_in_flight)},
+      engine_{{.tag = tag_,
+               .table = options.table,
+               .database = printable(store_->describe()),
+               .timeout = options.timeout,
+               .outage_limit = options.outage_limit,
+               .max_statements = max_statements_,
+               .may_rest = store_->is_server(),
+               .wants_events = events_.has_listeners(),
+               .seed = static_cast<std::uint32_t>(detail::random_bits())}} {}
+
+// All at once, so that a crowd needs no thread that one request does not.
+void Runtime::start() {
+    if (started_) return;
+    const std::scoped_lock lock{mutex_};
+    workers_.reserve(max_statements_ + 1);
+    while (workers_.size() <= max_statements_) {
+        workers_.push_back(detail::start_thread([this] { work(); }));
+    }
+    started_ = true;
+}
+
+void Runtime::work() {
+    Guard lock{mutex_};
+    while (!stopping_ || !engine_.idle()) {
+        const auto asked_for = std::exchange(alarm_asked_for_, never);
+        engine_.on_timer(now());
+        if (const auto sent = engine_.next_statement(now())) {
+            run(*sent, lock);
+        } else if (!engine_.outbox().empty()) {
+            unlock_and_deliver(lock);
+            lock.lock();
+        } else if (!stopping_ || !engine_.idle()) {
+            sleep(asked_for, lock);
+        }
+    }
+    work_came_.notify_all();
+    unlock_and_deliver(lock);
+}
+
+// An answer may be the caller's own, and it must not stay for the work of others.
+void Runtime::run_own_statements(std::string_view name, Guard& lock) {
+    while (engine_.outbox().answers.empty() && engine_.has_statement_only_for(name, now())) {
+        const auto sent = engine_.next_statement_for(name, now());
+        if (sent) run(*sent, lock);
+    }
+}
+
+void Runtime::run(const Engine::Sent& sent, Guard& lock) {
+    unlock_and_deliver(lock);
+    auto response = execute(*store_, sent.statement);
+    lock.lock();
+    engine_.on_response(sent, std::move(response), now());
+}
+
+// An alarm stays when its timer has gone, so that short holds need not wake a worker.
+void Runtime::sleep(Instant asked_for, Guard& lock) {
+    const auto due = std::min(engine_.next_timer(), asked_for);
+    if (due == never || (!alarms_.empty() && *alarms_.begin() <= due)) return work_came_.wait(lock);
+    const auto alarm = alarms_.insert(due);
+    detail::doze(work_came_, lock, due);
+    alarms_.erase(alarm);
+    if (now() < due) alarm_asked_for_ = std::min(alarm_asked_for_, due);
+}
+
+void Runtime::unlock_and_deliver(Guard& lock) {
+    auto& outbox = engine_.outbox();
+    for (auto& event : outbox.events) events_.dispatch(std::move(event));
+    for (const auto& notice : outbox.notices) notice();
+    for (const auto& hold : outbox.losses) loss_callbacks_.request_stop(hold->loss_signal());
+    const auto answers = std::exchange(outbox, {}).answers;
+
+    const auto timer = engine_.next_timer();
+    const bool unwatched =
+        timer < std::min(alarm_asked_for_, alarms_.empty() ? never : *alarms_.begin());
+    if (unwatched) alarm_asked_for_ = timer;
+    const bool wakes = unwatched || engine_.has_statement(now()) || (stopping_ && engine_.idle());
+    lock.unlock();
+    if (wakes) work_came_.notify_one();
+    for (const auto& answer : answers) detail::ignoring_errors(answer);
+}
+
+void Runtime::stop() {
+    Guard lock{mutex_};
+    if (std::exchange(stopping_, true)) return;
+    auto workers = std::move(workers_);
+    lock.unlock();
+    work_came_.notify_all();
+    for (auto& worker : workers) worker.join();
+    store_->close();
+}
+
+}  // namespace caslock::runtime
