@@ -1,6 +1,7 @@
 // What a LockMachine does when a write misses its row, or a statement fails.
 #include "base/text.hpp"
 #include "engine/lock_machine.hpp"
+#include "engine/loss.hpp"
 #include "rules/queue.hpp"
 
 #include <utility>
@@ -10,6 +11,7 @@ namespace caslock::engine {
 void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
     const auto try_took = now - (view_ ? view_->verified_at() : sent_at_);
     const bool old_view = view_ && view_->used;
+    if (view_) take_in_view(plan, now);
     view_.reset();
     misses_.count(version, sent_at_);
     ++streak_;
@@ -48,6 +50,15 @@ void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
         duration = backoff_step(holder_contention, misses_.total() - 1);
     }
     pause(context_.jitter(duration), now);
+}
+
+// What the view showed is true although the write missed.
+void LockMachine::take_in_view(const Plan& plan, Instant now) {
+    mark_lost(holds_, view_->seen(), now);
+    for (const auto& task : plan.needless) finish(*task, now);
+    check_tasks(now);
+    check_holds(now);
+    watchers_.on_row(view_->seen(), view_->verified_at(), context_);
 }
 
 void LockMachine::answer_despite_miss(const Plan& plan, bool fenced, Instant now) {

@@ -60,10 +60,18 @@ private:
     void apply_changes() {
         for (const auto& task : pending_.tasks) {
             if (task->kind != Task::Kind::change || task->began > view_.verified_at()) continue;
+            const auto version = row_.version;
             task->rule(row_, time_, task->in_doubt);
             need(task->durability);
-            plan_.tasks.push_back(task);
+            add(task, version);
         }
+    }
+
+    // A withdrawal also needs the write that removes its claim.
+    void add(const TaskPtr& task, std::int64_t version_before) {
+        tasks_write_ = tasks_write_ || row_.version != version_before;
+        if (!tasks_write_ && task->kind != Task::Kind::withdraw) plan_.needless.push_back(task);
+        plan_.tasks.push_back(task);
     }
 
     [[nodiscard]] rules::Waiter claim_of(const Waiter& first, std::size_t run_length) const {
@@ -95,7 +103,7 @@ private:
     void apply_tasks() {
         for (const auto& task : pending_.tasks) {
             if (task->kind == Task::Kind::change || task->not_before > now_) continue;
-            plan_.tasks.push_back(task);
+            const auto version = row_.version;
             if (task->kind == Task::Kind::renew) {
                 renew(task->hold);
             } else if (task->kind == Task::Kind::keep) {
@@ -109,6 +117,7 @@ private:
                 // Only a write defeats one that is on its way, and shows that no commit is pending.
                 if (pending_.in_doubt) rules::bump_version(row_, time_);
             }
+            add(task, version);
         }
     }
 
@@ -291,6 +300,7 @@ private:
     Time claims_expire_ = time_ + rules::waiter_lease;
     Time next_look_;
     std::size_t own_claims_ = 0;
+    bool tasks_write_ = false;
     bool queue_full_ = false;
     std::vector<rules::Grant> expired_;  // Shared holds that the next grant takes over from.
     std::unordered_set<const Waiter*> granted_;

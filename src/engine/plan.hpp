@@ -34,6 +34,8 @@ struct Plan {
     bool ignores_reservation{};
     bool is_edit{};  ///< See edit_one_claim().
 
+    /// Those of the tasks that change nothing, and so are done whatever becomes of the write.
+    std::vector<TaskPtr> needless{};
     std::vector<Queued> queued{};
     std::vector<WaiterPtr> overflow{};
     std::vector<WaiterPtr> backing_off{};
