@@ -8,6 +8,7 @@ caslock_test(cli_test
 
 set(cli "${PROJECT_SOURCE_DIR}/tools/caslock")
 caslock_test(group_test
-  SOURCES group_test.cpp "${cli}/ancestors.cpp" "${cli}/console.cpp" "${cli}/family.cpp"
+  SOURCES group_test.cpp "${cli}/output/console.cpp" "${cli}/supervisor/ancestors.cpp"
+    "${cli}/supervisor/family.cpp"
   LIBRARIES caslock)
 target_include_directories(group_test PRIVATE "${cli}")

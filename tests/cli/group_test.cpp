@@ -1,5 +1,5 @@
 // What cannot be staged through the command: the number of its group passing to a stranger.
-#include "family.hpp"
+#include "supervisor/family.hpp"
 #include "support/descriptor.hpp"
 
 #include <gtest/gtest.h>

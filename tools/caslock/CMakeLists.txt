@@ -1,9 +1,15 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(caslock_cli
-  admin.cpp alarms.cpp ancestors.cpp arguments.cpp console.cpp database.cpp detached.cpp ending.cpp
-  family.cpp flags.cpp guard.cpp help.cpp job.cpp json.cpp lock_table.cpp main.cpp narrator.cpp
-  reap.cpp run.cpp signals.cpp terminal.cpp waiting.cpp)
+add_executable(caslock_cli main.cpp
+  commands/admin.cpp commands/alarms.cpp commands/database.cpp commands/detached.cpp
+  commands/dispatch.cpp commands/ending.cpp commands/reap.cpp commands/run.cpp
+  commands/waiting.cpp
+  supervisor/ancestors.cpp supervisor/guard.cpp supervisor/job.cpp supervisor/family.cpp
+  supervisor/signals.cpp supervisor/terminal.cpp
+  options/arguments.cpp options/flags.cpp options/help.cpp
+  output/console.cpp output/errors.cpp output/json.cpp output/lock_table.cpp
+  output/narrator.cpp)
+target_include_directories(caslock_cli PRIVATE .)
 set_target_properties(caslock_cli PROPERTIES OUTPUT_NAME caslock)
 target_link_libraries(caslock_cli PRIVATE caslock::caslock
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc Threads::Threads)

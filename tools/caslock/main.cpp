@@ -1,5 +1,6 @@
-#include "commands.hpp"
-#include "console.hpp"
+#include "commands/commands.hpp"
+#include "output/console.hpp"
+#include "output/errors.hpp"
 
 #include <unistd.h>
 
@@ -31,7 +32,7 @@ int carry_out(const std::vector<std::string>& words) {
     try {
         reserve_standard_descriptors();
         const auto arguments = parse_arguments(words);
-        const int code = arguments ? arguments->action(*arguments) : 0;
+        const int code = arguments ? dispatch(*arguments) : 0;
         flush_output();
         return code;
     } catch (const Error& error) {

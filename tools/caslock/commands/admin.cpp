@@ -1,0 +1,96 @@
+// list, status, revoke, init and schema.
+#include "commands/commands.hpp"
+#include "commands/database.hpp"
+#include "output/console.hpp"
+#include "output/json.hpp"
+#include "output/lock_table.hpp"
+
+#include <caslock/text.hpp>
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace caslock::cli {
+namespace {
+
+std::string heading(const Client& client, const TableInfo& table) {
+    return fmt::format("Table {} in {}", table.name, client.database());
+}
+
+Source source(const Client& client, const Arguments& arguments, const TableInfo& table) {
+    return {client.database(), table_name(arguments.database), table.schema};
+}
+
+}  // namespace
+
+int list_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    const TableInfo found = find_table(client);
+    const ListOptions options{.prefix = arguments.prefix, .include_ended = arguments.all};
+    if (arguments.json) {
+        const Source from = source(client, arguments, found);
+        bool begun = false;
+        Admin{client}.list(options, [&](const LockInfo& lock) {
+            print((std::exchange(begun, true) ? ",\n" : "[\n") + lock_json(lock, from));
+        });
+        print(begun ? "\n]\n" : "[]\n");
+    } else {
+        LockTable table{heading(client, found)};
+        Admin{client}.list(options, [&](const LockInfo& lock) { table.add(lock); });
+        table.finish();
+    }
+    return 0;
+}
+
+int status_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    const TableInfo found = find_table(client);
+    const LockInfo lock = Admin{client}.status(arguments.names.front());
+    if (arguments.json) {
+        print(lock_json(lock, source(client, arguments, found)) + '\n');
+    } else {
+        LockTable table{heading(client, found)};
+        table.add(lock);
+        table.finish();
+    }
+    return 0;
+}
+
+int revoke_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    find_table(client);
+    const std::string& name = arguments.names.front();
+    const auto holds = Admin{client}.revoke(
+        name, {.token = arguments.token, .reason = arguments.reason, .now = arguments.now});
+    if (holds.empty()) {
+        print(fmt::format(
+            "{} has no holder to revoke: nothing is held under that name; see caslock list\n",
+            in_quotes(name)));
+    }
+    for (const HoldInfo& hold : holds) {
+        print(fmt::format("revoked {} from {} (token {}); {}\n", in_quotes(name),
+                          printable(hold.owner), hold.token,
+                          hold.active ? "the hold ends by " + format_time(hold.expires_at)
+                                      : "the hold has ended"));
+    }
+    flush_output();
+    if (arguments.now && !holds.empty()) {
+        say("warning: the old holder may still be running, beside the next one");
+    }
+    return 0;
+}
+
+int init_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    Admin{client}.init();
+    print(printable(heading(client, Admin{client}.table())) + " is ready\n");
+    return 0;
+}
+
+int schema_command(const Arguments& arguments) {
+    print(schema(arguments.names.front(), table_name(arguments.database)));
+    return 0;
+}
+
+}  // namespace caslock::cli

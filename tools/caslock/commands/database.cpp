@@ -1,0 +1,111 @@
+#include "commands/database.hpp"
+
+#include "options/environment.hpp"
+#include "output/console.hpp"
+#include "output/errors.hpp"
+
+#include <fmt/core.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+
+namespace caslock::cli {
+namespace {
+
+std::string read_url(const std::string& path) {
+    constexpr std::size_t max_bytes = 65'536;
+    std::string text(max_bytes + 1, '\0');
+    std::ifstream file{path};
+    file.read(text.data(), static_cast<std::streamsize>(text.size()));
+    if (!file.is_open() || file.bad()) {
+        const std::string cause = std::generic_category().message(errno);
+        refuse(
+            fmt::format("--db-file: cannot read {}: {}. It names a file that holds a URL; a URL "
+                        "itself goes after --db",
+                        argument_in_quotes(path), cause));
+    }
+    text.resize(static_cast<std::size_t>(file.gcount()));
+    if (text.starts_with("SQLite format")) {
+        refuse(
+            fmt::format("--db-file names a file that holds a URL, but {} is a database: type "
+                        "--db sqlite:{}",
+                        in_quotes(path), path));
+    }
+    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+    if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+    const bool too_long = text.size() > max_bytes;
+    constexpr std::string_view blanks = " \t\r\n";
+    text.erase(text.find_last_not_of(blanks) + 1);
+    text.erase(0, text.find_first_not_of(blanks));
+    if (too_long || text.empty() || text.find('\n') != std::string::npos) {
+        refuse(fmt::format("--db-file: {} must hold one line, the database's URL, within 64 KiB",
+                           in_quotes(path)));
+    }
+    return text;
+}
+
+// XDG_STATE_HOME is not read. Cron does not set it, so a job and a shell would each win their own.
+std::string local_url() {
+    std::string home = environment("HOME");
+    if (home.empty()) {
+        const passwd* user = getpwuid(geteuid());  // NOLINT(concurrency-mt-unsafe): one thread yet
+        if (user == nullptr) refuse("--local needs a home directory: set HOME, or give --db URL");
+        home = user->pw_dir;
+    }
+    const auto directory = std::filesystem::path{home} / ".local/state/caslock";
+    std::error_code error;
+    std::filesystem::create_directories(directory, error);
+    if (error) {
+        throw Error{ErrorKind::unavailable,
+                    fmt::format("--local: cannot create {}: {}. Give --db sqlite:PATH instead",
+                                in_quotes(directory.string()), error.message())};
+    }
+    return "sqlite:" + (directory / "locks.db").string();
+}
+
+std::string database_url(const DatabaseArguments& database) {
+    if ((database.url ? 1 : 0) + (database.url_file ? 1 : 0) + (database.local ? 1 : 0) > 1) {
+        refuse("give only one of --db, --db-file and --local");
+    }
+    if (database.url) return *database.url;
+    if (database.url_file) return read_url(*database.url_file);
+    if (database.local) return local_url();
+    std::string url = environment("CASLOCK_URL");
+    if (url.empty()) {
+        refuse(
+            "no database: give --db URL or --db-file PATH, set CASLOCK_URL, or give --local "
+            "for locks on this host alone");
+    }
+    return url;
+}
+
+}  // namespace
+
+std::string table_name(const DatabaseArguments& database) {
+    if (database.table) return *database.table;
+    const std::string table = environment("CASLOCK_TABLE");
+    return table.empty() ? ClientOptions{}.table : table;
+}
+
+Client open_client(const DatabaseArguments& database, Observer observer) {
+    return Client{database_url(database),
+                  {.table = table_name(database),
+                   .timeout = database.timeout,
+                   .observer = std::move(observer)}};
+}
+
+TableInfo find_table(Client& client) {
+    TableInfo table = Admin{client}.table();
+    if (!table.exists) {
+        say(
+            fmt::format("the table {} does not exist in {}: check --table and the database, or run "
+                        "caslock init",
+                        table.name, client.database()));
+    }
+    return table;
+}
+
+}  // namespace caslock::cli

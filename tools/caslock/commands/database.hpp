@@ -1,0 +1,16 @@
+// From the flags and the environment to a Client.
+#pragma once
+
+#include "options/arguments.hpp"
+
+namespace caslock::cli {
+
+std::string table_name(const DatabaseArguments& database);
+
+/// Throws `invalid` unless exactly one database is named.
+Client open_client(const DatabaseArguments& database, Observer observer = {});
+
+/// If the table does not exist, it says so on standard error.
+TableInfo find_table(Client& client);
+
+}  // namespace caslock::cli

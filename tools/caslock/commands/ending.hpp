@@ -1,0 +1,43 @@
+// What `run` must still tell the database after its command: a success, and the release.
+#pragma once
+
+#include "supervisor/signals.hpp"
+
+#include <caslock/caslock.hpp>
+
+#include <condition_variable>
+#include <mutex>
+#include <set>
+
+namespace caslock::cli {
+
+/// Both steps go on through an outage until the lease ends, or a signal asks to end. They say on
+/// standard error what went wrong.
+class Ending {
+public:
+    explicit Ending(const Signals& signals) : signals_{signals} {}
+
+    /// Takes the Client's events, on any thread.
+    void hear(const Event& event);
+
+    /// Returns whether every lock is kept for `duration`.
+    bool keep(const std::vector<Lock>& locks, Duration duration);
+    /// Returns false if a lock turns out to have been lost. That is not told if `loss_told`.
+    bool release(std::vector<Lock>& locks, bool loss_told);
+
+private:
+    /// Tells of the outage, once. The token is stopped by a signal.
+    std::stop_token begin_waiting(const Error& cause);
+    void keep_one(const Lock& lock, Duration duration);
+    /// Returns whether the Client's own retries have released it by `deadline`, or found it lost.
+    bool await_release(const Lock& lock, LeaseClock::time_point deadline,
+                       const std::stop_token& cancel);
+
+    const Signals& signals_;
+    std::optional<Interruption> interruption_;
+    std::mutex mutex_;
+    std::condition_variable_any changed_;
+    std::set<std::pair<std::string, Token>> ended_;  // A name may have been taken more than once.
+};
+
+}  // namespace caslock::cli

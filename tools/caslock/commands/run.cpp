@@ -1,0 +1,195 @@
+// `caslock run` is three processes: this one keeps the lock, the Job is the command, and the Guard
+// stops the command if this one falls silent.
+#include "commands/commands.hpp"
+#include "commands/database.hpp"
+#include "commands/ending.hpp"
+#include "commands/waiting.hpp"
+#include "output/console.hpp"
+#include "output/errors.hpp"
+#include "supervisor/ancestors.hpp"
+#include "supervisor/guard.hpp"
+#include "supervisor/job.hpp"
+
+#include <caslock/text.hpp>
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <list>
+
+namespace caslock::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How often to look whether a group that has outlived its leader is empty.
+constexpr Duration straggler_poll = 50ms;
+
+class Run {
+public:
+    explicit Run(const Arguments& arguments)
+        : arguments_{arguments},
+          job_{arguments.command, signals_.inherited_mask()},
+          guard_{arguments.on_loss == OnLoss::stop
+                     ? std::make_unique<Guard>(job_.family(), arguments.grace, in_guarded_group())
+                     : nullptr},
+          tether_{!guard_ && in_guarded_group()
+                      ? std::make_unique<Guard>(job_.family(), arguments.grace, true)
+                      : nullptr},
+          narrator_{arguments.verbose},
+          client_{open_client(arguments.database, [this](const Event& event) {
+              if (event.kind == EventKind::renewed) lease_changed_.ring();
+              ending_.hear(event);
+              narrator_.hear(event);
+          })} {}
+    Run(const Run&) = delete;
+    Run& operator=(const Run&) = delete;
+    /// However it ends, the command goes before the locks do.
+    ~Run() { job_.abort(); }
+
+    /// Returns the signal that ended the wait, or 0.
+    int wait() {
+        return wait_for_lock(client_, arguments_, signals_, narrator_, [&](const auto& options) {
+            if (auto locks = client_.try_acquire_all(arguments_.names, options)) {
+                locks_ = std::move(*locks);
+            }
+        });
+    }
+
+    [[nodiscard]] bool granted() const { return !locks_.empty(); }
+
+    /// Returns the exit code.
+    int execute() {
+        granted_at_ = LeaseClock::now();
+        const auto ring = [this] { lease_changed_.ring(); };
+        std::list<std::stop_callback<decltype(ring)>> on_loss;
+        for (const Lock& lock : locks_) on_loss.emplace_back(lock.lost(), ring);
+
+        if (guard_ ? !guard_->arm(deadline()) : lost_lock() != nullptr) {
+            throw Error{ErrorKind::lost, trouble() + "; the command was not started"};
+        }
+        job_.start(variables());
+        supervise();
+        const int code = finish();
+        client_.close();
+        job_.repeat_keyboard_interrupt();
+        return code;
+    }
+
+private:
+    [[nodiscard]] std::vector<std::string> variables() const {
+        std::string tokens;
+        for (const Lock& lock : locks_) {
+            tokens += fmt::format("{}{}", tokens.empty() ? "" : " ", lock.token());
+        }
+        return {"CASLOCK_NAME=" + locks_.front().name(),
+                fmt::format("CASLOCK_TOKEN={}", locks_.front().token()), "CASLOCK_TOKENS=" + tokens,
+                ancestors_variable(job_.group(), job_.family().mark(), locks_)};
+    }
+
+    [[nodiscard]] LeaseClock::time_point deadline() const {
+        auto earliest = LeaseClock::time_point::max();
+        for (const Lock& lock : locks_) earliest = std::min(earliest, lock.deadline());
+        return earliest;
+    }
+
+    [[nodiscard]] const Lock* lost_lock() const {
+        const auto lost = std::find_if_not(locks_.begin(), locks_.end(), std::mem_fn(&Lock::held));
+        return lost == locks_.end() ? nullptr : &*lost;
+    }
+
+    /// Why the command cannot go on under the lock.
+    std::string trouble() {
+        const std::string name = in_quotes(locks_.front().name());
+        if (const Lock* lost = lost_lock()) {
+            return fmt::format("lost {}: {}", in_quotes(lost->name()), lost->why_lost());
+        }
+        if (guard_ && guard_->state() == Guard::State::dead) {
+            return fmt::format("the process that guards {} has died", name);
+        }
+        const std::string error = narrator_.last_error();
+        if (error.empty() && LeaseClock::now() - granted_at_ >= arguments_.acquire.max_hold) {
+            return fmt::format("{} has reached its --max-hold", name);
+        }
+        return fmt::format("the lease of {} was not renewed in time{}", name,
+                           error.empty() ? "" : " (" + error + ")");
+    }
+
+    /// Notices, once, that the command is no longer safely under the lock.
+    void look_for_trouble() {
+        const bool guard_acted = guard_ && guard_->state() != Guard::State::watching;
+        if (troubled_ || (!guard_acted && lost_lock() == nullptr)) return;
+        troubled_ = true;
+        if (job_.ended()) return say(trouble());
+        if (guard_ && guard_->state() == Guard::State::dead) job_.abort();
+        say(trouble() + (guard_ ? "; stopping the command" : "; the command goes on without it"));
+    }
+
+    [[nodiscard]] Duration until_last_kill() const {
+        return guard_ ? deadline() - Guard::min_kill_lead - LeaseClock::now() : forever;
+    }
+
+    [[nodiscard]] int poll_ms() const {
+        // The observer, which rings at a renewal, may be stuck in a write to standard error.
+        Duration pause = std::min<Duration>(arguments_.acquire.lease / 10, 10s);
+        if (job_.leader_ended()) pause = straggler_poll;
+        if (const Duration left = until_last_kill(); left > 0s) pause = std::min(pause, left);
+        return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count());
+    }
+
+    void supervise() {
+        while (!job_.ended()) {
+            std::array<pollfd, 3> events{{{lease_changed_.descriptor(), POLLIN, 0},
+                                          {signals_.descriptor(), POLLIN, 0},
+                                          {guard_ ? guard_->descriptor() : -1, POLLIN, 0}}};
+            poll(events.data(), events.size(), poll_ms());
+            if (events[0].revents != 0) lease_changed_.silence();
+            while (const auto signal = signals_.next()) job_.pass_on(*signal);
+            job_.reap();
+            if (guard_ && !job_.ended()) guard_->update(deadline(), lost_lock() != nullptr);
+            // The guard may have missed a group that was new. A message could block, so it waits.
+            if (!job_.ended() && until_last_kill() <= 0s) job_.kill_family();
+            look_for_trouble();
+        }
+    }
+
+    int finish() {
+        if (guard_) guard_->dismiss();
+        const Duration hold = arguments_.hold_on_success;
+        const bool succeeded = job_.exit_code() == 0 && !troubled_;
+        const bool unrecorded = succeeded && hold > Duration{} && !ending_.keep(locks_, hold);
+        const bool lost = !ending_.release(locks_, troubled_ || unrecorded);
+        return unrecorded || ((troubled_ || lost) && guard_) ? exit_code::lost : job_.exit_code();
+    }
+
+    // In this order: signals are blocked and both children forked before the Client has threads.
+    const Arguments& arguments_;
+    Signals signals_{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
+    Job job_;
+    std::unique_ptr<Guard> guard_;  // None with --on-loss=continue.
+    /// Takes its place in a nested run, never armed, so that the outer run's KILL gets through.
+    std::unique_ptr<Guard> tether_;
+    Bell lease_changed_;
+    Ending ending_{signals_};
+    Narrator narrator_;
+    Client client_;
+    std::vector<Lock> locks_;
+    LeaseClock::time_point granted_at_;
+    bool troubled_{};
+};
+
+}  // namespace
+
+int run_command(const Arguments& arguments) {
+    int signal = 0;
+    {
+        Run run{arguments};
+        signal = run.wait();
+        if (signal == 0) return run.granted() ? run.execute() : arguments.busy_exit_code;
+    }
+    return end_by(signal);
+}
+
+}  // namespace caslock::cli

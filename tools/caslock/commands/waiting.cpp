@@ -1,0 +1,51 @@
+#include "commands/waiting.hpp"
+
+#include "supervisor/ancestors.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+
+namespace caslock::cli {
+namespace {
+
+/// A limited wait rides out a database that is down here too. The time comes off `options.wait`.
+void check_ancestors(const Admin& admin, const std::vector<std::string>& names,
+                     AcquireOptions& options) {
+    if (options.wait == forever) return refuse_if_ancestor_holds(admin, names);
+    const auto end = LeaseClock::now() + options.wait;
+    const auto time_left = [&] { return std::max(end - LeaseClock::now(), Duration{}); };
+    while (!options.cancel.stop_requested()) {
+        try {
+            refuse_if_ancestor_holds(admin, names);
+            break;
+        } catch (const Error& error) {
+            if (error.kind() != ErrorKind::unavailable || time_left() == Duration{}) throw;
+        }
+        pause_for(std::min(time_left(), options.backoff.max), options.cancel);
+    }
+    options.wait = time_left();
+}
+
+}  // namespace
+
+int wait_for_lock(Client& client, const Arguments& arguments, const Signals& signals,
+                  Narrator& narrator, const std::function<void(const AcquireOptions&)>& request) {
+    Interruption interruption{signals, [&] { narrator.tell_of_wait(); }};
+    AcquireOptions options = arguments.acquire;
+    options.cancel = interruption.token();
+    try {
+        check_ancestors(Admin{client}, arguments.names, options);
+        request(options);
+    } catch (const Error&) {
+        if (interruption.finish() == 0) throw;
+    }
+    return interruption.finish();
+}
+
+void pause_for(Duration duration, const std::stop_token& cancel) {
+    std::mutex mutex;
+    std::unique_lock guard{mutex};
+    std::condition_variable_any{}.wait_for(guard, cancel, duration, [] { return false; });
+}
+
+}  // namespace caslock::cli

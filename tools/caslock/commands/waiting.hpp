@@ -1,0 +1,18 @@
+// The wait for a lock, as `run` and `acquire` share it.
+#pragma once
+
+#include "options/arguments.hpp"
+#include "output/narrator.hpp"
+#include "supervisor/signals.hpp"
+
+namespace caslock::cli {
+
+/// Calls `request` with the options of the command line, cancelled by a signal that asks to end.
+/// Returns that signal, or 0. A request may still have been granted just before the signal.
+int wait_for_lock(Client& client, const Arguments& arguments, const Signals& signals,
+                  Narrator& narrator, const std::function<void(const AcquireOptions&)>& request);
+
+/// Returns early when `cancel` is stopped.
+void pause_for(Duration duration, const std::stop_token& cancel);
+
+}  // namespace caslock::cli

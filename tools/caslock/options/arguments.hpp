@@ -1,0 +1,76 @@
+// The command line, parsed and checked.
+#pragma once
+
+#include <caslock/admin.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace caslock::cli {
+
+struct DatabaseArguments {
+    std::optional<std::string> url{};
+    std::optional<std::string> url_file{};
+    bool local{};
+    std::optional<std::string> table{};
+    Duration timeout{ClientOptions{}.timeout};
+};
+
+enum class OnLoss { stop, carry_on };
+
+enum class Action {
+    run,
+    acquire,
+    renew,
+    release,
+    list,
+    status,
+    revoke,
+    reap,
+    check,
+    metrics,
+    init,
+    schema
+};
+
+/// Each command reads the fields of its own flags.
+struct Arguments {
+    Action action{};
+    DatabaseArguments database{};
+    /// NAME, then those of --also, each once. For `schema`, the dialect.
+    std::vector<std::string> names{};
+    bool verbose{};
+    bool json{};
+    std::string prefix{};
+
+    // Taking a lock.
+    AcquireOptions acquire{.wait = forever};
+    int busy_exit_code{1};
+
+    // run
+    std::vector<std::string> command{};
+    Duration grace{};
+    Duration hold_on_success{};
+    OnLoss on_loss{OnLoss::stop};
+
+    // The operator's commands.
+    std::optional<Token> token{};
+    std::string reason{};
+    bool now{};
+    bool all{};
+    bool dry_run{};
+    Duration held_longer{forever};
+    Duration warn_longer{forever};
+    Duration retention{ReapOptions{}.retention};
+    std::optional<Duration> every{};
+    std::optional<std::size_t> max_names{};
+};
+
+/// Returns nothing after it has answered --help or --version. Throws `invalid` with what to type.
+std::optional<Arguments> parse_arguments(const std::vector<std::string>& words);
+
+/// Whether the words ask for `check`, even if they cannot be parsed.
+bool asks_for_check(const std::vector<std::string>& words);
+
+}  // namespace caslock::cli

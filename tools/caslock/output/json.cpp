@@ -1,0 +1,72 @@
+#include "output/json.hpp"
+
+#include "output/lock_table.hpp"
+
+#include <caslock/text.hpp>
+
+#include <nlohmann/json.hpp>
+
+namespace caslock::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double seconds(Duration duration) { return std::chrono::duration<double>{duration}.count(); }
+
+Json limit_json(std::size_t limit) { return limit == 0 ? Json{} : Json(limit); }
+
+Json hold_json(const HoldInfo& hold, Time now) {
+    return {{"owner", hold.owner},
+            {"state", to_string(hold.state)},
+            {"active", hold.active},
+            {"mode", to_string(hold.mode)},
+            {"limit", limit_json(hold.limit)},
+            {"token", hold.token},
+            {"acquired_at", format_time(hold.acquired_at)},
+            {"expires_at", format_time(hold.expires_at)},
+            {"age_seconds", seconds(age(hold, now))},
+            {"left_seconds", seconds(time_left(hold, now))},
+            {"note", hold.note}};
+}
+
+Json waiter_json(const WaiterInfo& waiter, Time now) {
+    return {{"owner", waiter.owner},
+            {"mode", to_string(waiter.mode)},
+            {"limit", limit_json(waiter.limit)},
+            {"since", format_time(waiter.since)},
+            {"age_seconds", seconds(now - waiter.since)}};
+}
+
+std::string one_line(const Json& json) {
+    return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string lock_json(const LockInfo& lock, const Source& source) {
+    bool held = false;
+    Json holds = Json::array();
+    for (const HoldInfo& hold : lock.holds) {
+        held = held || hold.active;
+        holds.push_back(hold_json(hold, lock.now));
+    }
+    Json waiters = Json::array();
+    for (const WaiterInfo& waiter : lock.waiters) waiters.push_back(waiter_json(waiter, lock.now));
+    return one_line({{"name", lock.name},
+                     {"held", held},
+                     {"holds", std::move(holds)},
+                     {"waiters", std::move(waiters)},
+                     {"damage", lock.damage.empty() ? Json{} : Json(lock.damage)},
+                     {"now", format_time(lock.now)},
+                     {"database", source.database},
+                     {"table", source.table},
+                     {"schema", source.schema.empty() ? Json{} : Json(source.schema)}});
+}
+
+std::string reaped_json(const Reaped& reaped) {
+    return one_line({{"name", reaped.name},
+                     {"action", reaped.action == ReapAction::freed ? "freed" : "revoked"},
+                     {"hold", hold_json(reaped.hold, reaped.now)}});
+}
+
+}  // namespace caslock::cli

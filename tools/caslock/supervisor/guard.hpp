@@ -1,0 +1,56 @@
+// The process that stops the command when the lease cannot be kept, whatever becomes of `run`.
+//
+// It only ever knows deadlines that the database has granted, so silence from `run` is safe. Behind
+// it stands the kernel: the guard's death kills the command's group, and a timer kills the guard at
+// the deadline even while it is stopped.
+#pragma once
+
+#include "supervisor/descriptor.hpp"
+#include "supervisor/family.hpp"
+
+#include <caslock/types.hpp>
+
+#include <sys/types.h>
+
+namespace caslock::cli {
+
+class Guard {
+public:
+    enum class State {
+        watching,
+        stopping,  ///< It has sent TERM. KILL follows, even if a late renewal succeeds.
+        dead,      ///< It was killed before that, and the group with it.
+    };
+
+    /// KILL goes at least this long before the deadline, so that it lands in time.
+    static constexpr Duration min_kill_lead = std::chrono::milliseconds{10};
+
+    /// Forks, so there must be no thread yet. The guard leaves the caller's session, out of reach
+    /// of signals to its group, unless it is `nested` in the group of an outer `run`. Then it stays
+    /// there, so that a KILL from the outer guard reaches this command too. Until it is armed,
+    /// it lives as long as the command, and only its death stops that.
+    Guard(const Family& family, Duration grace, bool nested);
+    Guard(const Guard&) = delete;
+    Guard& operator=(const Guard&) = delete;
+    ~Guard();
+
+    /// Gives the first deadline. The command may start if, and only if, this returns true.
+    [[nodiscard]] bool arm(LeaseClock::time_point deadline);
+    /// With `lost`, TERM is sent at once, and KILL a grace later or at the deadline.
+    void update(LeaseClock::time_point deadline, bool lost);
+    /// Kills the guard, and so what is left of the group.
+    void dismiss() const;
+
+    /// Is readable when state() has news.
+    [[nodiscard]] int descriptor() const { return state_ == State::watching ? line_.get() : -1; }
+    [[nodiscard]] State state();
+
+private:
+    void receive(int flags);
+
+    Descriptor line_;
+    pid_t pid_{};
+    State state_{State::watching};
+};
+
+}  // namespace caslock::cli

@@ -1,0 +1,69 @@
+// The command and its process group: starting it, job control, and knowing when all of it is gone.
+//
+// To the caller's shell, `run` is the job. So it passes signals down to the command's group, and
+// passes a stop of that group up by stopping itself.
+#pragma once
+
+#include "supervisor/family.hpp"
+#include "supervisor/signals.hpp"
+#include "supervisor/terminal.hpp"
+
+#include <string>
+#include <vector>
+
+namespace caslock::cli {
+
+class Job {
+public:
+    /// Forks at once, so there must be no thread or connection yet, and the command inherits
+    /// neither. The child makes its own group, and waits for start().
+    Job(const std::vector<std::string>& command, const sigset_t& signal_mask);
+    Job(const Job&) = delete;
+    Job& operator=(const Job&) = delete;
+    ~Job() { abort(); }
+
+    [[nodiscard]] pid_t group() const { return group_; }
+    [[nodiscard]] const Family& family() const { return family_; }
+
+    /// Runs the command, with these NAME=value added to its environment.
+    void start(const std::vector<std::string>& variables);
+    /// Acts on a signal that `run` received.
+    void pass_on(const signalfd_siginfo& signal);
+    /// Collects the children that ended or stopped. May stop this process until `fg` or `bg`.
+    void reap();
+    void kill_family() { family_.kill_all(); }
+    /// Kills the family, unless it has ended, and waits for its leader.
+    void abort();
+
+    /// Others in the family may leave it with no signal to us, so reap() must then be polled.
+    [[nodiscard]] bool leader_ended() const { return status_.has_value(); }
+    /// Whether the whole family has ended.
+    [[nodiscard]] bool ended() const { return ended_; }
+
+    /// The command's, or 128 plus its signal.
+    [[nodiscard]] int exit_code() const;
+    /// If Ctrl-C ended the command, ends this process and its caller's script in the same way.
+    void repeat_keyboard_interrupt() const;
+
+private:
+    void send(int signal);
+    void resume();
+    void on_stop(int signal);
+    [[nodiscard]] bool all_gone();
+    void take_terminal_back();
+
+    Terminal terminal_;
+    Family family_;
+    Descriptor gate_;
+    pid_t group_{};
+    std::optional<int> status_;
+    bool ended_{};
+    bool wants_terminal_{};
+    bool ended_with_terminal_{};
+    bool asked_to_stop_{};
+    bool hung_up_{};
+    /// The last SIGINT that came to `run` itself.
+    enum class Interrupt { none, keyboard, process } interrupt_{};
+};
+
+}  // namespace caslock::cli
