@@ -9,6 +9,6 @@ caslock_test(cli_test
 set(cli "${PROJECT_SOURCE_DIR}/tools/caslock")
 caslock_test(group_test
   SOURCES group_test.cpp "${cli}/output/console.cpp" "${cli}/supervisor/ancestors.cpp"
-    "${cli}/supervisor/family.cpp"
+    "${cli}/supervisor/process_tree.cpp"
   LIBRARIES caslock)
 target_include_directories(group_test PRIVATE "${cli}")

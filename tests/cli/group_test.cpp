@@ -1,5 +1,5 @@
 // What cannot be staged through the command: the number of its group passing to a stranger.
-#include "supervisor/family.hpp"
+#include "supervisor/process_tree.hpp"
 #include "support/descriptor.hpp"
 
 #include <gtest/gtest.h>
@@ -12,13 +12,13 @@ namespace caslock::test {
 TEST(FirstGroup, IsNotSignalledOnceItHasBeenEmpty) {
     const pid_t stranger = checked(fork(), "fork");
     if (stranger == 0) _exit(pause());
-    cli::Family family;
-    family.set_group(stranger);
-    EXPECT_FALSE(family.alive());
+    cli::ProcessTree tree;
+    tree.set_group(stranger);
+    EXPECT_FALSE(tree.alive());
 
     EXPECT_EQ(setpgid(stranger, stranger), 0);
-    EXPECT_FALSE(family.alive());
-    family.kill_all();
+    EXPECT_FALSE(tree.alive());
+    tree.kill_all();
 
     kill(stranger, SIGTERM);
     int status = 0;

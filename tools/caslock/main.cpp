@@ -12,7 +12,7 @@ namespace caslock::cli {
 namespace {
 
 /// Copies the arguments, and overwrites each URL of --db, whose password ps(1) would show.
-std::vector<std::string> take_words(std::span<char*> given) {
+std::vector<std::string> copy_and_hide_urls(std::span<char*> given) {
     constexpr std::string_view joined = "--db=";
     std::vector<std::string> words{given.begin(), given.end()};
     for (std::size_t i = 0; i < words.size(); ++i) {
@@ -23,10 +23,10 @@ std::vector<std::string> take_words(std::span<char*> given) {
     return words;
 }
 
-int carry_out(const std::vector<std::string>& words) {
+int parse_and_dispatch(const std::vector<std::string>& words) {
     const auto fail = [&](const std::exception& error, int code) {
         if (asks_for_check(words)) return check_failed(error.what());
-        say(error.what());
+        print_error(error.what());
         return code;
     };
     try {
@@ -46,8 +46,8 @@ int carry_out(const std::vector<std::string>& words) {
 }  // namespace caslock::cli
 
 int main(int argc, char** argv) {
-    const int code =
-        caslock::cli::carry_out(caslock::cli::take_words({argv + (argc > 0 ? 1 : 0), argv + argc}));
+    const int code = caslock::cli::parse_and_dispatch(
+        caslock::cli::copy_and_hide_urls({argv + (argc > 0 ? 1 : 0), argv + argc}));
     static_cast<void>(std::fflush(stdout));
     // A thread may still be connecting, so the drivers' libraries must not be torn down.
     _exit(code);

@@ -76,7 +76,7 @@ int revoke_command(const Arguments& arguments) {
     }
     flush_output();
     if (arguments.now && !holds.empty()) {
-        say("warning: the old holder may still be running, beside the next one");
+        print_error("warning: the old holder may still be running, beside the next one");
     }
     return 0;
 }

@@ -71,7 +71,7 @@ int check_command(const Arguments& arguments) {
 }
 
 int check_failed(std::string_view cause) {
-    // If the output is what failed, the exit code still tells.
+    // If the output is what failed, the exit code still shows it.
     static_cast<void>(std::puts(("CASLOCK UNKNOWN - " + plugin_text(cause)).c_str()));
     return exit_code::check_unknown;
 }

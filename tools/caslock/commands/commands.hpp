@@ -23,7 +23,7 @@ int schema_command(const Arguments& arguments);
 
 int check_command(const Arguments& arguments);
 int metrics_command(const Arguments& arguments);
-/// Reports that `check` could not judge, as a Nagios plugin does.
+/// Reports that `check` has no result, as a Nagios plugin does.
 int check_failed(std::string_view cause);
 
 }  // namespace caslock::cli

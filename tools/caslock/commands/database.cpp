@@ -22,14 +22,14 @@ std::string read_url(const std::string& path) {
     file.read(text.data(), static_cast<std::streamsize>(text.size()));
     if (!file.is_open() || file.bad()) {
         const std::string cause = std::generic_category().message(errno);
-        refuse(
+        throw_usage_error(
             fmt::format("--db-file: cannot read {}: {}. It names a file that holds a URL; a URL "
                         "itself goes after --db",
                         argument_in_quotes(path), cause));
     }
     text.resize(static_cast<std::size_t>(file.gcount()));
     if (text.starts_with("SQLite format")) {
-        refuse(
+        throw_usage_error(
             fmt::format("--db-file names a file that holds a URL, but {} is a database: type "
                         "--db sqlite:{}",
                         in_quotes(path), path));
@@ -41,18 +41,21 @@ std::string read_url(const std::string& path) {
     text.erase(text.find_last_not_of(blanks) + 1);
     text.erase(0, text.find_first_not_of(blanks));
     if (too_long || text.empty() || text.find('\n') != std::string::npos) {
-        refuse(fmt::format("--db-file: {} must hold one line, the database's URL, within 64 KiB",
-                           in_quotes(path)));
+        throw_usage_error(
+            fmt::format("--db-file: {} must hold one line, the database's URL, within 64 KiB",
+                        in_quotes(path)));
     }
     return text;
 }
 
-// XDG_STATE_HOME is not read. Cron does not set it, so a job and a shell would each win their own.
+// XDG_STATE_HOME is not read. Cron does not set it, so a job and a shell would use different files.
 std::string local_url() {
     std::string home = environment("HOME");
     if (home.empty()) {
         const passwd* user = getpwuid(geteuid());  // NOLINT(concurrency-mt-unsafe): one thread yet
-        if (user == nullptr) refuse("--local needs a home directory: set HOME, or give --db URL");
+        if (user == nullptr) {
+            throw_usage_error("--local needs a home directory: set HOME, or give --db URL");
+        }
         home = user->pw_dir;
     }
     const auto directory = std::filesystem::path{home} / ".local/state/caslock";
@@ -68,14 +71,14 @@ std::string local_url() {
 
 std::string database_url(const DatabaseArguments& database) {
     if ((database.url ? 1 : 0) + (database.url_file ? 1 : 0) + (database.local ? 1 : 0) > 1) {
-        refuse("give only one of --db, --db-file and --local");
+        throw_usage_error("give only one of --db, --db-file and --local");
     }
     if (database.url) return *database.url;
     if (database.url_file) return read_url(*database.url_file);
     if (database.local) return local_url();
     std::string url = environment("CASLOCK_URL");
     if (url.empty()) {
-        refuse(
+        throw_usage_error(
             "no database: give --db URL or --db-file PATH, set CASLOCK_URL, or give --local "
             "for locks on this host alone");
     }
@@ -100,7 +103,7 @@ Client open_client(const DatabaseArguments& database, Observer observer) {
 TableInfo find_table(Client& client) {
     TableInfo table = Admin{client}.table();
     if (!table.exists) {
-        say(
+        print_error(
             fmt::format("the table {} does not exist in {}: check --table and the database, or run "
                         "caslock init",
                         table.name, client.database()));

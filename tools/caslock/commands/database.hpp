@@ -10,7 +10,7 @@ std::string table_name(const DatabaseArguments& database);
 /// Throws `invalid` unless exactly one database is named.
 Client open_client(const DatabaseArguments& database, Observer observer = {});
 
-/// If the table does not exist, it says so on standard error.
+/// If the table does not exist, it prints a warning on standard error.
 TableInfo find_table(Client& client);
 
 }  // namespace caslock::cli

@@ -8,17 +8,17 @@ namespace caslock::cli {
 
 int acquire_command(const Arguments& arguments) {
     const Signals signals;
-    Narrator narrator{arguments.verbose};
+    ProgressPrinter progress{arguments.verbose};
     Client client =
-        open_client(arguments.database, [&](const Event& event) { narrator.hear(event); });
+        open_client(arguments.database, [&](const Event& event) { progress.on_event(event); });
     const Admin admin{client};
     const std::string& name = arguments.names.front();
 
     std::optional<Token> token;
     const int signal = wait_for_lock(
-        client, arguments, signals, narrator,
+        client, arguments, signals, progress,
         [&](const auto& options) { token = admin.try_acquire_detached(name, options); });
-    // A hold whose token reaches nobody could only run out.
+    // Without its token nobody could release the hold, so it would stay until it expired.
     if (signal != 0) {
         if (token) admin.release_detached(name, *token);
         client.close();

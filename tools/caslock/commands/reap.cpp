@@ -31,9 +31,9 @@ ReapSummary text_pass(const Admin& admin, const ReapOptions& options, bool verbo
         options, [&](const Reaped& reaped) { print(reaped_line(reaped, options.dry_run)); });
     flush_output();
     if (verbose || (options.dry_run && summary.deleted > 0)) {
-        say(fmt::format("{}holds freed: {}, holds revoked: {}, idle rows deleted: {}",
-                        options.dry_run ? "without --dry-run, " : "", summary.freed,
-                        summary.revoked, summary.deleted));
+        print_error(fmt::format("{}holds freed: {}, holds revoked: {}, idle rows deleted: {}",
+                                options.dry_run ? "without --dry-run, " : "", summary.freed,
+                                summary.revoked, summary.deleted));
     }
     return summary;
 }
@@ -64,11 +64,12 @@ void pass(const Admin& admin, const ReapOptions& options, const Arguments& argum
         const ReapSummary summary = arguments.json ? json_pass(admin, options)
                                                    : text_pass(admin, options, arguments.verbose);
         if (summary.damaged > 0) {
-            say(fmt::format("damaged rows left: {}; caslock list shows them", summary.damaged));
+            print_error(
+                fmt::format("damaged rows left: {}; caslock list shows them", summary.damaged));
         }
     } catch (const Error& error) {
         if (arguments.every && error.kind() == ErrorKind::unavailable) {
-            say(error.what());
+            print_error(error.what());
         } else if (error.kind() != ErrorKind::cancelled) {
             throw;
         }

@@ -1,8 +1,8 @@
 // `caslock run` is three processes: this one keeps the lock, the Job is the command, and the Guard
-// stops the command if this one falls silent.
+// stops the command if this one hangs or dies.
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
-#include "commands/ending.hpp"
+#include "commands/releaser.hpp"
 #include "commands/waiting.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
@@ -25,7 +25,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// How often to look whether a group that has outlived its leader is empty.
-constexpr Duration straggler_poll = 50ms;
+constexpr Duration leftover_poll = 50ms;
 
 class Run {
 public:
@@ -33,25 +33,26 @@ public:
         : arguments_{arguments},
           job_{arguments.command, signals_.inherited_mask()},
           guard_{arguments.on_loss == OnLoss::stop
-                     ? std::make_unique<Guard>(job_.family(), arguments.grace, in_guarded_group())
+                     ? std::make_unique<Guard>(job_.process_tree(), arguments.grace,
+                                               in_guarded_group())
                      : nullptr},
-          tether_{!guard_ && in_guarded_group()
-                      ? std::make_unique<Guard>(job_.family(), arguments.grace, true)
-                      : nullptr},
-          narrator_{arguments.verbose},
+          nested_guard_{!guard_ && in_guarded_group()
+                            ? std::make_unique<Guard>(job_.process_tree(), arguments.grace, true)
+                            : nullptr},
+          progress_{arguments.verbose},
           client_{open_client(arguments.database, [this](const Event& event) {
-              if (event.kind == EventKind::renewed) lease_changed_.ring();
-              ending_.hear(event);
-              narrator_.hear(event);
+              if (event.kind == EventKind::renewed) lease_changed_.notify();
+              releaser_.on_event(event);
+              progress_.on_event(event);
           })} {}
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
-    /// However it ends, the command goes before the locks do.
+    /// However it ends, the command is stopped before the locks are released.
     ~Run() { job_.abort(); }
 
     /// Returns the signal that ended the wait, or 0.
     int wait() {
-        return wait_for_lock(client_, arguments_, signals_, narrator_, [&](const auto& options) {
+        return wait_for_lock(client_, arguments_, signals_, progress_, [&](const auto& options) {
             if (auto locks = client_.try_acquire_all(arguments_.names, options)) {
                 locks_ = std::move(*locks);
             }
@@ -63,12 +64,12 @@ public:
     /// Returns the exit code.
     int execute() {
         granted_at_ = LeaseClock::now();
-        const auto ring = [this] { lease_changed_.ring(); };
-        std::list<std::stop_callback<decltype(ring)>> on_loss;
-        for (const Lock& lock : locks_) on_loss.emplace_back(lock.lost(), ring);
+        const auto wake = [this] { lease_changed_.notify(); };
+        std::list<std::stop_callback<decltype(wake)>> on_loss;
+        for (const Lock& lock : locks_) on_loss.emplace_back(lock.lost(), wake);
 
         if (guard_ ? !guard_->arm(deadline()) : lost_lock() != nullptr) {
-            throw Error{ErrorKind::lost, trouble() + "; the command was not started"};
+            throw Error{ErrorKind::lost, loss_message() + "; the command was not started"};
         }
         job_.start(variables());
         supervise();
@@ -86,7 +87,7 @@ private:
         }
         return {"CASLOCK_NAME=" + locks_.front().name(),
                 fmt::format("CASLOCK_TOKEN={}", locks_.front().token()), "CASLOCK_TOKENS=" + tokens,
-                ancestors_variable(job_.group(), job_.family().mark(), locks_)};
+                ancestors_variable(job_.group(), job_.process_tree().run_id(), locks_)};
     }
 
     [[nodiscard]] LeaseClock::time_point deadline() const {
@@ -101,7 +102,7 @@ private:
     }
 
     /// Why the command cannot go on under the lock.
-    std::string trouble() {
+    std::string loss_message() {
         const std::string name = in_quotes(locks_.front().name());
         if (const Lock* lost = lost_lock()) {
             return fmt::format("lost {}: {}", in_quotes(lost->name()), lost->why_lost());
@@ -109,7 +110,7 @@ private:
         if (guard_ && guard_->state() == Guard::State::dead) {
             return fmt::format("the process that guards {} has died", name);
         }
-        const std::string error = narrator_.last_error();
+        const std::string error = progress_.last_error();
         if (error.empty() && LeaseClock::now() - granted_at_ >= arguments_.acquire.max_hold) {
             return fmt::format("{} has reached its --max-hold", name);
         }
@@ -118,13 +119,14 @@ private:
     }
 
     /// Notices, once, that the command is no longer safely under the lock.
-    void look_for_trouble() {
+    void check_for_loss() {
         const bool guard_acted = guard_ && guard_->state() != Guard::State::watching;
-        if (troubled_ || (!guard_acted && lost_lock() == nullptr)) return;
-        troubled_ = true;
-        if (job_.ended()) return say(trouble());
+        if (loss_noticed_ || (!guard_acted && lost_lock() == nullptr)) return;
+        loss_noticed_ = true;
+        if (job_.ended()) return print_error(loss_message());
         if (guard_ && guard_->state() == Guard::State::dead) job_.abort();
-        say(trouble() + (guard_ ? "; stopping the command" : "; the command goes on without it"));
+        print_error(loss_message() +
+                    (guard_ ? "; stopping the command" : "; the command goes on without it"));
     }
 
     [[nodiscard]] Duration until_last_kill() const {
@@ -132,9 +134,9 @@ private:
     }
 
     [[nodiscard]] int poll_ms() const {
-        // The observer, which rings at a renewal, may be stuck in a write to standard error.
+        // The observer, which notifies us of a renewal, may be stuck in a write to standard error.
         Duration pause = std::min<Duration>(arguments_.acquire.lease / 10, 10s);
-        if (job_.leader_ended()) pause = straggler_poll;
+        if (job_.leader_ended()) pause = leftover_poll;
         if (const Duration left = until_last_kill(); left > 0s) pause = std::min(pause, left);
         return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count());
     }
@@ -145,23 +147,24 @@ private:
                                           {signals_.descriptor(), POLLIN, 0},
                                           {guard_ ? guard_->descriptor() : -1, POLLIN, 0}}};
             poll(events.data(), events.size(), poll_ms());
-            if (events[0].revents != 0) lease_changed_.silence();
-            while (const auto signal = signals_.next()) job_.pass_on(*signal);
+            if (events[0].revents != 0) lease_changed_.clear();
+            while (const auto signal = signals_.next()) job_.forward(*signal);
             job_.reap();
             if (guard_ && !job_.ended()) guard_->update(deadline(), lost_lock() != nullptr);
             // The guard may have missed a group that was new. A message could block, so it waits.
-            if (!job_.ended() && until_last_kill() <= 0s) job_.kill_family();
-            look_for_trouble();
+            if (!job_.ended() && until_last_kill() <= 0s) job_.kill_tree();
+            check_for_loss();
         }
     }
 
     int finish() {
-        if (guard_) guard_->dismiss();
+        if (guard_) guard_->terminate();
         const Duration hold = arguments_.hold_on_success;
-        const bool succeeded = job_.exit_code() == 0 && !troubled_;
-        const bool unrecorded = succeeded && hold > Duration{} && !ending_.keep(locks_, hold);
-        const bool lost = !ending_.release(locks_, troubled_ || unrecorded);
-        return unrecorded || ((troubled_ || lost) && guard_) ? exit_code::lost : job_.exit_code();
+        const bool succeeded = job_.exit_code() == 0 && !loss_noticed_;
+        const bool unrecorded = succeeded && hold > Duration{} && !releaser_.keep(locks_, hold);
+        const bool lost = !releaser_.release(locks_, loss_noticed_ || unrecorded);
+        return unrecorded || ((loss_noticed_ || lost) && guard_) ? exit_code::lost
+                                                                 : job_.exit_code();
     }
 
     // In this order: signals are blocked and both children forked before the Client has threads.
@@ -169,15 +172,16 @@ private:
     Signals signals_{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
     Job job_;
     std::unique_ptr<Guard> guard_;  // None with --on-loss=continue.
-    /// Takes its place in a nested run, never armed, so that the outer run's KILL gets through.
-    std::unique_ptr<Guard> tether_;
-    Bell lease_changed_;
-    Ending ending_{signals_};
-    Narrator narrator_;
+    /// Takes the guard's place in a nested run, never armed, so that the outer run's KILL gets
+    /// through.
+    std::unique_ptr<Guard> nested_guard_;
+    EventFd lease_changed_;
+    Releaser releaser_{signals_};
+    ProgressPrinter progress_;
     Client client_;
     std::vector<Lock> locks_;
     LeaseClock::time_point granted_at_;
-    bool troubled_{};
+    bool loss_noticed_{};
 };
 
 }  // namespace

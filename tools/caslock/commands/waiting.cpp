@@ -8,15 +8,15 @@
 namespace caslock::cli {
 namespace {
 
-/// A limited wait rides out a database that is down here too. The time comes off `options.wait`.
+/// A limited wait retries during an outage here too. The time comes off `options.wait`.
 void check_ancestors(const Admin& admin, const std::vector<std::string>& names,
                      AcquireOptions& options) {
-    if (options.wait == forever) return refuse_if_ancestor_holds(admin, names);
+    if (options.wait == forever) return throw_if_ancestor_holds(admin, names);
     const auto end = LeaseClock::now() + options.wait;
     const auto time_left = [&] { return std::max(end - LeaseClock::now(), Duration{}); };
     while (!options.cancel.stop_requested()) {
         try {
-            refuse_if_ancestor_holds(admin, names);
+            throw_if_ancestor_holds(admin, names);
             break;
         } catch (const Error& error) {
             if (error.kind() != ErrorKind::unavailable || time_left() == Duration{}) throw;
@@ -29,8 +29,9 @@ void check_ancestors(const Admin& admin, const std::vector<std::string>& names,
 }  // namespace
 
 int wait_for_lock(Client& client, const Arguments& arguments, const Signals& signals,
-                  Narrator& narrator, const std::function<void(const AcquireOptions&)>& request) {
-    Interruption interruption{signals, [&] { narrator.tell_of_wait(); }};
+                  ProgressPrinter& progress,
+                  const std::function<void(const AcquireOptions&)>& request) {
+    Interruption interruption{signals, [&] { progress.print_pending_wait(); }};
     AcquireOptions options = arguments.acquire;
     options.cancel = interruption.token();
     try {

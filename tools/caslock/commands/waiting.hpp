@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options/arguments.hpp"
-#include "output/narrator.hpp"
+#include "output/progress_printer.hpp"
 #include "supervisor/signals.hpp"
 
 namespace caslock::cli {
@@ -10,7 +10,8 @@ namespace caslock::cli {
 /// Calls `request` with the options of the command line, cancelled by a signal that asks to end.
 /// Returns that signal, or 0. A request may still have been granted just before the signal.
 int wait_for_lock(Client& client, const Arguments& arguments, const Signals& signals,
-                  Narrator& narrator, const std::function<void(const AcquireOptions&)>& request);
+                  ProgressPrinter& progress,
+                  const std::function<void(const AcquireOptions&)>& request);
 
 /// Returns early when `cancel` is stopped.
 void pause_for(Duration duration, const std::stop_token& cancel);

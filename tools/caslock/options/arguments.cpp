@@ -28,22 +28,23 @@ struct Parsed {
     Words rest{};
 };
 
-void add_flag(CLI::App& parser, const Flag& flag, Draft& draft) {
+void add_flag(CLI::App& parser, const Flag& flag, RawArguments& raw) {
     const std::string names{flag.names};
     if (flag.value.empty()) {
-        parser.add_flag_callback(names, [&] { flag.apply(draft, ""); })->disable_flag_override();
+        parser.add_flag_callback(names, [&] { flag.apply(raw, ""); })->disable_flag_override();
         return;
     }
     const auto apply = [&](const CLI::results_t& values) {
         try {
-            for (const std::string& value : values) flag.apply(draft, value);
+            for (const std::string& value : values) flag.apply(raw, value);
         } catch (const Error& error) {
             const std::string_view name = flag.names.substr(flag.names.find("--"));
             // The library quotes what it refuses, and a stray URL may hold a password.
             const bool is_url = values.back().find("://") != std::string::npos ||
                                 values.back().find('=') != std::string::npos;
-            refuse(fmt::format("{}: {}", name.substr(0, name.find(',')),
-                               is_url ? "a database's URL goes after --db" : error.what()));
+            throw_usage_error(
+                fmt::format("{}: {}", name.substr(0, name.find(',')),
+                            is_url ? "a database's URL goes after --db" : error.what()));
         }
         return true;
     };
@@ -63,7 +64,7 @@ bool has_empty_value(std::string_view word, const std::vector<Flag>& flags) {
 }
 
 /// Parses the words before COMMAND, or, given one, those after it.
-Parsed parse(const Words& words, const Command* command, Draft& draft) {
+Parsed parse(const Words& words, const Command* command, RawArguments& raw) {
     Parsed parsed;
     CLI::App parser;
     parser.prefix_command()->set_help_flag();
@@ -71,7 +72,7 @@ Parsed parse(const Words& words, const Command* command, Draft& draft) {
     parser.add_flag_callback("-V,--version", [&] { parsed.version = true; });
     std::vector<Flag> flags = database_flags(command);
     if (command != nullptr) flags.insert(flags.end(), command->flags.begin(), command->flags.end());
-    for (const Flag& flag : flags) add_flag(parser, flag, draft);
+    for (const Flag& flag : flags) add_flag(parser, flag, raw);
     if (command != nullptr && !command->operand.empty()) {
         parser.add_option("operand", CLI::callback_t{[&](const CLI::results_t& values) {
                               parsed.operand = values.front();
@@ -88,15 +89,15 @@ Parsed parse(const Words& words, const Command* command, Draft& draft) {
     try {
         parser.parse(Words{given.rbegin(), given.rend()});
     } catch (const CLI::ParseError& error) {
-        refuse(fmt::format("{}; see caslock {}--help", error.what(),
-                           command == nullptr ? "" : std::string{command->name} + ' '));
+        throw_usage_error(fmt::format("{}; see caslock {}--help", error.what(),
+                                      command == nullptr ? "" : std::string{command->name} + ' '));
     }
     bool added_next = false;
     for (const std::string& word : parser.remaining()) {
         if (!std::exchange(added_next, has_empty_value(word, flags))) parsed.rest.push_back(word);
     }
     if (!parsed.rest.empty() && parsed.rest.front().starts_with('-') && !parsed.help) {
-        refuse(unknown_flag_message(parsed.rest.front(), command));
+        throw_usage_error(unknown_flag_message(parsed.rest.front(), command));
     }
     return parsed;
 }
@@ -110,22 +111,23 @@ const Command* find_command(std::string_view name) {
 
 const Command& require_command(std::string_view name) {
     const Command* command = find_command(name);
-    if (command == nullptr) refuse(unknown_command_message(name));
+    if (command == nullptr) throw_usage_error(unknown_command_message(name));
     return *command;
 }
 
-std::nullopt_t answer(const std::string& text) {
+std::nullopt_t print_and_stop(const std::string& text) {
     print(text);
     return std::nullopt;
 }
 
 std::string version_text() { return fmt::format("caslock {}\n", version()); }
 
-std::optional<Arguments> parse_command(const Command& command, const Words& words, Draft draft) {
+std::optional<Arguments> parse_command(const Command& command, const Words& words,
+                                       RawArguments raw) {
     auto tail = std::find(words.begin(), words.end(), "--");
-    Parsed parsed = parse({words.begin(), tail}, &command, draft);
-    if (parsed.help) return answer(command_help(command));
-    if (parsed.version) return answer(version_text());
+    Parsed parsed = parse({words.begin(), tail}, &command, raw);
+    if (parsed.help) return print_and_stop(command_help(command));
+    if (parsed.version) return print_and_stop(version_text());
 
     // A name that begins with a dash stands after "--". A command then needs a second "--", so
     // that with NAME forgotten, "run -- nice rm x" does not run "rm x".
@@ -134,36 +136,36 @@ std::optional<Arguments> parse_command(const Command& command, const Words& word
         tail += 2;
     }
     if (parsed.operand) {
-        draft.arguments.names.push_back(*parsed.operand);
+        raw.arguments.names.push_back(*parsed.operand);
     } else if (!command.operand.empty()) {
-        refuse(fmt::format("{} is missing: type caslock {} {}", command.operand, command.name,
-                           command.usage));
+        throw_usage_error(fmt::format("{} is missing: type caslock {} {}", command.operand,
+                                      command.name, command.usage));
     }
     // Once CMD has begun, a "--" is one of its own arguments.
     if (parsed.rest.empty() && tail != words.end()) ++tail;
     parsed.rest.insert(parsed.rest.end(), tail, words.end());
-    return finish(command, std::move(draft), std::move(parsed.rest));
+    return finish(command, std::move(raw), std::move(parsed.rest));
 }
 
 }  // namespace
 
 std::optional<Arguments> parse_arguments(const Words& words) {
-    Draft draft;
-    const Parsed parsed = parse(words, nullptr, draft);
+    RawArguments raw;
+    const Parsed parsed = parse(words, nullptr, raw);
     const Words& rest = parsed.rest;
-    if (parsed.version) return answer(version_text());
+    if (parsed.version) return print_and_stop(version_text());
     if (parsed.help || (!rest.empty() && rest.front() == "help")) {
         const std::size_t topic = parsed.help ? 0 : 1;
-        return answer(rest.size() > topic ? command_help(require_command(rest[topic]))
-                                          : general_help());
+        return print_and_stop(rest.size() > topic ? command_help(require_command(rest[topic]))
+                                                  : general_help());
     }
     if (rest.empty()) {
-        refuse(
+        throw_usage_error(
             "COMMAND is missing; for example: caslock run --local NAME -- CMD. "
             "See caslock --help");
     }
     return parse_command(require_command(rest.front()), {rest.begin() + 1, rest.end()},
-                         std::move(draft));
+                         std::move(raw));
 }
 
 bool asks_for_check(const Words& words) {

@@ -17,7 +17,7 @@ struct DatabaseArguments {
     Duration timeout{ClientOptions{}.timeout};
 };
 
-enum class OnLoss { stop, carry_on };
+enum class OnLoss { stop, keep_running };
 
 enum class Action {
     run,

@@ -34,43 +34,44 @@ Number parse_number(std::string_view text, Number least,
     const char* const last = digits.data() + digits.size();
     const auto [end, error] = std::from_chars(digits.data(), last, number);
     if (error != std::errc{} || end != last || number < least || number > most) {
-        refuse(fmt::format("{} is not a whole number from {} to {}", argument_in_quotes(text),
-                           least, most));
+        throw_usage_error(fmt::format("{} is not a whole number from {} to {}",
+                                      argument_in_quotes(text), least, most));
     }
     return number;
 }
 
 Duration parse_positive_duration(Text text) {
     const Duration duration = parse_duration(text);
-    if (duration == Duration{}) refuse("it must be more than 0");
+    if (duration == Duration{}) throw_usage_error("it must be more than 0");
     return duration;
 }
 
 OnLoss parse_on_loss(Text text) {
     if (strcasecmp(text.c_str(), "stop") == 0) return OnLoss::stop;
-    if (strcasecmp(text.c_str(), "continue") == 0) return OnLoss::carry_on;
-    refuse(argument_in_quotes(text) + " is neither stop nor continue");
+    if (strcasecmp(text.c_str(), "continue") == 0) return OnLoss::keep_running;
+    throw_usage_error(argument_in_quotes(text) + " is neither stop nor continue");
 }
 
-constexpr Flag lease_flag{"--lease", "T",
-                          "how long the lock outlives its last renewal (30s; at least 1s)",
-                          [](Draft& d, Text v) { d.arguments.acquire.lease = parse_duration(v); }};
+constexpr Flag lease_flag{
+    "--lease", "T", "how long the lock outlives its last renewal (30s; at least 1s)",
+    [](RawArguments& raw, Text v) { raw.arguments.acquire.lease = parse_duration(v); }};
 constexpr Flag per_host_flag{"--per-host", "", "add @ and this host's name to NAME",
-                             [](Draft& d, Text) { d.per_host = true; }};
+                             [](RawArguments& raw, Text) { raw.per_host = true; }};
 constexpr Flag verbose_flag{"-v,--verbose", "", "say what happens, on standard error",
-                            [](Draft& d, Text) { d.arguments.verbose = true; }};
+                            [](RawArguments& raw, Text) { raw.arguments.verbose = true; }};
 constexpr Flag json_flag{"--json", "", "print JSON",
-                         [](Draft& d, Text) { d.arguments.json = true; }};
+                         [](RawArguments& raw, Text) { raw.arguments.json = true; }};
 constexpr Flag prefix_flag{"--prefix", "TEXT", "only names that begin with TEXT",
-                           [](Draft& d, Text v) { d.arguments.prefix = v; }};
+                           [](RawArguments& raw, Text v) { raw.arguments.prefix = v; }};
 
-void set_token(Draft& d, Text v) { d.arguments.token = parse_number<Token>(v, 1); }
-void set_held_longer(Draft& d, Text v) { d.arguments.held_longer = parse_duration(v); }
+void set_token(RawArguments& raw, Text v) { raw.arguments.token = parse_number<Token>(v, 1); }
+void set_held_longer(RawArguments& raw, Text v) { raw.arguments.held_longer = parse_duration(v); }
 
-void set_table(Draft& d, Text v) {
-    if (v.find_first_of(":=") != std::string::npos)
-        refuse(argument_in_quotes(v) + " is not a table's name");
-    d.arguments.database.table = v;
+void set_table(RawArguments& raw, Text v) {
+    if (v.find_first_of(":=") != std::string::npos) {
+        throw_usage_error(argument_in_quotes(v) + " is not a table's name");
+    }
+    raw.arguments.database.table = v;
 }
 
 constexpr Flag token_flag{"--token", "N", "the token that acquire printed (required)", set_token};
@@ -78,30 +79,30 @@ constexpr Flag token_flag{"--token", "N", "the token that acquire printed (requi
 std::vector<Flag> acquire_flags() {
     return {
         {"-n,--nonblock,--nb,--nonblocking", "", "give up at once if the lock is busy",
-         [](Draft& d, Text) { d.nonblock = true; }},
-        {"-w,--wait,--timeout", "T", "give up after T; also rides out a database that is down",
-         [](Draft& d, Text v) { d.arguments.acquire.wait = parse_duration(v); }},
+         [](RawArguments& raw, Text) { raw.nonblock = true; }},
+        {"-w,--wait,--timeout", "T", "give up after T; also retries during a database outage",
+         [](RawArguments& raw, Text v) { raw.arguments.acquire.wait = parse_duration(v); }},
         {"-E,--conflict-exit-code", "N", "the exit code if the lock stays busy (1)",
-         [](Draft& d, Text v) { d.arguments.busy_exit_code = parse_number(v, 0, 255); }},
+         [](RawArguments& raw, Text v) { raw.arguments.busy_exit_code = parse_number(v, 0, 255); }},
         {"-x,-e,--exclusive", "", "be the only holder (the default)",
-         [](Draft& d, Text) { d.exclusive = true; }},
+         [](RawArguments& raw, Text) { raw.exclusive = true; }},
         {"-s,--shared", "", "share the lock with other shared holders",
-         [](Draft& d, Text) { d.arguments.acquire.mode = Mode::shared; }},
+         [](RawArguments& raw, Text) { raw.arguments.acquire.mode = Mode::shared; }},
         {"--limit", "N", "share it among at most N holders: a semaphore",
-         [](Draft& d, Text v) {
-             d.arguments.acquire.mode = Mode::shared;
-             d.arguments.acquire.limit = parse_number<std::size_t>(v, 1, max_shared_holders);
+         [](RawArguments& raw, Text v) {
+             raw.arguments.acquire.mode = Mode::shared;
+             raw.arguments.acquire.limit = parse_number<std::size_t>(v, 1, max_shared_holders);
          }},
         lease_flag,
         {"--min-hold", "T", "keep the lock taken for T after the grant, whatever happens",
-         [](Draft& d, Text v) { d.arguments.acquire.min_hold = parse_duration(v); }},
+         [](RawArguments& raw, Text v) { raw.arguments.acquire.min_hold = parse_duration(v); }},
         {"--note", "TEXT", "a note for operators, shown by list and status",
-         [](Draft& d, Text v) { d.arguments.acquire.note = v; }},
+         [](RawArguments& raw, Text v) { raw.arguments.acquire.note = v; }},
         per_host_flag,
         {"--break-after", "N", "revoke a hold after N failed attempts against it, and wait on",
-         [](Draft& d, Text v) { d.break_after = parse_number(v, 1); }},
+         [](RawArguments& raw, Text v) { raw.break_after = parse_number(v, 1); }},
         {"--break-min-age", "T", "but only a hold that is at least T old (1m)",
-         [](Draft& d, Text v) { d.break_min_age = parse_duration(v); }},
+         [](RawArguments& raw, Text v) { raw.break_min_age = parse_duration(v); }},
         verbose_flag,
     };
 }
@@ -111,38 +112,40 @@ std::vector<Flag> run_flags() {
     flags.insert(
         flags.end(),
         {{"-c,--command", "TEXT", "run TEXT with $SHELL -c, in place of CMD",
-          [](Draft& d, Text v) { d.shell_command = v; }},
+          [](RawArguments& raw, Text v) { raw.shell_command = v; }},
          {"--also", "NAME", "take this lock too, all or nothing; may be repeated",
-          [](Draft& d, Text v) { d.also.push_back(v); }, true},
+          [](RawArguments& raw, Text v) { raw.also.push_back(v); }, true},
          {"--max-hold", "T", "stop renewing after T, so that the lock is lost",
-          [](Draft& d, Text v) { d.arguments.acquire.max_hold = parse_positive_duration(v); }},
+          [](RawArguments& raw, Text v) {
+              raw.arguments.acquire.max_hold = parse_positive_duration(v);
+          }},
          {"--hold-on-success", "T", "keep the lock taken for T after CMD exits with 0",
-          [](Draft& d, Text v) { d.arguments.hold_on_success = parse_duration(v); }},
+          [](RawArguments& raw, Text v) { raw.arguments.hold_on_success = parse_duration(v); }},
          {"--grace", "T", "time from TERM to KILL (a quarter of the lease; at most half)",
-          [](Draft& d, Text v) { d.grace = parse_duration(v); }},
+          [](RawArguments& raw, Text v) { raw.grace = parse_duration(v); }},
          {"--on-loss", "WHAT", "stop CMD when the lock is lost (the default), or continue",
-          [](Draft& d, Text v) { d.arguments.on_loss = parse_on_loss(v); }}});
+          [](RawArguments& raw, Text v) { raw.arguments.on_loss = parse_on_loss(v); }}});
     return flags;
 }
 
 std::vector<Flag> revoke_flags() {
     return {{"--token", "N", "only the hold with this token", set_token},
             {"--reason", "TEXT", "why; told to the holder and shown by status",
-             [](Draft& d, Text v) { d.arguments.reason = v; }},
+             [](RawArguments& raw, Text v) { raw.arguments.reason = v; }},
             {"--now", "", "free it at once, though the holder may still be running",
-             [](Draft& d, Text) { d.arguments.now = true; }},
+             [](RawArguments& raw, Text) { raw.arguments.now = true; }},
             per_host_flag};
 }
 
 std::vector<Flag> reap_flags() {
     return {{"--held-longer", "T", "also revoke holds that are older than T", set_held_longer},
             {"--retention", "T", "delete rows that have been idle for T (1h; at least 1m)",
-             [](Draft& d, Text v) { d.arguments.retention = parse_duration(v); }},
+             [](RawArguments& raw, Text v) { raw.arguments.retention = parse_duration(v); }},
             prefix_flag,
             {"--dry-run", "", "say what would be done, and change nothing",
-             [](Draft& d, Text) { d.arguments.dry_run = true; }},
+             [](RawArguments& raw, Text) { raw.arguments.dry_run = true; }},
             {"--every", "T", "go on until a signal comes, pausing T between passes",
-             [](Draft& d, Text v) { d.arguments.every = parse_positive_duration(v); }},
+             [](RawArguments& raw, Text v) { raw.arguments.every = parse_positive_duration(v); }},
             json_flag,
             verbose_flag};
 }
@@ -175,7 +178,7 @@ std::vector<Command> make_commands() {
          Action::list,
          {prefix_flag,
           {"-a,--all", "", "also holds that have ended, by expiry or revocation",
-           [](Draft& d, Text) { d.arguments.all = true; }},
+           [](RawArguments& raw, Text) { raw.arguments.all = true; }},
           json_flag}},
         {"status",
          "NAME",
@@ -196,7 +199,7 @@ std::vector<Command> make_commands() {
          Action::check,
          {{"-c,--held-longer", "T", "critical (exit 2) if a hold is older than T", set_held_longer},
           {"-w,--warn-longer", "T", "warning (exit 1) if a hold is older than T",
-           [](Draft& d, Text v) { d.arguments.warn_longer = parse_duration(v); }},
+           [](RawArguments& raw, Text v) { raw.arguments.warn_longer = parse_duration(v); }},
           prefix_flag}},
         {"metrics",
          "",
@@ -206,8 +209,8 @@ std::vector<Command> make_commands() {
          Action::metrics,
          {prefix_flag,
           {"--max-names", "N", "give the N oldest locks series of their own (100; at most 10000)",
-           [](Draft& d, Text v) {
-               d.arguments.max_names = parse_number<std::size_t>(v, 0, 10'000);
+           [](RawArguments& raw, Text v) {
+               raw.arguments.max_names = parse_number<std::size_t>(v, 0, 10'000);
            }}}},
         {"init",
          "",
@@ -226,53 +229,61 @@ std::vector<Command> make_commands() {
     };
 }
 
-void finish_acquire(Draft& draft) {
-    AcquireOptions& options = draft.arguments.acquire;
-    if (draft.nonblock) options.wait = {};
-    if (draft.exclusive && options.mode == Mode::shared) {
-        refuse("--exclusive cannot go with --shared or --limit: drop one");
+void finish_acquire(RawArguments& raw) {
+    AcquireOptions& options = raw.arguments.acquire;
+    if (raw.nonblock) options.wait = {};
+    if (raw.exclusive && options.mode == Mode::shared) {
+        throw_usage_error("--exclusive cannot go with --shared or --limit: drop one");
     }
-    if (draft.break_min_age && !draft.break_after) refuse("--break-min-age needs --break-after N");
-    if (!draft.break_after) return;
+    if (raw.break_min_age && !raw.break_after) {
+        throw_usage_error("--break-min-age needs --break-after N");
+    }
+    if (!raw.break_after) return;
     if (options.wait == Duration{}) {
-        refuse("--break-after counts the attempts of a wait: give -w T in place of -n");
+        throw_usage_error("--break-after counts the attempts of a wait: give -w T in place of -n");
     }
-    options.break_after = {*draft.break_after, draft.break_min_age.value_or(BreakAfter{}.min_age)};
+    options.break_after = {*raw.break_after, raw.break_min_age.value_or(BreakAfter{}.min_age)};
 }
 
-void finish_run(Draft& draft, std::vector<std::string> command) {
-    Arguments& arguments = draft.arguments;
-    if (draft.shell_command) {
-        if (!command.empty()) refuse("-c takes the whole command as one argument: quote it");
+void finish_run(RawArguments& raw, std::vector<std::string> command) {
+    Arguments& arguments = raw.arguments;
+    if (raw.shell_command) {
+        if (!command.empty()) {
+            throw_usage_error("-c takes the whole command as one argument: quote it");
+        }
         const std::string shell = environment("SHELL");
-        command = {shell.empty() ? "/bin/sh" : shell, "-c", *draft.shell_command};
+        command = {shell.empty() ? "/bin/sh" : shell, "-c", *raw.shell_command};
     }
-    if (command.empty() && is_descriptor(arguments.names.front())) refuse(descriptor_message());
-    if (command.empty()) refuse("nothing to run: type caslock run NAME -- CMD [ARG]...");
+    if (command.empty() && is_descriptor(arguments.names.front())) {
+        throw_usage_error(descriptor_message());
+    }
+    if (command.empty()) throw_usage_error("nothing to run: type caslock run NAME -- CMD [ARG]...");
     arguments.command = std::move(command);
 
     // The first renewal is due after a third of the lease, and must have time to come before TERM.
     const Duration lease = arguments.acquire.lease;
-    arguments.grace = draft.grace.value_or(lease / 4);
+    arguments.grace = raw.grace.value_or(lease / 4);
     if (arguments.grace > lease / 2) {
-        refuse(fmt::format("--grace {} is more than half the lease: add --lease {} or longer",
-                           format_duration(arguments.grace), format_duration(2 * arguments.grace)));
+        throw_usage_error(
+            fmt::format("--grace {} is more than half the lease: add --lease {} or longer",
+                        format_duration(arguments.grace), format_duration(2 * arguments.grace)));
     }
 }
 
-void finish_names(Draft& draft) {
-    std::vector<std::string>& names = draft.arguments.names;
+void finish_names(RawArguments& raw) {
+    std::vector<std::string>& names = raw.arguments.names;
     std::set<std::string> taken{names.begin(), names.end()};
-    for (std::string& name : draft.also) {
+    for (std::string& name : raw.also) {
         if (taken.insert(name).second) names.push_back(std::move(name));
     }
     if (names.size() > max_names) {
-        refuse(fmt::format("--also: {} names are too many: give at most {}, NAME included",
-                           names.size(), max_names));
+        throw_usage_error(
+            fmt::format("--also: {} names are too many: give at most {}, NAME included",
+                        names.size(), max_names));
     }
     for (std::string& name : names) {
         check_name(name);
-        if (!draft.per_host) continue;
+        if (!raw.per_host) continue;
         utsname host{};
         checked(uname(&host), "read the host's name");
         name += std::string{"@"} + host.nodename;
@@ -306,34 +317,37 @@ std::vector<Flag> database_flags(const Command* command) {
                        (command->action == Action::run || command->action == Action::acquire);
     return {
         {"--db", "URL", "sqlite:PATH, postgresql://... or mysql://... ($CASLOCK_URL)",
-         [](Draft& d, Text v) { d.arguments.database.url = v; }},
+         [](RawArguments& raw, Text v) { raw.arguments.database.url = v; }},
         {"--db-file", "PATH", "read the URL from a file, which keeps its password out of ps",
-         [](Draft& d, Text v) { d.arguments.database.url_file = v; }},
+         [](RawArguments& raw, Text v) { raw.arguments.database.url_file = v; }},
         {"--local", "", "use an SQLite file of this user's, on this host alone",
-         [](Draft& d, Text) { d.arguments.database.local = true; }},
+         [](RawArguments& raw, Text) { raw.arguments.database.local = true; }},
         {"--table", "[SCHEMA.]NAME", "the lock table ($CASLOCK_TABLE, or caslock_locks)",
          set_table},
         {waits ? "--db-timeout" : "--db-timeout,--timeout", "T",
          "the longest wait for the database to answer (5s; at most 30s)",
-         [](Draft& d, Text v) { d.arguments.database.timeout = parse_positive_duration(v); }},
+         [](RawArguments& raw, Text v) {
+             raw.arguments.database.timeout = parse_positive_duration(v);
+         }},
     };
 }
 
-Arguments finish(const Command& command, Draft draft, std::vector<std::string> rest) {
+Arguments finish(const Command& command, RawArguments raw, std::vector<std::string> rest) {
     if (command.action == Action::run) {
-        finish_run(draft, std::move(rest));
+        finish_run(raw, std::move(rest));
     } else if (!rest.empty()) {
-        refuse(fmt::format("{} is one argument too many; for example: {}",
-                           argument_in_quotes(rest.front()), command.example));
+        throw_usage_error(fmt::format("{} is one argument too many; for example: {}",
+                                      argument_in_quotes(rest.front()), command.example));
     }
     if ((command.action == Action::renew || command.action == Action::release) &&
-        !draft.arguments.token) {
-        refuse(fmt::format("{} needs --token N, the number that acquire printed", command.name));
+        !raw.arguments.token) {
+        throw_usage_error(
+            fmt::format("{} needs --token N, the number that acquire printed", command.name));
     }
-    finish_acquire(draft);
-    if (command.operand == "NAME") finish_names(draft);
-    draft.arguments.action = command.action;
-    return std::move(draft.arguments);
+    finish_acquire(raw);
+    if (command.operand == "NAME") finish_names(raw);
+    raw.arguments.action = command.action;
+    return std::move(raw.arguments);
 }
 
 }  // namespace caslock::cli

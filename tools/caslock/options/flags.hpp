@@ -8,8 +8,8 @@
 
 namespace caslock::cli {
 
-/// The command line as its flags leave it, before they are checked against each other.
-struct Draft {
+/// The parsed flags, before they are checked against each other.
+struct RawArguments {
     Arguments arguments{};
     std::vector<std::string> also{};
     std::optional<std::string> shell_command{};
@@ -25,7 +25,7 @@ struct Flag {
     std::string_view names;  ///< "-w,--wait": the first long one is used in messages.
     std::string_view value;  ///< What --help calls its value; empty if it takes none.
     std::string_view help;
-    void (*apply)(Draft& draft, const std::string& value);
+    void (*apply)(RawArguments& raw, const std::string& value);
     bool repeats{};
 
     [[nodiscard]] std::vector<std::string_view> spellings() const;
@@ -48,6 +48,6 @@ std::span<const Command> commands();
 std::vector<Flag> database_flags(const Command* command = nullptr);
 
 /// Checks the flags against each other. `rest` is what followed the operand.
-Arguments finish(const Command& command, Draft draft, std::vector<std::string> rest);
+Arguments finish(const Command& command, RawArguments raw, std::vector<std::string> rest);
 
 }  // namespace caslock::cli

@@ -124,10 +124,10 @@ std::string unknown_command_message(std::string_view word) {
     if (is_descriptor(word)) return descriptor_message();
     Spellings names;
     for (const Command& command : commands()) names.push_back(command.name);
-    std::string cure = suggestion(word, names);
-    if (word.find(':') != std::string_view::npos) cure = "; a database's URL goes after --db";
-    if (cure.empty()) cure = fmt::format("; the commands are {}", fmt::join(names, ", "));
-    return "unknown command " + argument_in_quotes(word) + cure;
+    std::string hint = suggestion(word, names);
+    if (word.find(':') != std::string_view::npos) hint = "; a database's URL goes after --db";
+    if (hint.empty()) hint = fmt::format("; the commands are {}", fmt::join(names, ", "));
+    return "unknown command " + argument_in_quotes(word) + hint;
 }
 
 std::string unknown_flag_message(std::string_view word, const Command* command) {
@@ -137,23 +137,23 @@ std::string unknown_flag_message(std::string_view word, const Command* command) 
         return fmt::format("{}, of flock(1); {}", start, advice);
     }
 
-    Spellings takers;
+    Spellings accepting;
     for (const Command& other : commands()) {
         const Spellings taken = spellings(other.flags);
         if (std::find(taken.begin(), taken.end(), flag) != taken.end()) {
-            takers.push_back(other.name);
+            accepting.push_back(other.name);
         }
     }
-    if (!takers.empty()) {
-        return fmt::format("{}; it goes after {}", start, fmt::join(takers, " or "));
+    if (!accepting.empty()) {
+        return fmt::format("{}; it goes after {}", start, fmt::join(accepting, " or "));
     }
 
     Spellings known = command == nullptr ? Spellings{"--version"} : spellings(command->flags);
     const Spellings database = spellings(database_flags(command));
     known.insert(known.end(), database.begin(), database.end());
     known.emplace_back("--help");
-    const std::string cure = suggestion(flag, known);
-    if (!cure.empty()) return start + cure;
+    const std::string hint = suggestion(flag, known);
+    if (!hint.empty()) return start + hint;
     return command == nullptr ? start + "; see caslock --help"
                               : fmt::format("{}; see caslock {} --help", start, command->name);
 }

@@ -24,7 +24,7 @@ void print(std::string_view text) {
 
 void flush_output() { checked(std::fflush(stdout), "write the output"); }
 
-void say(std::string_view message) {
+void print_error(std::string_view message) {
     const std::string line = "caslock: " + printable(message) + '\n';
     static_cast<void>(std::fputs(line.c_str(), stderr));  // There is nowhere to report a failure.
 }

@@ -15,7 +15,7 @@ void print(std::string_view text);
 void flush_output();
 
 /// One line on standard error, safe for a terminal.
-void say(std::string_view message);
+void print_error(std::string_view message);
 
 /// A lock's name within a message.
 std::string in_quotes(std::string_view name);

@@ -20,6 +20,6 @@ int exit_code::of(ErrorKind kind) {
     return unavailable;
 }
 
-void refuse(const std::string& message) { throw Error{ErrorKind::invalid, message}; }
+void throw_usage_error(const std::string& message) { throw Error{ErrorKind::invalid, message}; }
 
 }  // namespace caslock::cli

@@ -24,7 +24,7 @@ inline constexpr int signal_base = 128;
 int of(ErrorKind kind);
 }  // namespace exit_code
 
-[[noreturn]] void refuse(const std::string& message);
+[[noreturn]] void throw_usage_error(const std::string& message);
 
 /// Returns the result of a system call, or throws "cannot <what>: <errno>".
 template <class Result>

@@ -9,17 +9,18 @@
 namespace caslock::cli {
 namespace {
 
-// Holds " MARK  GROUP=OWNER " for each outer run.
+// Holds " RUN_ID  GROUP=OWNER " for each outer run.
 constexpr const char* variable = "CASLOCK_ANCESTORS";
 
 }  // namespace
 
-std::string new_mark() {
+std::string new_run_id() {
     return fmt::format("{}@{}", getpid(), LeaseClock::now().time_since_epoch().count());
 }
 
-std::string ancestors_variable(pid_t group, std::string_view mark, const std::vector<Lock>& locks) {
-    std::string text = fmt::format("{}={} {} ", variable, environment(variable), mark);
+std::string ancestors_variable(pid_t group, std::string_view run_id,
+                               const std::vector<Lock>& locks) {
+    std::string text = fmt::format("{}={} {} ", variable, environment(variable), run_id);
     for (const Lock& lock : locks) {
         const std::string entry = fmt::format(" {}={} ", group, lock.owner());
         if (!text.ends_with(entry)) text += entry;
@@ -31,13 +32,13 @@ bool in_guarded_group() {
     return environment(variable).find(fmt::format(" {}=", getpgrp())) != std::string::npos;
 }
 
-bool descends_from(const std::string& mark, const std::string& variables) {
+bool descends_from(const std::string& run_id, const std::string& variables) {
     const auto start = ('\0' + variables).find('\0' + std::string{variable} + '=');
     return start != std::string::npos &&
-           variables.find(' ' + mark + ' ', start) < variables.find('\0', start);
+           variables.find(' ' + run_id + ' ', start) < variables.find('\0', start);
 }
 
-void refuse_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names) {
+void throw_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names) {
     const std::string ancestors = environment(variable);
     if (ancestors.empty()) return;
     for (const std::string& name : names) {

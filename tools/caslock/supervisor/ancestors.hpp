@@ -7,20 +7,21 @@
 
 namespace caslock::cli {
 
-/// Tells one run from every other on this host, as a process id that is reused would not.
-std::string new_mark();
+/// Unique on this host, unlike a process id, which may be reused.
+std::string new_run_id();
 
 /// The variable for a command that runs in `group` under `locks`, as NAME=value.
-std::string ancestors_variable(pid_t group, std::string_view mark, const std::vector<Lock>& locks);
+std::string ancestors_variable(pid_t group, std::string_view run_id,
+                               const std::vector<Lock>& locks);
 
 /// Whether this process is in the group that an outer run guards.
 bool in_guarded_group();
 
-/// Whether NUL-separated `variables` were handed down by the run with this mark.
-bool descends_from(const std::string& mark, const std::string& variables);
+/// Whether NUL-separated `variables` were inherited from the run with this id.
+bool descends_from(const std::string& run_id, const std::string& variables);
 
 /// Throws `deadlock` if an outer run holds one of `names`. The database decides, so another URL
 /// for the same one makes no difference, nor does an outer run that has since ended.
-void refuse_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names);
+void throw_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names);
 
 }  // namespace caslock::cli

@@ -32,17 +32,17 @@ private:
 };
 
 /// Lets any thread end another's poll().
-class Bell {
+class EventFd {
 public:
     [[nodiscard]] int descriptor() const { return event_.get(); }
-    void ring() const { eventfd_write(event_.get(), 1); }
-    void silence() const {
-        eventfd_t rings{};
-        eventfd_read(event_.get(), &rings);
+    void notify() const { eventfd_write(event_.get(), 1); }
+    void clear() const {
+        eventfd_t count{};
+        eventfd_read(event_.get(), &count);
     }
 
 private:
-    Descriptor event_{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")};
+    Descriptor event_{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd")};
 };
 
 }  // namespace caslock::cli

@@ -1,12 +1,12 @@
-// The process that stops the command when the lease cannot be kept, whatever becomes of `run`.
+// The process that stops the command when the lease cannot be kept, whatever happens to `run`.
 //
-// It only ever knows deadlines that the database has granted, so silence from `run` is safe. Behind
-// it stands the kernel: the guard's death kills the command's group, and a timer kills the guard at
-// the deadline even while it is stopped.
+// It only ever knows deadlines that the database has granted, so it is safe if `run` hangs. The
+// kernel is the fallback: the guard's death kills the command's group, and a timer kills the guard
+// at the deadline even while it is stopped.
 #pragma once
 
 #include "supervisor/descriptor.hpp"
-#include "supervisor/family.hpp"
+#include "supervisor/process_tree.hpp"
 
 #include <caslock/types.hpp>
 
@@ -29,7 +29,7 @@ public:
     /// of signals to its group, unless it is `nested` in the group of an outer `run`. Then it stays
     /// there, so that a KILL from the outer guard reaches this command too. Until it is armed,
     /// it lives as long as the command, and only its death stops that.
-    Guard(const Family& family, Duration grace, bool nested);
+    Guard(const ProcessTree& tree, Duration grace, bool nested);
     Guard(const Guard&) = delete;
     Guard& operator=(const Guard&) = delete;
     ~Guard();
@@ -39,16 +39,16 @@ public:
     /// With `lost`, TERM is sent at once, and KILL a grace later or at the deadline.
     void update(LeaseClock::time_point deadline, bool lost);
     /// Kills the guard, and so what is left of the group.
-    void dismiss() const;
+    void terminate() const;
 
-    /// Is readable when state() has news.
-    [[nodiscard]] int descriptor() const { return state_ == State::watching ? line_.get() : -1; }
+    /// Is readable when state() has changed.
+    [[nodiscard]] int descriptor() const { return state_ == State::watching ? channel_.get() : -1; }
     [[nodiscard]] State state();
 
 private:
     void receive(int flags);
 
-    Descriptor line_;
+    Descriptor channel_;
     pid_t pid_{};
     State state_{State::watching};
 };

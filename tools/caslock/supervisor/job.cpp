@@ -13,21 +13,22 @@
 namespace caslock::cli {
 namespace {
 
-/// The gate carries NUL-terminated variables and then one more NUL. Without that, `run` has died.
-std::optional<std::string> read_gate(int gate) {
+/// The pipe carries NUL-terminated variables and then one more NUL. Without that, `run` has died.
+std::optional<std::string> read_variables(int start_pipe) {
     std::string text;
     std::array<char, 4096> buffer{};
     while (!text.ends_with(std::string_view{"\0\0", 2})) {
-        const ssize_t size = read(gate, buffer.data(), buffer.size());
+        const ssize_t size = read(start_pipe, buffer.data(), buffer.size());
         if (size <= 0) return std::nullopt;
         text.append(buffer.data(), static_cast<std::size_t>(size));
     }
     return text;
 }
 
-[[noreturn]] void become_command(int gate, std::vector<std::string> command, sigset_t signal_mask) {
+[[noreturn]] void exec_command(int start_pipe, std::vector<std::string> command,
+                               sigset_t signal_mask) {
     setpgid(0, 0);
-    auto variables = read_gate(gate);
+    auto variables = read_variables(start_pipe);
     if (!variables) _exit(exit_code::system);
     for (char* next = variables->data(); *next != '\0'; next += std::string_view{next}.size() + 1) {
         putenv(next);  // NOLINT(concurrency-mt-unsafe): a forked child has one thread
@@ -37,7 +38,8 @@ std::optional<std::string> read_gate(int gate) {
     for (std::string& word : command) words.push_back(word.data());
     words.push_back(nullptr);
 
-    // The command gets the caller's signal settings, but it must be able to hear the guard's TERM.
+    // The command gets the caller's signal settings, but it must be able to receive the guard's
+    // TERM.
     static_cast<void>(std::signal(SIGTERM, SIG_DFL));
     sigdelset(&signal_mask, SIGTERM);
     pthread_sigmask(SIG_SETMASK, &signal_mask, nullptr);
@@ -45,9 +47,9 @@ std::optional<std::string> read_gate(int gate) {
 
     const int cause = errno;
     const bool is_shell_line = cause == ENOENT && command.front().find(' ') != std::string::npos;
-    say("cannot run " + argument_in_quotes(command.front()) + ": " +
-        std::generic_category().message(cause) +
-        (is_shell_line ? ". For a line of shell, put -c in place of --" : ""));
+    print_error("cannot run " + argument_in_quotes(command.front()) + ": " +
+                std::generic_category().message(cause) +
+                (is_shell_line ? ". For a line of shell, put -c in place of --" : ""));
     _exit(cause == ENOENT ? exit_code::not_found : exit_code::cannot_run);
 }
 
@@ -64,20 +66,20 @@ bool suspend(pid_t target, int signal) {
 }  // namespace
 
 Job::Job(const std::vector<std::string>& command, const sigset_t& signal_mask) {
-    // Orphans of the command become our children: we hear of their end, and no zombie of theirs
-    // keeps the group alive in a container that has no init.
+    // Orphans of the command become our children: we are notified of their end, and no zombie of
+    // theirs keeps the group alive in a container that has no init.
     checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the command's orphans");
     std::array<int, 2> ends{};
     checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-    const Descriptor far_end{ends[0]};
-    gate_ = Descriptor{ends[1]};
+    const Descriptor child_end{ends[0]};
+    start_pipe_ = Descriptor{ends[1]};
     group_ = checked(fork(), "start the command");
     if (group_ == 0) {
-        gate_.close();
-        become_command(far_end.get(), command, signal_mask);
+        start_pipe_.close();
+        exec_command(child_end.get(), command, signal_mask);
     }
     setpgid(group_, group_);  // Whichever of the two comes first.
-    family_.set_group(group_);
+    tree_.set_group(group_);
 }
 
 void Job::start(const std::vector<std::string>& variables) {
@@ -88,22 +90,22 @@ void Job::start(const std::vector<std::string>& variables) {
     for (const std::string& variable : variables) text += variable + '\0';
     text += '\0';
     for (std::string_view rest = text; !rest.empty();) {
-        const ssize_t size = write(gate_.get(), rest.data(), rest.size());
+        const ssize_t size = write(start_pipe_.get(), rest.data(), rest.size());
         if (size < 0) break;  // The child was killed, which reap() reports.
         rest.remove_prefix(static_cast<std::size_t>(size));
     }
-    gate_.close();
+    start_pipe_.close();
 }
 
-void Job::send(int signal) { family_.send_to_group(signal); }
+void Job::send(int signal) { tree_.send_to_group(signal); }
 
 void Job::resume() {
     asked_to_stop_ = false;
-    if (wants_terminal_ && family_.group_exists()) terminal_.lend(group_);
+    if (wants_terminal_ && tree_.group_exists()) terminal_.hand_to(group_);
     send(SIGCONT);
 }
 
-void Job::pass_on(const signalfd_siginfo& signal) {
+void Job::forward(const signalfd_siginfo& signal) {
     const int number = static_cast<int>(signal.ssi_signo);
     switch (number) {
         case SIGCHLD:
@@ -113,7 +115,7 @@ void Job::pass_on(const signalfd_siginfo& signal) {
             return;
         case SIGTTIN:
         case SIGTTOU:
-            // A neighbour in our pipeline wants the terminal, and has been stopped for it.
+            // Another process in our pipeline wants the terminal, and has been stopped for it.
             if (terminal_.take_back(group_) || terminal_.belongs_to(getpgrp())) {
                 wants_terminal_ = false;
                 kill(0, SIGCONT);
@@ -130,13 +132,13 @@ void Job::pass_on(const signalfd_siginfo& signal) {
         case SIGHUP:
         case SIGQUIT:
         case SIGTERM:
-            family_.send({number, SIGCONT});  // A stopped command could not act on it.
+            tree_.send({number, SIGCONT});  // A stopped command could not act on it.
             return;
         case SIGWINCH:
             send(number);
             return;
         default:
-            family_.send({number});
+            tree_.send({number});
     }
 }
 
@@ -152,7 +154,7 @@ void Job::reap() {
     }
     ended_ = status_ && all_gone();
     // With the first group gone, Ctrl-C can reach the others only through this process.
-    if (ended_ || (status_ && !family_.group_exists())) {
+    if (ended_ || (status_ && !tree_.group_exists())) {
         take_terminal_back();
     } else if (stop_signal != 0) {
         on_stop(stop_signal);
@@ -161,8 +163,8 @@ void Job::reap() {
 
 bool Job::all_gone() {
     // Every descendant is below a child of ours, so the usual end needs no look at /proc.
-    if (!has_children() && !family_.group_exists()) return true;
-    if (family_.alive()) return false;
+    if (!has_children() && !tree_.group_exists()) return true;
+    if (tree_.alive()) return false;
     // A child that ended during the scan may have left one that the scan missed.
     siginfo_t child{};
     waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
@@ -172,7 +174,7 @@ bool Job::all_gone() {
 void Job::on_stop(int signal) {
     if (signal == SIGTTIN || signal == SIGTTOU) {
         wants_terminal_ = true;
-        if (terminal_.belongs_to(group_) || terminal_.lend(group_)) {
+        if (terminal_.belongs_to(group_) || terminal_.hand_to(group_)) {
             resume();
         } else if (!suspend(0, signal)) {
             // Nobody can bring it to the foreground, and it would hold the lock for ever.
@@ -197,8 +199,8 @@ void Job::take_terminal_back() {
 
 void Job::abort() {
     if (ended_) return;
-    if (const bool started = gate_.get() < 0; started) {
-        family_.kill_all();
+    if (const bool started = start_pipe_.get() < 0; started) {
+        tree_.kill_all();
     } else {
         send(SIGKILL);
     }
@@ -214,9 +216,9 @@ int Job::exit_code() const {
 
 void Job::repeat_keyboard_interrupt() const {
     if (!status_ || !WIFSIGNALED(*status_) || WTERMSIG(*status_) != SIGINT) return;
-    const bool command_alone_heard_it = interrupt_ == Interrupt::none && ended_with_terminal_;
-    if (command_alone_heard_it) kill(0, SIGINT);
-    if (command_alone_heard_it || interrupt_ == Interrupt::keyboard) end_by(SIGINT);
+    const bool only_command_got_it = interrupt_ == Interrupt::none && ended_with_terminal_;
+    if (only_command_got_it) kill(0, SIGINT);
+    if (only_command_got_it || interrupt_ == Interrupt::keyboard) end_by(SIGINT);
 }
 
 }  // namespace caslock::cli

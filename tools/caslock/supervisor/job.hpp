@@ -4,7 +4,7 @@
 // passes a stop of that group up by stopping itself.
 #pragma once
 
-#include "supervisor/family.hpp"
+#include "supervisor/process_tree.hpp"
 #include "supervisor/signals.hpp"
 #include "supervisor/terminal.hpp"
 
@@ -23,21 +23,21 @@ public:
     ~Job() { abort(); }
 
     [[nodiscard]] pid_t group() const { return group_; }
-    [[nodiscard]] const Family& family() const { return family_; }
+    [[nodiscard]] const ProcessTree& process_tree() const { return tree_; }
 
     /// Runs the command, with these NAME=value added to its environment.
     void start(const std::vector<std::string>& variables);
     /// Acts on a signal that `run` received.
-    void pass_on(const signalfd_siginfo& signal);
+    void forward(const signalfd_siginfo& signal);
     /// Collects the children that ended or stopped. May stop this process until `fg` or `bg`.
     void reap();
-    void kill_family() { family_.kill_all(); }
-    /// Kills the family, unless it has ended, and waits for its leader.
+    void kill_tree() { tree_.kill_all(); }
+    /// Kills the process tree, unless it has ended, and waits for its leader.
     void abort();
 
-    /// Others in the family may leave it with no signal to us, so reap() must then be polled.
+    /// Other processes of the tree may end with no signal to us, so reap() must then be polled.
     [[nodiscard]] bool leader_ended() const { return status_.has_value(); }
-    /// Whether the whole family has ended.
+    /// Whether the whole tree has ended.
     [[nodiscard]] bool ended() const { return ended_; }
 
     /// The command's, or 128 plus its signal.
@@ -53,8 +53,8 @@ private:
     void take_terminal_back();
 
     Terminal terminal_;
-    Family family_;
-    Descriptor gate_;
+    ProcessTree tree_;
+    Descriptor start_pipe_;
     pid_t group_{};
     std::optional<int> status_;
     bool ended_{};

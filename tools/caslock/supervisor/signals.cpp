@@ -68,7 +68,7 @@ void Interruption::watch(const std::function<void()>& each_second) {
         const auto info = read_signal(queue_);
         if (!info) continue;
         const int signal = static_cast<int>(info->ssi_signo);
-        // timeout(1) sends one signal twice, so only the keyboard can insist.
+        // timeout(1) sends one signal twice, so only a second one from the keyboard forces an exit.
         if (signal_ != 0 && info->ssi_code == SI_KERNEL) _exit(end_by(signal));
         if (signal_ == 0) signal_ = signal;
         stop_.request_stop();
@@ -77,7 +77,7 @@ void Interruption::watch(const std::function<void()>& each_second) {
 
 int Interruption::finish() {
     if (thread_.joinable()) {
-        finished_.ring();
+        finished_.notify();
         thread_.join();
     }
     return signal_;

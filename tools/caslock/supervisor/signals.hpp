@@ -16,8 +16,8 @@ namespace caslock::cli {
 
 sigset_t signal_set(std::initializer_list<int> signals);
 
-/// Blocks signals for the rest of the process, and hands them out. It must be made before any
-/// thread. A signal that the caller ignores, as nohup does HUP, stays ignored.
+/// Blocks signals for the rest of the process, and returns them from next(). It must be made before
+/// any thread. A signal that the caller ignores, as nohup does HUP, stays ignored.
 class Signals {
 public:
     /// Takes the signals that ask a program to end, and `more`. SIGPIPE becomes a failed write.
@@ -49,7 +49,7 @@ private:
     void watch(const std::function<void()>& each_second);
 
     Descriptor queue_;
-    Bell finished_;
+    EventFd finished_;
     std::stop_source stop_;
     int signal_{};
     std::thread thread_;
@@ -59,7 +59,7 @@ private:
 void deliver_pending(int signal);
 
 /// The exit code for an end by `signal`. For SIGINT it dies of the signal instead, since only then
-/// does a calling shell break off its script.
+/// does a calling shell abort its script.
 int end_by(int signal);
 
 }  // namespace caslock::cli

@@ -24,23 +24,23 @@ bool Terminal::is_for_command_alone() const {
 
 bool Terminal::belongs_to(pid_t group) const { return tcgetpgrp(device_.get()) == group; }
 
-bool Terminal::lend(pid_t group) {
+bool Terminal::hand_to(pid_t group) {
     if (!belongs_to(getpgrp())) return false;
-    if (termios modes{}; !modes_before_lending_ && tcgetattr(device_.get(), &modes) == 0) {
-        modes_before_lending_ = modes;
+    if (termios modes{}; !saved_modes_ && tcgetattr(device_.get(), &modes) == 0) {
+        saved_modes_ = modes;
     }
     return tcsetpgrp(device_.get(), group) == 0;
 }
 
 bool Terminal::take_back(pid_t group) {
-    if (!modes_before_lending_) return false;
+    if (!saved_modes_) return false;
     const pid_t holder = tcgetpgrp(device_.get());
     const bool abandoned = holder > 0 && kill(-holder, 0) < 0 && errno == ESRCH;
     return (holder == group || abandoned) && tcsetpgrp(device_.get(), getpgrp()) == 0;
 }
 
 void Terminal::restore_modes() const {
-    if (modes_before_lending_) tcsetattr(device_.get(), TCSANOW, &*modes_before_lending_);
+    if (saved_modes_) tcsetattr(device_.get(), TCSANOW, &*saved_modes_);
 }
 
 }  // namespace caslock::cli

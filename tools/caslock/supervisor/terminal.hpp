@@ -1,4 +1,4 @@
-// Lends the controlling terminal to the command's process group. SIGTTOU must be blocked.
+// Hands the controlling terminal to the command's process group. SIGTTOU must be blocked.
 #pragma once
 
 #include "supervisor/descriptor.hpp"
@@ -20,15 +20,15 @@ public:
     [[nodiscard]] bool belongs_to(pid_t group) const;
 
     /// Only if this process is in the foreground; returns whether it was.
-    bool lend(pid_t group);
-    /// Only from `group`, or from a group of its making that is gone; returns whether it did.
+    bool hand_to(pid_t group);
+    /// Only from `group`, or from a group that it made and that is gone; returns whether it did.
     bool take_back(pid_t group);
     /// Undoes the modes that a killed command left behind.
     void restore_modes() const;
 
 private:
     Descriptor device_;
-    std::optional<termios> modes_before_lending_;
+    std::optional<termios> saved_modes_;
 };
 
 }  // namespace caslock::cli

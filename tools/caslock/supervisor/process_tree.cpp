@@ -1,4 +1,4 @@
-#include "supervisor/family.hpp"
+#include "supervisor/process_tree.hpp"
 
 #include "supervisor/ancestors.hpp"
 
@@ -71,42 +71,42 @@ bool has_children() {
     return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-Family::Family() : mark_{new_mark()} {
+ProcessTree::ProcessTree() : run_id_{new_run_id()} {
     if (!has_children()) return;
     for (const auto& [pid, stat] : processes_in(session_)) inherited_.insert({pid, stat.group});
 }
 
-bool Family::group_exists() {
+bool ProcessTree::group_exists() {
     group_gone_ = group_gone_ || (kill(-group_, 0) != 0 && errno == ESRCH);
     return !group_gone_;
 }
 
-void Family::send_to_group(int signal) {
+void ProcessTree::send_to_group(int signal) {
     if (group_exists()) kill(-group_, signal);
 }
 
-std::vector<Family::Member> Family::members() const {
+std::vector<ProcessTree::Member> ProcessTree::members() const {
     auto others = processes_in(session_);
     // To kill(), -1 and -0 mean something else than a group.
     std::erase_if(others, [&](const auto& process) {
         return process.second.group <= 1 || process.second.group == callers_group_;
     });
     const bool run_lives = getpid() == run_ || getppid() == run_;
-    const auto born = stat_of(getpid()).value_or(ProcessStat{}).started;
+    const auto own_start = stat_of(getpid()).value_or(ProcessStat{}).started;
     const auto is_root = [&](pid_t pid, const ProcessStat& stat) {
-        if (is_first(stat.group)) return true;
+        if (is_first_group(stat.group)) return true;
         if (run_lives && stat.parent == run_) {
             return !inherited_.contains(pid) && !inherited_.contains(stat.group);
         }
-        // Once `run` is dead, only the environment tells whose an orphan is.
-        return stat.started >= born && descends_from(mark_, proc_file(pid, "environ"));
+        // Once `run` is dead, only the environment shows which run an orphan belongs to.
+        return stat.started >= own_start && descends_from(run_id_, proc_file(pid, "environ"));
     };
 
     std::vector<Member> found;
     for (const auto& [pid, stat] : others) {
         bool ours = false;
         bool nested = false;
-        // Counted, since a pid that was reused during the scan could close a circle.
+        // Counted, since a pid that was reused during the scan could form a cycle.
         auto link = others.find(pid);
         for (std::size_t step = 0; link != others.end() && step < others.size(); ++step) {
             ours = ours || is_root(link->first, link->second);
@@ -118,12 +118,12 @@ std::vector<Family::Member> Family::members() const {
     return found;
 }
 
-std::set<pid_t> Family::send(std::initializer_list<int> signals) {
+std::set<pid_t> ProcessTree::send(std::initializer_list<int> signals) {
     if (*signals.begin() == SIGKILL) send_to_group(SIGKILL);  // It must not wait for the scan.
     std::set<pid_t> others;
     std::set<pid_t> nested;
     for (const Member& member : members()) {
-        if (is_first(member.group)) continue;
+        if (is_first_group(member.group)) continue;
         others.insert(member.group);
         if (member.nested) nested.insert(member.group);
     }
@@ -136,14 +136,14 @@ std::set<pid_t> Family::send(std::initializer_list<int> signals) {
     return others;
 }
 
-void Family::kill_all() {
+void ProcessTree::kill_all() {
     // Bounded, since some may not be signalled, or may be slow to die.
     for (int round = 0; round < 20 && !send({SIGKILL}).empty() && alive(); ++round) {
         poll(nullptr, 0, 1);
     }
 }
 
-bool Family::alive() {
+bool ProcessTree::alive() {
     group_exists();
     if (const auto stat = stat_of(last_seen_); stat && !stat->zombie && stat->session == session_) {
         return true;

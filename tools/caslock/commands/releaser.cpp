@@ -1,4 +1,4 @@
-#include "commands/ending.hpp"
+#include "commands/releaser.hpp"
 
 #include "output/console.hpp"
 
@@ -6,24 +6,24 @@
 
 namespace caslock::cli {
 
-void Ending::hear(const Event& event) {
+void Releaser::on_event(const Event& event) {
     if (event.kind != EventKind::released && event.kind != EventKind::lost) return;
     const std::scoped_lock guard{mutex_};
     ended_.emplace(event.name, event.token);
     changed_.notify_all();
 }
 
-std::stop_token Ending::begin_waiting(const Error& cause) {
+std::stop_token Releaser::begin_waiting(const Error& cause) {
     if (!interruption_) {
         interruption_.emplace(signals_);
-        say(fmt::format(
+        print_error(fmt::format(
             "the command has ended; trying to tell the database until its lease ends: {}",
             cause.what()));
     }
     return interruption_->token();
 }
 
-void Ending::keep_one(const Lock& lock, Duration duration) {
+void Releaser::keep_one(const Lock& lock, Duration duration) {
     for (const auto deadline = lock.deadline();;) {
         try {
             return lock.keep_for(duration);
@@ -36,14 +36,14 @@ void Ending::keep_one(const Lock& lock, Duration duration) {
     }
 }
 
-bool Ending::keep(const std::vector<Lock>& locks, Duration duration) {
+bool Releaser::keep(const std::vector<Lock>& locks, Duration duration) {
     bool all_kept = true;
     for (const Lock& lock : locks) {
         try {
             keep_one(lock, duration);
         } catch (const Error& error) {
-            say(fmt::format("could not keep {}, so the job may run again: {}",
-                            in_quotes(lock.name()), error.what()));
+            print_error(fmt::format("could not keep {}, so the job may run again: {}",
+                                    in_quotes(lock.name()), error.what()));
             all_kept = false;
             // The others would cost a timeout each.
             if (error.kind() == ErrorKind::unavailable) break;
@@ -52,15 +52,15 @@ bool Ending::keep(const std::vector<Lock>& locks, Duration duration) {
     return all_kept;
 }
 
-bool Ending::await_release(const Lock& lock, LeaseClock::time_point deadline,
-                           const std::stop_token& cancel) {
+bool Releaser::await_release(const Lock& lock, LeaseClock::time_point deadline,
+                             const std::stop_token& cancel) {
     std::unique_lock guard{mutex_};
     return changed_.wait_for(guard, cancel, deadline - LeaseClock::now(), [&] {
         return ended_.contains({lock.name(), lock.token()});
     });
 }
 
-bool Ending::release(std::vector<Lock>& locks, bool loss_told) {
+bool Releaser::release(std::vector<Lock>& locks, bool loss_reported) {
     struct Unreleased {
         const Lock& lock;
         LeaseClock::time_point deadline;
@@ -69,8 +69,8 @@ bool Ending::release(std::vector<Lock>& locks, bool loss_told) {
     std::vector<Unreleased> unreleased;
     bool lost = false;
     bool all_released = true;
-    const auto tell_loss = [&](const std::string& message) {
-        if (!loss_told && !lost) say(message);
+    const auto report_loss = [&](const std::string& message) {
+        if (!loss_reported && !lost) print_error(message);
     };
     for (Lock& lock : locks) {
         const auto deadline = lock.deadline();
@@ -81,24 +81,27 @@ bool Ending::release(std::vector<Lock>& locks, bool loss_told) {
                 unreleased.push_back({lock, deadline, error});
                 continue;
             }
-            tell_loss(error.what());
+            report_loss(error.what());
             all_released = false;
-            // It is a loss only on the database's word: a lease that runs out now was still good
-            // when the command ended.
+            // It is a loss only if the database reports one: a lease that runs out now was still
+            // good when the command ended.
             lost = lost || LeaseClock::now() < deadline;
         }
     }
     for (const auto& [lock, deadline, error] : unreleased) {
         if (error.kind() != ErrorKind::unavailable || LeaseClock::now() >= deadline ||
             !await_release(lock, deadline, begin_waiting(error))) {
-            say(fmt::format("could not release {}: {}", in_quotes(lock.name()), error.what()));
+            print_error(
+                fmt::format("could not release {}: {}", in_quotes(lock.name()), error.what()));
             all_released = false;
         } else if (!lock.why_lost().empty()) {
-            tell_loss(fmt::format("lost {}: {}", in_quotes(lock.name()), lock.why_lost()));
+            report_loss(fmt::format("lost {}: {}", in_quotes(lock.name()), lock.why_lost()));
             lost = true;
         }
     }
-    if (interruption_ && all_released && !lost) say("the database is back, and has the release");
+    if (interruption_ && all_released && !lost) {
+        print_error("the database is back, and has the release");
+    }
     interruption_.reset();
     return !lost;
 }

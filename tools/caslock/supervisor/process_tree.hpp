@@ -16,15 +16,16 @@ bool has_children();
 
 /// Made in `run` before it forks, and copied to the guard. Without /proc it knows the first group
 /// alone.
-class Family {
+class ProcessTree {
 public:
-    Family();
+    ProcessTree();
 
     void set_group(pid_t group) { group_ = group; }
     [[nodiscard]] pid_t group() const { return group_; }
-    /// What the command's environment must carry for its orphans to be found.
-    [[nodiscard]] const std::string& mark() const { return mark_; }
-    /// Once false it stays so, since the number may pass to a stranger. So ask it often.
+    /// The id that the command's environment must carry for its orphans to be found.
+    [[nodiscard]] const std::string& run_id() const { return run_id_; }
+    /// Once false it stays so, since the number may be reused by an unrelated group. So ask it
+    /// often.
     bool group_exists();
 
     void send_to_group(int signal);
@@ -44,9 +45,9 @@ private:
         bool nested;
     };
     [[nodiscard]] std::vector<Member> members() const;
-    [[nodiscard]] bool is_first(pid_t group) const { return group == group_ && !group_gone_; }
+    [[nodiscard]] bool is_first_group(pid_t group) const { return group == group_ && !group_gone_; }
 
-    std::string mark_;
+    std::string run_id_;
     pid_t run_{getpid()};
     pid_t callers_group_{getpgrp()};
     pid_t session_{getsid(0)};

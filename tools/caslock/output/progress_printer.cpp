@@ -1,4 +1,4 @@
-#include "output/narrator.hpp"
+#include "output/progress_printer.hpp"
 
 #include "output/console.hpp"
 
@@ -12,26 +12,27 @@
 namespace caslock::cli {
 namespace {
 
-void tell(const Event& event) {
+void print_event(const Event& event) {
     const std::string name = in_quotes(event.name);
     const std::string time = format_duration(event.duration);
     const std::string holder = event.detail.empty() ? "" : ", held by " + event.detail;
     switch (event.kind) {
         case EventKind::waiting:
-            return say(fmt::format("waiting for {}{}", name,
-                                   holder.empty() ? "" : holder + " for " + time));
+            return print_error(fmt::format("waiting for {}{}", name,
+                                           holder.empty() ? "" : holder + " for " + time));
         case EventKind::granted:
-            return say(fmt::format("got {} after {}, with token {}", name, time, event.token));
+            return print_error(
+                fmt::format("got {} after {}, with token {}", name, time, event.token));
         case EventKind::busy:
-            return say(fmt::format("{} is busy{}", name, holder));
+            return print_error(fmt::format("{} is busy{}", name, holder));
         case EventKind::released:
-            return say(fmt::format("released {} after {}", name, time));
+            return print_error(fmt::format("released {} after {}", name, time));
         case EventKind::taken_over:
-            return say(fmt::format("{} had expired {} ago{}", name, time, holder));
+            return print_error(fmt::format("{} had expired {} ago{}", name, time, holder));
         case EventKind::broke:
-            return say(fmt::format("revoked {}{} for {}", name, holder, time));
+            return print_error(fmt::format("revoked {}{} for {}", name, holder, time));
         case EventKind::retried:
-            return say("trying again: " + event.detail);
+            return print_error("trying again: " + event.detail);
         default:
             return;  // Renewals are routine, and `run` reports a loss together with what it does.
     }
@@ -39,38 +40,39 @@ void tell(const Event& event) {
 
 }  // namespace
 
-Narrator::Narrator(bool verbose) : verbose_{verbose}, on_terminal_{isatty(STDERR_FILENO) == 1} {}
+ProgressPrinter::ProgressPrinter(bool verbose)
+    : verbose_{verbose}, on_terminal_{isatty(STDERR_FILENO) == 1} {}
 
-void Narrator::hear(const Event& event) {
+void ProgressPrinter::on_event(const Event& event) {
     bool repeated = false;
     {
         const std::scoped_lock guard{mutex_};
         if (event.kind == EventKind::retried) {
             repeated = std::exchange(last_error_, event.detail) == event.detail;
-            if (!repeated) untold_wait_ = event;
+            if (!repeated) pending_wait_ = event;
         } else if (event.kind == EventKind::waiting) {
-            untold_wait_ = event;
+            pending_wait_ = event;
         } else if (event.kind == EventKind::granted || event.kind == EventKind::renewed) {
-            untold_wait_.reset();
+            pending_wait_.reset();
             last_error_.clear();
         }
     }
-    // Taking another's lock away is never done in silence.
+    // Revoking another's lock is always reported.
     if ((verbose_ && !repeated) || event.kind == EventKind::broke ||
         (on_terminal_ && event.kind == EventKind::busy)) {
-        tell(event);
+        print_event(event);
     }
 }
 
-void Narrator::tell_of_wait() {
+void ProgressPrinter::print_pending_wait() {
     if (verbose_ || !on_terminal_) return;
     std::unique_lock guard{mutex_};
-    const auto event = std::exchange(untold_wait_, std::nullopt);
+    const auto event = std::exchange(pending_wait_, std::nullopt);
     guard.unlock();
-    if (event) tell(*event);
+    if (event) print_event(*event);
 }
 
-std::string Narrator::last_error() const {
+std::string ProgressPrinter::last_error() const {
     const std::scoped_lock guard{mutex_};
     return last_error_;
 }

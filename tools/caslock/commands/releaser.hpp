@@ -1,4 +1,4 @@
-// What `run` must still tell the database after its command: a success, and the release.
+// The writes of `run` after its command has ended: --hold-on-success, and the release.
 #pragma once
 
 #include "supervisor/signals.hpp"
@@ -11,22 +11,23 @@
 
 namespace caslock::cli {
 
-/// Both steps go on through an outage until the lease ends, or a signal asks to end. They say on
-/// standard error what went wrong.
-class Ending {
+/// Both steps are retried during an outage until the lease ends, or a signal asks to end. They
+/// report on standard error what went wrong.
+class Releaser {
 public:
-    explicit Ending(const Signals& signals) : signals_{signals} {}
+    explicit Releaser(const Signals& signals) : signals_{signals} {}
 
     /// Takes the Client's events, on any thread.
-    void hear(const Event& event);
+    void on_event(const Event& event);
 
     /// Returns whether every lock is kept for `duration`.
     bool keep(const std::vector<Lock>& locks, Duration duration);
-    /// Returns false if a lock turns out to have been lost. That is not told if `loss_told`.
-    bool release(std::vector<Lock>& locks, bool loss_told);
+    /// Returns false if a lock turns out to have been lost. That is not reported if
+    /// `loss_reported`.
+    bool release(std::vector<Lock>& locks, bool loss_reported);
 
 private:
-    /// Tells of the outage, once. The token is stopped by a signal.
+    /// Reports the outage, once. The token is stopped by a signal.
     std::stop_token begin_waiting(const Error& cause);
     void keep_one(const Lock& lock, Duration duration);
     /// Returns whether the Client's own retries have released it by `deadline`, or found it lost.

@@ -1,0 +1,31 @@
+// Prints the progress of a request for a lock on standard error.
+#pragma once
+
+#include <caslock/events.hpp>
+
+#include <mutex>
+#include <optional>
+
+namespace caslock::cli {
+
+/// With --verbose it prints every event. Otherwise it prints only a long wait and giving up, and
+/// only to a terminal, so that cron sends no mail about a lock that was merely busy. Thread-safe.
+class ProgressPrinter {
+public:
+    explicit ProgressPrinter(bool verbose);
+
+    void on_event(const Event& event);
+    /// Prints a wait that has begun, once.
+    void print_pending_wait();
+    /// The database's last error since it last answered, or nothing.
+    [[nodiscard]] std::string last_error() const;
+
+private:
+    bool verbose_;
+    bool on_terminal_;
+    mutable std::mutex mutex_;
+    std::optional<Event> pending_wait_;
+    std::string last_error_;
+};
+
+}  // namespace caslock::cli
