@@ -94,8 +94,10 @@ std::string table_name(const DatabaseArguments& database) {
 }
 
 Client open_client(const DatabaseArguments& database, Observer observer) {
+    // A command makes one call at a time, beside its renewals, and many may share one server.
     return Client{database_url(database),
                   {.table = table_name(database),
+                   .connections = 2,
                    .timeout = database.timeout,
                    .observer = std::move(observer)}};
 }
