@@ -26,6 +26,14 @@ TEST(Bench, FairnessIsJainsIndex) {
     EXPECT_DOUBLE_EQ(fairness(std::vector<double>{0, 0}), 0);
 }
 
+TEST(Bench, OnlyThoseServedAfterALaterArrivalAreOvertaken) {
+    using Places = std::vector<std::size_t>;
+    EXPECT_EQ(count_overtaken(Places{}), 0U);
+    EXPECT_EQ(count_overtaken(Places{0, 0, 1, 1, 3}), 0U);
+    EXPECT_EQ(count_overtaken(Places{1, 2, 0, 3}), 1U);
+    EXPECT_EQ(count_overtaken(Places{3, 0, 1, 2}), 3U);
+}
+
 TEST(Bench, HistoryCountsTheWindowAndTheStarved) {
     const History history = examine({{1, at(30), at(40)},
                                      {0, at(5), at(10)},
@@ -104,22 +112,25 @@ TEST(Bench, OnlyTheFiguresOfAPageAreReplaced) {
 }
 
 class BenchRun : public caslock::test::BackendTest {};
-CASLOCK_TEST_ON(BenchRun, caslock::test::backends({"sqlite", "postgresql", "mariadb"}));
+CASLOCK_TEST_ON(BenchRun,
+                caslock::test::backends({"sqlite", "postgresql", "pgbouncer", "mariadb"}));
 
 // Far too small and short for its figures to mean anything.
 TEST_P(BenchRun, RunsEveryScenario) {
     const std::string json = dir() / "run.json";
     const bool sqlite = !backend().is_server();
+    const bool pooler = backend().name == "pgbouncer";
     const auto [status, out, err] = caslock::test::run(
         {caslock::test::built_path("bin/caslock_bench"), "--backend", backend().name, "--rounds=1",
          "--seconds=0.02", "--scale=0.001", "--lease=1", "--json", json},
         {.env = {{"CASLOCK_TEST_POSTGRESQL", sqlite ? "" : url()},
+                 {"CASLOCK_TEST_PGBOUNCER", url()},
                  {"CASLOCK_TEST_MARIADB", url()}}},
         std::chrono::seconds{170});
     ASSERT_EQ(status, 0) << out << err;
 
     const Report report = from_json(caslock::test::read_file(json));
-    EXPECT_EQ(report.sections.size(), 11U);
+    EXPECT_EQ(report.sections.size(), pooler ? 6U : 17U);  // Only the crowds use a pooler.
     for (const Section& section : report.sections) {
         EXPECT_FALSE(section.series.empty()) << section.title;
         EXPECT_TRUE(sqlite || !section.targets.empty()) << section.title;

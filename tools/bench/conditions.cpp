@@ -52,6 +52,7 @@ std::string describe(Database database) {
             "SELECT concat(version(), ', with innodb_flush_log_at_trx_commit=', "
             "@@innodb_flush_log_at_trx_commit, ' and log_bin=', @@log_bin)";
     }
+    if (database.pooled) database.name += ", in front of PostgreSQL";
     return fmt::format("{} {}.", database.name, connect(database)->run(query));
 }
 

@@ -161,12 +161,16 @@ Reading count_connections(const Database& database) {
     if (database.dialect == Dialect::sqlite) {
         return {connections, std::numeric_limits<double>::quiet_NaN()};
     }
+    return {connections, count_other_clients(*connect(database), database.dialect)};
+}
+
+double count_other_clients(Connection& connection, Dialect dialect) {
     const char* const others =
-        database.dialect == Dialect::mysql
+        dialect == Dialect::mysql
             ? "SELECT count(*) - 1 FROM information_schema.processlist WHERE db = database()"
             : "SELECT count(*) - 1 FROM pg_stat_activity "
               "WHERE datname = current_database() AND backend_type = 'client backend'";
-    return {connections, std::stod(connect(database)->run(others))};
+    return std::stod(connection.run(others));
 }
 
 }  // namespace bench

@@ -56,5 +56,7 @@ Contender shedlock_pattern(const Table& table, Journal journal);
 inline constexpr Metric connections{"connections", true};
 /// How many clients the server has in this database. NaN for SQLite.
 Reading count_connections(const Database& database);
+/// The same, on a connection to a server that is already open.
+double count_other_clients(Connection& connection, Dialect dialect);
 
 }  // namespace bench

@@ -17,6 +17,8 @@ using caslock::test::write_file;
 struct Scenario {
     const char* name;
     void (*run)(const Settings&, Report&);
+    /// The others compare with native locks and prepared statements, which a pooler breaks.
+    bool on_pooler{};
 };
 
 // Those that leave the servers with much to write back come last.
@@ -30,6 +32,10 @@ constexpr std::array scenarios{
     Scenario{"contend-64", many_contenders},
     Scenario{"contend-200", crowd},
     Scenario{"long-hold", long_hold},
+    Scenario{"readers", readers, true},
+    Scenario{"waiting-runs", waiting_runs, true},
+    Scenario{"waiters", waiters, true},
+    Scenario{"waiter-growth", waiter_growth, true},
     Scenario{"full-table", full_table},
     Scenario{"held", held_locks},
     Scenario{"reap", reaping},
@@ -38,7 +44,7 @@ constexpr std::array scenarios{
 struct Request {
     Settings settings{};
     std::vector<std::string> scenarios{};
-    std::vector<std::string> backends{"postgresql", "mariadb", "sqlite"};
+    std::vector<std::string> backends{"postgresql", "pgbouncer", "mariadb", "sqlite"};
     std::string from{};
     std::string json{};
     std::string page{};
@@ -63,8 +69,7 @@ void declare_options(CLI::App& app, Request& request) {
     app.add_option("--rounds", settings.rounds, "Turns for each contender")
         ->check(CLI::Range(1, 1000))
         ->capture_default_str();
-    app.add_option("--long-rounds", settings.long_rounds,
-                   "The same for the scenarios held and reap")
+    app.add_option("--long-rounds", settings.long_rounds, "The same for held, reap and the crowds")
         ->check(CLI::Range(1, 1000))
         ->capture_default_str();
     seconds("--seconds", settings.turn, 0.01, "The length of a turn");
@@ -104,15 +109,20 @@ Report measure(const Request& request) {
         settings.databases.push_back(database);
     };
     offer("postgresql", settings.postgresql);
+    offer("pgbouncer",
+          {"PgBouncer", Dialect::postgresql, variable("CASLOCK_TEST_PGBOUNCER"), true});
     offer("mariadb", {"MariaDB", Dialect::mysql, variable("CASLOCK_TEST_MARIADB")});
     offer("sqlite", {"SQLite", Dialect::sqlite, settings.directory});
 
     Report report{.conditions = describe_conditions(settings)};
     for (const Scenario& scenario : scenarios) {
         if (!contains(request.scenarios, scenario.name)) continue;
+        Settings own = settings;
+        if (!scenario.on_pooler) std::erase_if(own.databases, std::mem_fn(&Database::pooled));
+        if (own.databases.empty()) continue;
         const auto start = Clock::now();
         try {
-            scenario.run(settings, report);
+            scenario.run(own, report);
         } catch (const std::runtime_error& error) {
             report.failures.push_back(fmt::format("{}: {}", scenario.name, error.what()));
         }
@@ -153,8 +163,9 @@ int main(int argc, char** argv) try {
         "Measures caslock beside other locks, and holds the figures against its targets.\n"
         "Exits with 1 if a turn fails or two holds overlap, but not for a missed target."};
     app.footer(
-        "The servers are those of CASLOCK_TEST_POSTGRESQL and CASLOCK_TEST_MARIADB, each\n"
-        "SCHEME://USER:PASSWORD@HOST:PORT/DATABASE. SQLite files go under TMPDIR.\n\n"
+        "The servers are those of CASLOCK_TEST_POSTGRESQL, CASLOCK_TEST_PGBOUNCER and\n"
+        "CASLOCK_TEST_MARIADB, each SCHEME://USER:PASSWORD@HOST:PORT/DATABASE. SQLite files go\n"
+        "under TMPDIR, as does the PostgreSQL that the scenario waiting-runs starts.\n\n"
         "Example: tools/dev bench -s threads -b postgresql --rounds 5 --seconds 2");
     bench::Request request;
     bench::declare_options(app, request);

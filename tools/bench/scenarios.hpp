@@ -21,6 +21,16 @@ void many_contenders(const Settings& settings, Report& report);
 void crowd(const Settings& settings, Report& report);
 void long_hold(const Settings& settings, Report& report);
 
+// waiters.cpp
+void waiters(const Settings& settings, Report& report);
+void waiter_growth(const Settings& settings, Report& report);
+
+// readers.cpp
+void readers(const Settings& settings, Report& report);
+
+// waiting_runs.cpp
+void waiting_runs(const Settings& settings, Report& report);
+
 // capacity.cpp
 void held_locks(const Settings& settings, Report& report);
 void reaping(const Settings& settings, Report& report);

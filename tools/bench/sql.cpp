@@ -37,16 +37,24 @@ public:
             numbered += c == '?' ? "$" + std::to_string(++count) : std::string{c};
         const std::string name = "bench" + std::to_string(++statements_);
         succeeded(PQprepare(connection_.get(), name.c_str(), numbered.c_str(), 0, nullptr));
-        return [this, name](Parameters parameters) -> std::string {
-            const auto result = succeeded(PQexecPrepared(connection_.get(), name.c_str(),
-                                                         static_cast<int>(parameters.size()),
-                                                         parameters.begin(), nullptr, nullptr, 0));
-            return PQntuples(result.get()) > 0 ? PQgetvalue(result.get(), 0, 0)
-                                               : PQcmdTuples(result.get());
+        return [this, name](Parameters parameters) {
+            return value_of(PQexecPrepared(connection_.get(), name.c_str(),
+                                           static_cast<int>(parameters.size()), parameters.begin(),
+                                           nullptr, nullptr, 0));
         };
     }
 
+    // Not prepared, so that it passes through PgBouncer.
+    std::string run(const std::string& sql) override {
+        return value_of(PQexec(connection_.get(), sql.c_str()));
+    }
+
 private:
+    std::string value_of(PGresult* raw) const {
+        const auto result = succeeded(raw);
+        return PQntuples(raw) > 0 ? PQgetvalue(raw, 0, 0) : PQcmdTuples(raw);
+    }
+
     [[noreturn]] void fail() const { throw std::runtime_error{PQerrorMessage(connection_.get())}; }
 
     Handle<PGresult, PQclear> succeeded(PGresult* raw) const {

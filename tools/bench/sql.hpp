@@ -16,6 +16,8 @@ struct Database {
     Dialect dialect{};
     /// A server's URL, or the path of an SQLite file.
     std::string location{};
+    /// Behind a transaction pooler, where Connection::prepare() does not work.
+    bool pooled{};
 
     /// For caslock.
     [[nodiscard]] std::string url() const;
@@ -46,7 +48,7 @@ public:
 
     /// Each parameter is a `?`.
     virtual Statement prepare(const std::string& sql) = 0;
-    std::string run(const std::string& sql) { return prepare(sql)({}); }
+    virtual std::string run(const std::string& sql) { return prepare(sql)({}); }
 };
 
 std::unique_ptr<Connection> connect(const Database& database);

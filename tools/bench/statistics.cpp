@@ -23,6 +23,16 @@ double fairness(std::span<const double> shares) {
     return squares > 0 ? sum * sum / (static_cast<double>(shares.size()) * squares) : 0;
 }
 
+std::size_t count_overtaken(std::span<const std::size_t> places) {
+    std::size_t overtaken = 0;
+    std::size_t latest = 0;
+    for (const std::size_t place : places) {
+        if (place < latest) ++overtaken;
+        latest = std::max(latest, place);
+    }
+    return overtaken;
+}
+
 History examine(std::vector<Hold> holds, std::size_t contenders, Clock::time_point start,
                 Clock::time_point end) {
     std::sort(holds.begin(), holds.end(),

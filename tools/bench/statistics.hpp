@@ -24,6 +24,9 @@ Spread spread(std::vector<double> samples);
 /// Jain's index: 1 when all shares are equal, 1/n when one has everything, 0 when nobody has any.
 double fairness(std::span<const double> shares);
 
+/// Takes the places of arrival in the order of service, and counts those served after a later one.
+std::size_t count_overtaken(std::span<const std::size_t> places);
+
 /// From the return of the acquire to just before the release.
 struct Hold {
     std::size_t contender{};

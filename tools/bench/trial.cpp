@@ -29,6 +29,8 @@ std::size_t Settings::scaled(std::size_t count) const {
 
 Table::Table(Database place, std::string_view purpose)
     : name{fmt::format("caslock_bench_{}", purpose)}, database{std::move(place)} {
+    // The pooler may stand in front of the very database that is also measured directly.
+    if (database.pooled) name += "_pooled";
     if (database.dialect == Dialect::sqlite) database.location += fmt::format("/{}.db", name);
     clear(*this);
 }

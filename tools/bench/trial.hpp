@@ -15,7 +15,7 @@ struct Settings {
     Database postgresql{};
     std::filesystem::path directory{};
     std::size_t rounds{3};
-    /// For the scenarios in which one round takes minutes.
+    /// For the scenarios in which one round takes long.
     std::size_t long_rounds{1};
     Seconds turn{0.5};
     Seconds held_lease{30};
