@@ -1,0 +1,353 @@
+#include "options/flags.hpp"
+
+#include "options/environment.hpp"
+#include "options/help.hpp"
+#include "output/console.hpp"
+#include "output/errors.hpp"
+
+#include <caslock/text.hpp>
+
+#include <fmt/core.h>
+#include <strings.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <set>
+
+namespace caslock::cli {
+namespace {
+
+using Text = const std::string&;
+
+// So many tokens fill CASLOCK_TOKENS, since Linux passes no variable of more than 128 KiB.
+constexpr std::size_t max_names = 7709;
+
+template <class Number>
+Number parse_number(std::string_view text, Number least,
+                    Number most = std::numeric_limits<Number>::max()) {
+    constexpr std::string_view blanks = " \t\r\n";
+    std::string_view digits = text.substr(0, text.find_last_not_of(blanks) + 1);
+    digits.remove_prefix(std::min(digits.find_first_not_of(blanks), digits.size()));
+    Number number{};
+    const char* const last = digits.data() + digits.size();
+    const auto [end, error] = std::from_chars(digits.data(), last, number);
+    if (error != std::errc{} || end != last || number < least || number > most) {
+        throw_usage_error(fmt::format("{} is not a whole number from {} to {}",
+                                      argument_in_quotes(text), least, most));
+    }
+    return number;
+}
+
+Duration parse_positive_duration(Text text) {
+    const Duration duration = parse_duration(text);
+    if (duration == Duration{}) throw_usage_error("it must be more than 0");
+    return duration;
+}
+
+OnLoss parse_on_loss(Text text) {
+    if (strcasecmp(text.c_str(), "stop") == 0) return OnLoss::stop;
+    if (strcasecmp(text.c_str(), "continue") == 0) return OnLoss::keep_running;
+    throw_usage_error(argument_in_quotes(text) + " is neither stop nor continue");
+}
+
+constexpr Flag lease_flag{
+    "--lease", "T", "how long the lock outlives its last renewal (30s; at least 1s)",
+    [](RawArguments& raw, Text v) { raw.arguments.acquire.lease = parse_duration(v); }};
+constexpr Flag per_host_flag{"--per-host", "", "add @ and this host's name to NAME",
+                             [](RawArguments& raw, Text) { raw.per_host = true; }};
+constexpr Flag verbose_flag{"-v,--verbose", "", "say what happens, on standard error",
+                            [](RawArguments& raw, Text) { raw.arguments.verbose = true; }};
+constexpr Flag json_flag{"--json", "", "print JSON",
+                         [](RawArguments& raw, Text) { raw.arguments.json = true; }};
+constexpr Flag prefix_flag{"--prefix", "TEXT", "only names that begin with TEXT",
+                           [](RawArguments& raw, Text v) { raw.arguments.prefix = v; }};
+
+void set_token(RawArguments& raw, Text v) { raw.arguments.token = parse_number<Token>(v, 1); }
+void set_held_longer(RawArguments& raw, Text v) { raw.arguments.held_longer = parse_duration(v); }
+
+void set_table(RawArguments& raw, Text v) {
+    if (v.find_first_of(":=") != std::string::npos) {
+        throw_usage_error(argument_in_quotes(v) + " is not a table's name");
+    }
+    raw.arguments.database.table = v;
+}
+
+constexpr Flag token_flag{"--token", "N", "the token that acquire printed (required)", set_token};
+
+std::vector<Flag> acquire_flags() {
+    return {
+        {"-n,--nonblock,--nb,--nonblocking", "", "give up at once if the lock is busy",
+         [](RawArguments& raw, Text) { raw.nonblock = true; }},
+        {"-w,--wait,--timeout", "T", "give up after T; also retries during a database outage",
+         [](RawArguments& raw, Text v) { raw.arguments.acquire.wait = parse_duration(v); }},
+        {"-E,--conflict-exit-code", "N", "the exit code if the lock stays busy (1)",
+         [](RawArguments& raw, Text v) { raw.arguments.busy_exit_code = parse_number(v, 0, 255); }},
+        {"-x,-e,--exclusive", "", "be the only holder (the default)",
+         [](RawArguments& raw, Text) { raw.exclusive = true; }},
+        {"-s,--shared", "", "share the lock with other shared holders",
+         [](RawArguments& raw, Text) { raw.arguments.acquire.mode = Mode::shared; }},
+        {"--limit", "N", "share it among at most N holders: a semaphore",
+         [](RawArguments& raw, Text v) {
+             raw.arguments.acquire.mode = Mode::shared;
+             raw.arguments.acquire.limit = parse_number<std::size_t>(v, 1, max_shared_holders);
+         }},
+        lease_flag,
+        {"--min-hold", "T", "keep the lock taken for T after the grant, whatever happens",
+         [](RawArguments& raw, Text v) { raw.arguments.acquire.min_hold = parse_duration(v); }},
+        {"--note", "TEXT", "a note for operators, shown by list and status",
+         [](RawArguments& raw, Text v) { raw.arguments.acquire.note = v; }},
+        per_host_flag,
+        {"--break-after", "N", "revoke a hold after N failed attempts against it, and wait on",
+         [](RawArguments& raw, Text v) { raw.break_after = parse_number(v, 1); }},
+        {"--break-min-age", "T", "but only a hold that is at least T old (1m)",
+         [](RawArguments& raw, Text v) { raw.break_min_age = parse_duration(v); }},
+        verbose_flag,
+    };
+}
+
+std::vector<Flag> run_flags() {
+    std::vector<Flag> flags = acquire_flags();
+    flags.insert(
+        flags.end(),
+        {{"-c,--command", "TEXT", "run TEXT with $SHELL -c, in place of CMD",
+          [](RawArguments& raw, Text v) { raw.shell_command = v; }},
+         {"--also", "NAME", "take this lock too, all or nothing; may be repeated",
+          [](RawArguments& raw, Text v) { raw.also.push_back(v); }, true},
+         {"--max-hold", "T", "stop renewing after T, so that the lock is lost",
+          [](RawArguments& raw, Text v) {
+              raw.arguments.acquire.max_hold = parse_positive_duration(v);
+          }},
+         {"--hold-on-success", "T", "keep the lock taken for T after CMD exits with 0",
+          [](RawArguments& raw, Text v) { raw.arguments.hold_on_success = parse_duration(v); }},
+         {"--grace", "T", "time from TERM to KILL (a quarter of the lease; at most half)",
+          [](RawArguments& raw, Text v) { raw.grace = parse_duration(v); }},
+         {"--on-loss", "WHAT", "stop CMD when the lock is lost (the default), or continue",
+          [](RawArguments& raw, Text v) { raw.arguments.on_loss = parse_on_loss(v); }}});
+    return flags;
+}
+
+std::vector<Flag> revoke_flags() {
+    return {{"--token", "N", "only the hold with this token", set_token},
+            {"--reason", "TEXT", "why; told to the holder and shown by status",
+             [](RawArguments& raw, Text v) { raw.arguments.reason = v; }},
+            {"--now", "", "free it at once, though the holder may still be running",
+             [](RawArguments& raw, Text) { raw.arguments.now = true; }},
+            per_host_flag};
+}
+
+std::vector<Flag> reap_flags() {
+    return {{"--held-longer", "T", "also revoke holds that are older than T", set_held_longer},
+            {"--retention", "T", "delete rows that have been idle for T (1h; at least 1m)",
+             [](RawArguments& raw, Text v) { raw.arguments.retention = parse_duration(v); }},
+            prefix_flag,
+            {"--dry-run", "", "say what would be done, and change nothing",
+             [](RawArguments& raw, Text) { raw.arguments.dry_run = true; }},
+            {"--every", "T", "go on until a signal comes, pausing T between passes",
+             [](RawArguments& raw, Text v) { raw.arguments.every = parse_positive_duration(v); }},
+            json_flag,
+            verbose_flag};
+}
+
+std::vector<Command> make_commands() {
+    return {
+        {"run", "NAME", "NAME [--] CMD [ARG]...", "Run a command under a lock",
+         "caslock run -n --hold-on-success 20h nightly -- ./report.sh", Action::run, run_flags()},
+        {"acquire", "NAME", "NAME", "Take a lock that outlives this process, and print its token",
+         "token=$(caslock acquire -w 5m --lease 30m deploy)", Action::acquire, acquire_flags()},
+        {"renew",
+         "NAME",
+         "NAME --token N",
+         "Give a lock from acquire a new lease",
+         "caslock renew deploy --token \"$token\" --lease 30m",
+         Action::renew,
+         {token_flag, lease_flag, per_host_flag}},
+        {"release",
+         "NAME",
+         "NAME --token N",
+         "Free a lock from acquire",
+         "caslock release deploy --token \"$token\"",
+         Action::release,
+         {token_flag, per_host_flag}},
+        {"list",
+         "",
+         "",
+         "Show the locks that are held or awaited",
+         "caslock list --prefix billing.",
+         Action::list,
+         {prefix_flag,
+          {"-a,--all", "", "also holds that have ended, by expiry or revocation",
+           [](RawArguments& raw, Text) { raw.arguments.all = true; }},
+          json_flag}},
+        {"status",
+         "NAME",
+         "NAME",
+         "Show the holders and waiters of one lock",
+         "caslock status nightly",
+         Action::status,
+         {json_flag, per_host_flag}},
+        {"revoke", "NAME", "NAME", "Tell a holder to stop, and free its lock when it has",
+         "caslock revoke nightly --reason 'stuck since Monday'", Action::revoke, revoke_flags()},
+        {"reap", "", "", "Free expired holds and delete idle rows",
+         "caslock reap --held-longer 6h --dry-run", Action::reap, reap_flags()},
+        {"check",
+         "",
+         "",
+         "Raise an alarm about old and expired holds, as a Nagios plugin",
+         "caslock check --warn-longer 1h --held-longer 6h",
+         Action::check,
+         {{"-c,--held-longer", "T", "critical (exit 2) if a hold is older than T", set_held_longer},
+          {"-w,--warn-longer", "T", "warning (exit 1) if a hold is older than T",
+           [](RawArguments& raw, Text v) { raw.arguments.warn_longer = parse_duration(v); }},
+          prefix_flag}},
+        {"metrics",
+         "",
+         "",
+         "Print gauges in the Prometheus text format",
+         "caslock metrics --max-names 20",
+         Action::metrics,
+         {prefix_flag,
+          {"--max-names", "N", "give the N oldest locks series of their own (100; at most 10000)",
+           [](RawArguments& raw, Text v) {
+               raw.arguments.max_names = parse_number<std::size_t>(v, 0, 10'000);
+           }}}},
+        {"init",
+         "",
+         "",
+         "Create the table and its view",
+         "caslock init --table billing_locks",
+         Action::init,
+         {}},
+        {"schema",
+         "DIALECT",
+         "DIALECT",
+         "Print the DDL for sqlite, postgresql or mysql",
+         "caslock schema postgresql",
+         Action::schema,
+         {}},
+    };
+}
+
+void finish_acquire(RawArguments& raw) {
+    AcquireOptions& options = raw.arguments.acquire;
+    if (raw.nonblock) options.wait = {};
+    if (raw.exclusive && options.mode == Mode::shared) {
+        throw_usage_error("--exclusive cannot go with --shared or --limit: drop one");
+    }
+    if (raw.break_min_age && !raw.break_after) {
+        throw_usage_error("--break-min-age needs --break-after N");
+    }
+    if (!raw.break_after) return;
+    if (options.wait == Duration{}) {
+        throw_usage_error("--break-after counts the attempts of a wait: give -w T in place of -n");
+    }
+    options.break_after = {*raw.break_after, raw.break_min_age.value_or(BreakAfter{}.min_age)};
+}
+
+void finish_run(RawArguments& raw, std::vector<std::string> command) {
+    Arguments& arguments = raw.arguments;
+    if (raw.shell_command) {
+        if (!command.empty()) {
+            throw_usage_error("-c takes the whole command as one argument: quote it");
+        }
+        const std::string shell = environment("SHELL");
+        command = {shell.empty() ? "/bin/sh" : shell, "-c", *raw.shell_command};
+    }
+    if (command.empty() && is_descriptor(arguments.names.front())) {
+        throw_usage_error(descriptor_message());
+    }
+    if (command.empty()) throw_usage_error("nothing to run: type caslock run NAME -- CMD [ARG]...");
+    arguments.command = std::move(command);
+
+    // The first renewal is due after a third of the lease, and must have time to come before TERM.
+    const Duration lease = arguments.acquire.lease;
+    arguments.grace = raw.grace.value_or(lease / 4);
+    if (arguments.grace > lease / 2) {
+        throw_usage_error(
+            fmt::format("--grace {} is more than half the lease: add --lease {} or longer",
+                        format_duration(arguments.grace), format_duration(2 * arguments.grace)));
+    }
+}
+
+void finish_names(RawArguments& raw) {
+    std::vector<std::string>& names = raw.arguments.names;
+    std::set<std::string> taken{names.begin(), names.end()};
+    for (std::string& name : raw.also) {
+        if (taken.insert(name).second) names.push_back(std::move(name));
+    }
+    if (names.size() > max_names) {
+        throw_usage_error(
+            fmt::format("--also: {} names are too many: give at most {}, NAME included",
+                        names.size(), max_names));
+    }
+    for (std::string& name : names) {
+        check_name(name);
+        if (!raw.per_host) continue;
+        utsname host{};
+        checked(uname(&host), "read the host's name");
+        name += std::string{"@"} + host.nodename;
+    }
+}
+
+}  // namespace
+
+std::vector<std::string_view> Flag::spellings() const {
+    std::vector<std::string_view> words;
+    for (std::string_view rest = names; !rest.empty();) {
+        words.push_back(rest.substr(0, rest.find(',')));
+        rest.remove_prefix(std::min(words.back().size() + 1, rest.size()));
+    }
+    return words;
+}
+
+bool Flag::is_spelled(std::string_view word) const {
+    const auto words = spellings();
+    return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+std::span<const Command> commands() {
+    static const std::vector<Command> all = make_commands();
+    return all;
+}
+
+std::vector<Flag> database_flags(const Command* command) {
+    // Where flock(1) has a --timeout, that meaning wins, or a ported script would wait for ever.
+    const bool waits = command != nullptr &&
+                       (command->action == Action::run || command->action == Action::acquire);
+    return {
+        {"--db", "URL", "sqlite:PATH, postgresql://... or mysql://... ($CASLOCK_URL)",
+         [](RawArguments& raw, Text v) { raw.arguments.database.url = v; }},
+        {"--db-file", "PATH", "read the URL from a file, which keeps its password out of ps",
+         [](RawArguments& raw, Text v) { raw.arguments.database.url_file = v; }},
+        {"--local", "", "use an SQLite file of this user's, on this host alone",
+         [](RawArguments& raw, Text) { raw.arguments.database.local = true; }},
+        {"--table", "[SCHEMA.]NAME", "the lock table ($CASLOCK_TABLE, or caslock_locks)",
+         set_table},
+        {waits ? "--db-timeout" : "--db-timeout,--timeout", "T",
+         "the longest wait for the database to answer (5s; at most 30s)",
+         [](RawArguments& raw, Text v) {
+             raw.arguments.database.timeout = parse_positive_duration(v);
+         }},
+    };
+}
+
+Arguments finish(const Command& command, RawArguments raw, std::vector<std::string> rest) {
+    if (command.action == Action::run) {
+        finish_run(raw, std::move(rest));
+    } else if (!rest.empty()) {
+        throw_usage_error(fmt::format("{} is one argument too many; for example: {}",
+                                      argument_in_quotes(rest.front()), command.example));
+    }
+    if ((command.action == Action::renew || command.action == Action::release) &&
+        !raw.arguments.token) {
+        throw_usage_error(
+            fmt::format("{} needs --token N, the number that acquire printed", command.name));
+    }
+    finish_acquire(raw);
+    if (command.operand == "NAME") finish_names(raw);
+    raw.arguments.action = command.action;
+    return std::move(raw.arguments);
+}
+
+}  // namespace caslock::cli
