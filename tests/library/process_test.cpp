@@ -38,7 +38,7 @@ TEST_P(Processes, APausedHolderWakesUpKnowingOfItsLoss) {
     // On SQLite a process that stops inside a write would keep everyone out of the file.
     sql().execute("BEGIN");
     edit_row("job", "note = note");
-    holder.signal(SIGSTOP);
+    holder.pause();
     sql().execute("COMMIT");
 
     const auto next = Pending{client(), "job"}.lock();

@@ -121,7 +121,7 @@ TEST_P(Queue, AWaiterThatMissedItsTurnJoinsAgain) {
     // On SQLite a process that stops inside a write would keep everyone out of the file.
     sql().execute("BEGIN");
     edit_row("job", "note = note");
-    sleeper.signal(SIGSTOP);
+    sleeper.pause();
     sql().execute("COMMIT");
 
     holder.release();

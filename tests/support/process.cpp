@@ -146,6 +146,13 @@ void Process::signal(int number) const {
     if (pid_ != 0) ::kill(pid_, number);
 }
 
+void Process::pause() const {
+    signal(SIGSTOP);
+    siginfo_t info{};
+    checked(::waitid(P_PID, static_cast<id_t>(pid_), &info, WSTOPPED | WEXITED | WNOWAIT),
+            "waitid");
+}
+
 void Process::signal_group(int number) const {
     if (pid_ != 0) ::kill(-pid_, number);
 }

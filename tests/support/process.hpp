@@ -47,6 +47,8 @@ public:
     [[nodiscard]] pid_t pid() const { return pid_; }
     void signal(int number) const;
     void signal_group(int number) const;
+    /// Sends SIGSTOP, and waits until every thread has stopped.
+    void pause() const;
 
     /// The exit code, or 128 + the signal; nothing while it runs.
     [[nodiscard]] std::optional<int> status() const;
