@@ -1,2 +1,3 @@
 caslock_test(examples_test SOURCES examples_test.cpp LIBRARIES caslock
-  DEPENDS nightly_job order_pool leader_election fenced_write schema_migration get_lock_port)
+  DEPENDS asio_coroutines fenced_write get_lock_port leader_election nightly_job order_pool
+    schema_migration)

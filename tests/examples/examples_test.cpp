@@ -73,6 +73,24 @@ TEST_P(Examples, LeadershipPassesOnLossAndOnDeath) {
         eventually([&] { return first.out().find("leading", stepped_down) != std::string::npos; }));
 }
 
+TEST_P(Examples, AFollowerLearnsWhereEachLeaderIs) {
+    const Process first{example("leader_election", {"host1:8080"})};
+    ASSERT_TRUE(first.prints("leading")) << first.err();
+    const Process second{example("leader_election", {"host2:8080"})};
+    EXPECT_TRUE(second.prints("the leader is at host1:8080")) << second.err();
+    ASSERT_TRUE(eventually([&] { return !admin.status("scheduler.leader").waiters.empty(); }));
+    admin.revoke("scheduler.leader");
+    EXPECT_TRUE(first.prints("the leader is at host2:8080")) << first.err();
+}
+
+TEST_P(Examples, AsioCoroutinesTakeTurnsOnOneThreadAndTimeOut) {
+    const auto maintenance = client.acquire("maintenance");
+    const auto outcome = run(example("asio_coroutines"));
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(outcome.out, "the balance is 100\nmaintenance is busy\n");
+    EXPECT_TRUE(admin.status("maintenance").waiters.empty());
+}
+
 TEST_P(Examples, FencedWriteOfAStaleHolderIsRolledBack) {
     admin.init();
     sql().execute("CREATE TABLE accounts (id INTEGER PRIMARY KEY, balance INTEGER)");
