@@ -34,7 +34,7 @@ foreach(release IN LISTS releases)
   endif()
 endforeach()
 
-set(cases fleet_test.cpp output_test.cpp table_test.cpp)
+set(cases crowd_test.cpp fleet_test.cpp output_test.cpp table_test.cpp)
 if(BUILD_SHARED_LIBS)
   list(APPEND cases examples_test.cpp)
   compatibility_step(planted_changes NEEDS releases
@@ -47,4 +47,5 @@ if(BUILD_SHARED_LIBS)
 endif()
 
 caslock_test(compatibility_test SOURCES fixture.cpp ${cases}
-  LIBRARIES nlohmann_json::nlohmann_json DEPENDS caslock_cli FIXTURES releases rebuilt_examples)
+  LIBRARIES caslock nlohmann_json::nlohmann_json DEPENDS caslock_cli caslock_sql
+  FIXTURES releases rebuilt_examples)

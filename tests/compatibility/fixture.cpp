@@ -8,7 +8,7 @@
 namespace caslock::test {
 
 Host::Host(const std::string& release, const Database& database)
-    : program_{built_path((release == "today" ? "" : "releases/" + release + "/") + "bin/caslock")},
+    : folder_{built_path(release == "today" ? "" : "releases/" + release + "/")},
       options_{.env = {{"CASLOCK_URL", database.url()},
                        {"CASLOCK_TABLE", database.table()},
                        {"CASLOCK_ANCESTORS", std::nullopt},
@@ -49,6 +49,14 @@ Process Host::hold(const std::string& name, Command flags) const {
     Process process = start(flags);
     if (!process.prints("started\n")) throw std::runtime_error{"no hold: " + process.err()};
     return process;
+}
+
+Process Host::session_holding(const std::string& name) const {
+    Process shell{{"sqlite3", "-init", "/dev/null", "-cmd", ".load " + folder_ + "lib/caslock_sql"},
+                  options_};
+    shell.write(fmt::format("SELECT 'holds ' || GET_LOCK('{}');\n", name));
+    if (!shell.prints("holds 1")) throw std::runtime_error{"no hold: " + shell.err()};
+    return shell;
 }
 
 Process Host::queue_for(const std::string& name, const std::string& script, Command flags) const {

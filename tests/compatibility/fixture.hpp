@@ -29,11 +29,15 @@ public:
     /// `run -c SCRIPT`, once it is in the queue.
     [[nodiscard]] Process queue_for(const std::string& name, const std::string& script,
                                     Command flags = {}) const;
+    /// An SQL session in the sqlite3 shell, once it holds the lock. It reads more SQL from its
+    /// input.
+    [[nodiscard]] Process session_holding(const std::string& name) const;
     /// Leaves a hold that expired unreleased.
     void abandon(const std::string& name) const;
 
 private:
-    std::string program_;
+    std::string folder_;
+    std::string program_ = folder_ + "bin/caslock";
     ProcessOptions options_;
 };
 

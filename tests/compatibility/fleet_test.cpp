@@ -76,6 +76,16 @@ TEST_P(MixedFleet, SharesHoldsUpToTheLimitAndKeepsAWriterOut) {
     EXPECT_EQ(writer.out(), "wrote\n");
 }
 
+TEST_P(MixedFleet, FindsADeadlockThroughTheOthersSession) {
+    const Process one = first_.session_holding("a");
+    const Process two = second_.session_holding("b");
+    one.write("SELECT 'got b ' || GET_LOCK('b');\n");
+    ASSERT_TRUE(eventually([&] { return first_.status("b").at("waiters").size() == 1; }));
+    two.write("SELECT GET_LOCK('a');\nSELECT RELEASE_LOCK('b');\n");
+    EXPECT_TRUE(two.prints("deadlock")) << two.err();
+    EXPECT_TRUE(one.prints("got b 1")) << one.err();
+}
+
 TEST_P(MixedFleet, ARevocationStopsTheOthersJob) {
     const Process holder = first_.hold("a", {"--lease", "9s"});
     const Process next = second_.queue_for("a", "true");
