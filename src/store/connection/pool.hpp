@@ -4,11 +4,11 @@
 
 namespace caslock::store {
 
-/// Connections, opened as needed. Ordinary callers are served in order, and leave one place free
+struct PoolState;
+
+/// Connections, opened as needed. Ordinary callers are served in order, and leave one slot free
 /// for renewals.
 class Pool {
-    struct Shared;
-
 public:
     Pool(std::shared_ptr<const Database> database, std::size_t size);
     Pool(const Pool&) = delete;
@@ -22,14 +22,15 @@ public:
 
         Connection& operator*() const { return *connection_; }
         Connection* operator->() const { return connection_.get(); }
-        /// Says that a new connection has been set up, and so may be lent again.
+        /// Says that a new connection has been set up, and so may be used again.
         void keep() { keep_ = true; }
 
     private:
         friend class Pool;
-        PooledConnection(Shared& pool, Priority priority, std::unique_ptr<Connection> connection);
+        PooledConnection(PoolState& pool, Priority priority,
+                         std::unique_ptr<Connection> connection);
 
-        Shared& pool_;
+        PoolState& pool_;
         Priority priority_;
         std::unique_ptr<Connection> connection_;
         bool keep_;
@@ -43,8 +44,7 @@ public:
     void close();
 
 private:
-    class ForkGuard;
-    std::shared_ptr<Shared> shared_;
+    std::shared_ptr<PoolState> state_;
 };
 
 }  // namespace caslock::store

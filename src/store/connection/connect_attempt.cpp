@@ -1,0 +1,55 @@
+#include "store/connection/connect_attempt.hpp"
+
+#include "base/thread.hpp"
+
+namespace caslock::store {
+
+namespace {
+
+// An attempt that takes longer may hang, and must not keep others from trying.
+constexpr Duration attempt_overdue_after = std::chrono::seconds{2};
+
+void run_attempt(PoolState& pool, ConnectAttempt& attempt, Instant overdue) {
+    Connections made;
+    ConnectAttempt result{.over = true};
+    try {
+        made.push_back(pool.database->connect());
+    } catch (const Failure& error) {
+        result = {true, error.fault, error.what()};
+    } catch (const std::exception& error) {
+        result = {true, Fault::unavailable, message_of(error)};
+    }
+    std::unique_lock lock{pool.mutex};
+    if (made.empty() || pool.closed || pool.idle.size() + pool.in_use >= pool.size) {
+        lock.unlock();
+        close_all(std::move(made));
+        lock.lock();
+    } else {
+        pool.idle.push_back(std::move(made.front()));
+    }
+    attempt = std::move(result);
+    pool.attempts.erase(pool.attempts.find(overdue));
+    pool.changed.notify_all();
+}
+
+}  // namespace
+
+bool ConnectAttempt::may_start(const PoolState& pool) {
+    const auto on_time =
+        std::distance(pool.attempts.upper_bound(detail::now()), pool.attempts.end());
+    return pool.in_use + static_cast<std::size_t>(on_time) < pool.size &&
+           pool.attempts.size() < 2 * pool.size;
+}
+
+std::shared_ptr<const ConnectAttempt> ConnectAttempt::start(const std::shared_ptr<PoolState>& pool,
+                                                            Instant deadline) {
+    auto attempt = std::make_shared<ConnectAttempt>();
+    const auto overdue = std::min(deadline, detail::now() + attempt_overdue_after);
+    detail::start_thread([pool, attempt, overdue] {
+        run_attempt(*pool, *attempt, overdue);
+    }).detach();
+    pool->attempts.insert(overdue);
+    return attempt;
+}
+
+}  // namespace caslock::store
