@@ -23,16 +23,13 @@ std::size_t first_number(const Result& result) {
 }  // namespace
 
 SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted table,
-                   const ClientOptions& options, const Hooks& hooks)
+                   const ClientOptions& options, const Hooks& hooks, Duration idle_timeout)
     : database_{std::move(database)},
-      executor_{database_, std::move(table), options.connections, hooks},
+      executor_{database_, std::move(table), {options.connections, idle_timeout}, hooks},
       // Few lanes make large batches, and leave connections for the general path.
       batcher_{database_->embedded() ? 1 : options.connections / 2,
-               std::bind_front(run_fast_path, std::ref(executor_))} {
-    if (options.listen && database_->notifies()) {
-        listener_.emplace(database_, executor_.watchdog(), hooks, options.timeout);
-    }
-}
+               std::bind_front(run_fast_path, std::ref(executor_))},
+      may_listen_{options.listen && database_->notifies()} {}
 
 std::vector<Outcome> SqlStore::apply(Fast what, std::span<const Step> steps, Call call) {
     if (steps.size() > 1 || call.priority == Priority::renewal) {
@@ -206,11 +203,6 @@ Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
         throw executor_.to_error({dialect.classify(error), message_of(error)});
     }
     return seen;
-}
-
-void SqlStore::close() {
-    listener_.reset();
-    executor_.close();
 }
 
 }  // namespace caslock::store

@@ -2,7 +2,6 @@
 
 #include "store/batcher.hpp"
 #include "store/connection/executor.hpp"
-#include "store/connection/listener.hpp"
 
 namespace caslock::store {
 
@@ -10,7 +9,8 @@ namespace caslock::store {
 class SqlStore final : public Store {
 public:
     SqlStore(std::shared_ptr<const Database> database, Schema::Wanted table,
-             const ClientOptions& options, const Hooks& hooks);
+             const ClientOptions& options, const Hooks& hooks,
+             Duration idle_timeout = default_idle_timeout);
 
     std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) override;
     using Store::read;
@@ -36,12 +36,12 @@ public:
     void init(Call call) override;
     Location locate(Call call) override;
     Snapshot fence(soci::session& sql, std::string_view name) override;
-    bool listen() override { return listener_ && listener_->want(); }
+    bool listen() override { return may_listen_ && executor_.listen(); }
     [[nodiscard]] bool reached() const override { return executor_.reached(); }
     [[nodiscard]] bool single_writer() const override { return database_->embedded(); }
     [[nodiscard]] std::string describe() const override { return database_->describe(); }
     void disconnect() override { executor_.disconnect(); }
-    void close() override;
+    void close() override { executor_.close(); }
 
 private:
     std::vector<Snapshot> select(Op op, Parameters parameters, Access access, Call call);
@@ -49,7 +49,7 @@ private:
     const std::shared_ptr<const Database> database_;
     Executor executor_;
     Batcher batcher_;
-    std::optional<Listener> listener_;
+    const bool may_listen_;
 };
 
 }  // namespace caslock::store

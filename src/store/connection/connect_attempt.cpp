@@ -25,7 +25,7 @@ void run_attempt(PoolState& pool, ConnectAttempt& attempt, Instant overdue) {
         close_all(std::move(made));
         lock.lock();
     } else {
-        pool.idle.push_back(std::move(made.front()));
+        pool.put_idle(std::move(made.front()));
     }
     attempt = std::move(result);
     pool.attempts.erase(pool.attempts.find(overdue));

@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <utility>
+
 namespace caslock::store {
 
 using namespace std::chrono_literals;
@@ -113,7 +115,7 @@ void Connection::abort() {
     if (socket_ >= 0) shutdown(socket_, interrupted_ ? SHUT_RD : SHUT_RDWR);
 }
 
-void Connection::close() noexcept {
+void Connection::close(Instant deadline) noexcept {
     if (broken_) abort();
     cancel_ = {};
     const auto end_session = [this] {
@@ -123,13 +125,18 @@ void Connection::close() noexcept {
     };
     try {
         if (started()) {
-            guarded(detail::now() + close_timeout, nullptr, end_session);
+            guarded(deadline, nullptr, end_session);
         } else {
             enter(end_session, detail::now(), nullptr);
         }
     } catch (const std::exception&) {
         abort();
     }
+}
+
+void close_all(Connections connections) {
+    const auto deadline = detail::now() + close_timeout;
+    for (auto& connection : connections) std::exchange(connection, nullptr)->close(deadline);
 }
 
 }  // namespace caslock::store

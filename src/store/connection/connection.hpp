@@ -56,6 +56,8 @@ public:
     /// For the Executor: its count of changes to that table, when this connection last saw it
     /// whole.
     std::optional<std::size_t> table_checked;
+    /// For the Pool.
+    Instant idle_since;
 
     Result run(Query query, const Parameters& parameters, Instant deadline);
     /// For DDL and settings.
@@ -70,12 +72,13 @@ public:
     [[nodiscard]] virtual bool stale();
     /// Makes close() return at once.
     void abort();
-    /// Ends the session in an orderly way, within a short time.
-    void close() noexcept;
+    /// Ends the session, in an orderly way if that is done by the deadline.
+    void close(Instant deadline) noexcept;
 
-    /// Returns false if this connection cannot receive notifications.
-    virtual bool listen(std::string_view /*tag*/, Instant /*deadline*/) { return false; }
-    /// The ids that have arrived. Call it when socket() is readable.
+    /// Whether it can receive notifications. The next two calls need that.
+    [[nodiscard]] virtual bool can_listen() const { return false; }
+    virtual void set_listening(bool /*on*/, std::string_view /*tag*/, Instant /*deadline*/) {}
+    /// The ids that have arrived, without blocking. It aborts a connection that was closed.
     virtual std::vector<std::string> notifications() { return {}; }
     [[nodiscard]] int socket() const { return socket_; }
 
@@ -129,6 +132,11 @@ private:
     soci::session session_;
     std::map<Query, Cached> statements_;  // After the session, so that they end before it.
 };
+
+using Connections = std::vector<std::unique_ptr<Connection>>;
+
+/// Returns within a short time, however many there are.
+void close_all(Connections connections);
 
 /// What a URL names. Thread-safe.
 class Database {

@@ -13,12 +13,12 @@ using namespace std::chrono_literals;
 constexpr Duration unready_timeout = 1s;
 constexpr Backoff statement_backoff{1ms, 50ms};
 
-Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted table,
-                   std::size_t connections, Hooks hooks)
+Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted table, PoolOptions pool,
+                   Hooks hooks)
     : database_{std::move(database)},
       hooks_{std::move(hooks)},
       schema_{std::move(table), clock_},
-      pool_{database_, connections} {}
+      pool_{database_, pool, hooks_} {}
 
 Result Executor::run(Query query, Parameters parameters, Access access, Call call) {
     if (is_write(query.op)) parameters.push_back({"deadline", 0});
@@ -72,6 +72,8 @@ std::optional<Result> Executor::try_run(Query query, Parameters& parameters, Acc
         const bool has_table = prepare(*connection, access, call.deadline);
         connection.keep();
         if (!has_table) return Result{.table_missing = true};
+        connection.update_listening(call.deadline);
+        if (connection->broken()) return std::nullopt;
 
         auto result = send(*connection, query, parameters, call.deadline);
         if (result.now) clock_.record(*result.now);

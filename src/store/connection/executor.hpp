@@ -11,8 +11,8 @@ namespace caslock::store {
 /// goes wrong into an Error. Thread-safe.
 class Executor {
 public:
-    Executor(std::shared_ptr<const Database> database, Schema::Wanted table,
-             std::size_t connections, Hooks hooks);
+    Executor(std::shared_ptr<const Database> database, Schema::Wanted table, PoolOptions pool,
+             Hooks hooks);
 
     /// A write that loses to another transaction counts as no row written, and a read is tried
     /// again. A write also gets the parameter :deadline, by the database's clock.
@@ -24,8 +24,8 @@ public:
     [[nodiscard]] Time now() const { return clock_.earliest_at(detail::now()); }
     /// Whether the database has ever answered.
     [[nodiscard]] bool reached() const { return reached_; }
-    [[nodiscard]] Watchdog& watchdog() { return *watchdog_; }
 
+    bool listen() { return pool_.listen(); }
     void disconnect() { pool_.close_idle(); }
     /// No other call may be under way.
     void close();

@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 
-#include <utility>
-
 namespace caslock::store {
 
 ForkGuard& ForkGuard::instance() {
@@ -34,7 +32,7 @@ void ForkGuard::pause() {
         std::unique_lock lock{pool->mutex};
         pool->paused = true;
         pool->changed.wait(lock, [&] { return pool->slots_taken == 0; });
-        close_all(std::exchange(pool->idle, {}));
+        close_all(pool->take_all_idle());
     }
 }
 

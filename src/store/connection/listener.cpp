@@ -3,92 +3,76 @@
 #include "base/thread.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
-#include <array>
+#include <utility>
 
 namespace caslock::store {
 
-using namespace std::chrono_literals;
-
 namespace {
 
-constexpr Duration linger = 5s;
-constexpr Duration pause_after_failure = 2s;
+constexpr Duration listen_linger = std::chrono::seconds{5};
+// Each failure costs a connection, and a server may never take LISTEN.
+constexpr Duration listen_retry_pause = std::chrono::seconds{10};
 
 }  // namespace
 
-Listener::Listener(std::shared_ptr<const Database> database, Watchdog& watchdog, Hooks hooks,
-                   Duration timeout)
-    : pool_{std::move(database), 1},
-      watchdog_{watchdog},
-      hooks_{std::move(hooks)},
-      timeout_{timeout} {}
-
-Listener::~Listener() {
-    {
-        const std::scoped_lock lock{mutex_};
-        stopping_ = true;
-    }
-    changed_.notify_one();
-    pool_.close();
-    if (stop_event_ >= 0) eventfd_write(stop_event_, 1);
-    if (thread_.joinable()) thread_.join();
-    if (stop_event_ >= 0) close(stop_event_);
-}
-
 bool Listener::want() {
-    const std::scoped_lock lock{mutex_};
-    wanted_until_ = detail::now() + linger;
-    if (!thread_.joinable()) {
-        if (stop_event_ < 0) stop_event_ = eventfd(0, EFD_CLOEXEC);
-        detail::ignoring_errors([&] { thread_ = detail::start_thread([this] { run(); }); });
-    }
-    changed_.notify_one();
-    return live_;
+    wanted_until_ = detail::now() + listen_linger;
+    return confirmed_;
 }
 
-bool Listener::wanted() {
-    const std::scoped_lock lock{mutex_};
-    live_ = !stopping_ && detail::now() < wanted_until_;
-    return live_;
-}
-
-void Listener::run() {
-    std::unique_lock lock{mutex_};
-    while (true) {
-        changed_.wait(lock, [&] { return stopping_ || detail::now() < wanted_until_; });
-        if (stopping_) return;
-        lock.unlock();
-        Duration pause{};
-        try {
-            if (!receive()) return;
-        } catch (const std::exception& error) {
-            hooks_.log(LogLevel::debug, fmt::format("not listening for now: {}", error.what()));
-            pause = pause_after_failure;
-        }
-        lock.lock();
-        live_ = false;
-        hooks_.wake({});
-        detail::wait_until(changed_, lock, detail::now() + pause, [&] { return stopping_; });
+void Listener::stop(const Connections& closing) {
+    wanted_until_ = {};
+    for (const auto& connection : closing) {
+        if (!uses(*connection)) continue;
+        connection_ = nullptr;
+        confirmed_ = false;
     }
 }
 
-// Returns false if this database will never notify.
-bool Listener::receive() {
-    const auto deadline = detail::now() + timeout_;
-    const auto connection = pool_.borrow({deadline, Priority::renewal});
-    connection->start(watchdog_, deadline);
-    if (!connection->listen(hooks_.tag, deadline)) return false;
+bool Listener::needs_update(const Connection& connection) const {
+    const auto now = detail::now();
+    if (now >= wanted_until_) return uses(connection);
+    return connection_ == nullptr && now >= retry_at_;
+}
 
-    std::array<pollfd, 2> sources{{{connection->socket(), POLLIN, 0}, {stop_event_, POLLIN, 0}}};
-    while (wanted()) {
-        for (const auto& id : connection->notifications()) hooks_.wake(id);
-        poll(sources.data(), sources.size(), 1000);
+void Listener::update(Connection& connection, Instant deadline,
+                      std::unique_lock<std::mutex>& lock) {
+    if (!needs_update(connection)) return;
+    const bool starting = !uses(connection);
+    if (starting) {
+        connection_ = &connection;
+    } else {
+        forget(connection);
     }
-    return true;
+    lock.unlock();
+    try {
+        connection.set_listening(starting, hooks_.tag, deadline);
+    } catch (const Failure& failure) {
+        connection.abort();
+        hooks_.log(LogLevel::debug, fmt::format("not listening for now: {}", failure.what()));
+    }
+    lock.lock();
+    if (!starting) return;
+    confirmed_ = !connection.broken();
+    if (!confirmed_) retry_at_ = detail::now() + listen_retry_pause;
+}
+
+void Listener::collect(Connection& connection) {
+    if (!uses(connection) || connection.broken()) return;
+    std::ranges::move(connection.notifications(), std::back_inserter(to_wake_));
+}
+
+void Listener::forget(const Connection& connection) {
+    if (!uses(connection)) return;
+    connection_ = nullptr;
+    if (std::exchange(confirmed_, false)) to_wake_.emplace_back();
+}
+
+void Listener::unlock_and_deliver(std::unique_lock<std::mutex>& lock) {
+    const auto ids = std::exchange(to_wake_, {});
+    lock.unlock();
+    for (const auto& id : ids) detail::ignoring_errors([&] { hooks_.wake(id); });
 }
 
 }  // namespace caslock::store

@@ -54,15 +54,14 @@ std::unique_ptr<Connection> await_connection(const std::shared_ptr<PoolState>& s
             attempt = ConnectAttempt::start(state, deadline);
         detail::doze(pool.changed, lock, deadline);
     }
-    auto connection = std::move(pool.idle.back());
-    pool.idle.pop_back();
-    return connection;
+    return pool.take_best_idle();
 }
 
 }  // namespace
 
-Pool::Pool(std::shared_ptr<const Database> database, std::size_t size)
-    : state_{std::make_shared<PoolState>(std::move(database), size)} {
+Pool::Pool(std::shared_ptr<const Database> database, PoolOptions options, Hooks hooks)
+    : state_{std::make_shared<PoolState>(std::move(database), options.size, std::move(hooks))},
+      monitor_{*state_, options.idle_timeout} {
     if (state_->database->embedded()) ForkGuard::instance().add(*state_);
 }
 
@@ -80,6 +79,7 @@ Pool::PooledConnection Pool::borrow(Call call) {
     take_slot(pool, call.priority);
     try {
         auto connection = await_connection(state_, lock, call.deadline);
+        if (!connection->started() && !pool.database->embedded()) monitor_.start();
         ++pool.in_use;
         return {pool, call.priority, std::move(connection)};
     } catch (...) {
@@ -88,10 +88,20 @@ Pool::PooledConnection Pool::borrow(Call call) {
     }
 }
 
-void Pool::close_idle() {
-    // Under the mutex, so that a fork waits for it.
+bool Pool::listen() {
     const std::scoped_lock lock{state_->mutex};
-    close_all(std::exchange(state_->idle, {}));
+    // Without the thread, nobody would read them while the connection is idle.
+    return monitor_.start() && state_->listener.want();
+}
+
+void Pool::close_idle() {
+    auto& pool = *state_;
+    std::unique_lock lock{pool.mutex};
+    auto closing = pool.take_all_idle();
+    pool.listener.stop(closing);
+    // A fork must wait until a file is closed, but no caller should wait for a server.
+    if (!pool.database->embedded()) lock.unlock();
+    close_all(std::move(closing));
 }
 
 void Pool::close() {
@@ -99,8 +109,10 @@ void Pool::close() {
     std::unique_lock lock{pool.mutex};
     if (std::exchange(pool.closed, true)) return;
     pool.notify();
-    // Under the mutex, so that a fork waits for it.
-    close_all(std::exchange(pool.idle, {}));
+    lock.unlock();
+    close_idle();
+    monitor_.join();
+    lock.lock();
     // The program may be about to unload the drivers.
     detail::wait_until(pool.changed, lock, detail::now() + attempts_close_timeout,
                        [&] { return pool.attempts.empty(); });
@@ -111,23 +123,33 @@ Pool::PooledConnection::PooledConnection(PoolState& pool, Priority priority,
     : pool_{pool},
       priority_{priority},
       connection_{std::move(connection)},
-      keep_{connection_->started()} {}
+      keep_{connection_->started()},
+      may_update_listening_{pool.listener.needs_update(*connection_)} {}
+
+void Pool::PooledConnection::update_listening(Instant deadline) {
+    if (!may_update_listening_ || !connection_->can_listen()) return;
+    std::unique_lock lock{pool_.mutex};
+    pool_.listener.update(*connection_, deadline, lock);
+}
 
 Pool::PooledConnection::~PooledConnection() {
     std::unique_lock lock{pool_.mutex};
+    pool_.listener.collect(*connection_);
     if (keep_ && !connection_->broken() && !pool_.closed) {
-        pool_.idle.push_back(std::move(connection_));
+        pool_.put_idle(std::move(connection_));
     } else {
         // What broke this one has most likely broken the idle ones, and each would cost a timeout.
-        auto closing = connection_->broken() ? std::exchange(pool_.idle, {}) : Connections{};
+        auto closing = connection_->broken() ? pool_.take_all_idle() : Connections{};
         for (const auto& connection : closing) connection->abort();
         closing.push_back(std::move(connection_));
+        for (const auto& connection : closing) pool_.listener.forget(*connection);
         lock.unlock();
         close_all(std::move(closing));
         lock.lock();
     }
     --pool_.in_use;
     free_slot(pool_, priority_);
+    pool_.listener.unlock_and_deliver(lock);
 }
 
 }  // namespace caslock::store

@@ -1,16 +1,22 @@
 #pragma once
 
-#include "store/connection/connection.hpp"
+#include "store/connection/idle_monitor.hpp"
 
 namespace caslock::store {
 
-struct PoolState;
+inline constexpr Duration default_idle_timeout = std::chrono::seconds{60};
+
+struct PoolOptions {
+    std::size_t size;
+    /// A connection to a server is closed once it has been unused for this long.
+    Duration idle_timeout;
+};
 
 /// Connections, opened as needed. Ordinary callers are served in order, and leave one slot free
 /// for renewals.
 class Pool {
 public:
-    Pool(std::shared_ptr<const Database> database, std::size_t size);
+    Pool(std::shared_ptr<const Database> database, PoolOptions options, Hooks hooks);
     Pool(const Pool&) = delete;
     ~Pool();
 
@@ -24,6 +30,9 @@ public:
         Connection* operator->() const { return connection_.get(); }
         /// Says that a new connection has been set up, and so may be used again.
         void keep() { keep_ = true; }
+        /// Sends LISTEN or UNLISTEN if it is this connection's to send. If that fails, the
+        /// connection is broken.
+        void update_listening(Instant deadline);
 
     private:
         friend class Pool;
@@ -34,10 +43,14 @@ public:
         Priority priority_;
         std::unique_ptr<Connection> connection_;
         bool keep_;
+        bool may_update_listening_;
     };
 
     /// Throws Failure by the deadline. The connection may be one that is not yet started.
     PooledConnection borrow(Call call);
+
+    /// See Store::listen().
+    bool listen();
 
     void close_idle();
     /// Closes the idle connections, and makes every borrow fail from now on.
@@ -45,6 +58,7 @@ public:
 
 private:
     std::shared_ptr<PoolState> state_;
+    IdleMonitor monitor_;
 };
 
 }  // namespace caslock::store

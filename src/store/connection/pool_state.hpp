@@ -1,29 +1,29 @@
 #pragma once
 
-#include "store/connection/connection.hpp"
+#include "store/connection/listener.hpp"
+#include "store/connection/poller.hpp"
 #include "store/connection/wait_queue.hpp"
 
 #include <set>
 
 namespace caslock::store {
 
-using Connections = std::vector<std::unique_ptr<Connection>>;
-
-inline void close_all(Connections&& connections) {
-    for (const auto& connection : connections) connection->close();
-    connections.clear();
-}
-
 /// What the parts of a Pool share. Threads that are still connecting may keep it after the pool has
 /// ended. `mutex` guards all that is not const.
 struct PoolState {
-    PoolState(std::shared_ptr<const Database> target, std::size_t slots)
-        : database{std::move(target)}, size{slots} {}
+    PoolState(std::shared_ptr<const Database> target, std::size_t slots, Hooks hooks)
+        : database{std::move(target)}, size{slots}, listener{std::move(hooks)} {}
 
     void notify() {
         changed.notify_all();
         slot_queue.notify();
     }
+
+    void put_idle(std::unique_ptr<Connection> connection);
+    std::unique_ptr<Connection> take_idle(std::size_t index);
+    /// The one that listens, or else the one used last, so that the others can expire.
+    std::unique_ptr<Connection> take_best_idle();
+    Connections take_all_idle();
 
     const std::shared_ptr<const Database> database;
     const std::size_t size;
@@ -39,6 +39,10 @@ struct PoolState {
     std::size_t in_use = 0;
     /// When each connect attempt that is under way is overdue.
     std::multiset<Instant> attempts;
+
+    Listener listener;
+    /// Has the socket of the listening connection while that is idle.
+    Poller poller;
 
     bool paused = false;
     bool closed = false;

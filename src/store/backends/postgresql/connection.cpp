@@ -51,17 +51,15 @@ public:
         execute("COMMIT", deadline);
     }
 
-    bool listen(std::string_view tag, Instant deadline) override {
-        if (direct_) execute(fmt::format("LISTEN \"caslock_{}\"", tag), deadline);
-        return direct_;
+    [[nodiscard]] bool can_listen() const override { return direct_; }
+
+    void set_listening(bool on, std::string_view tag, Instant deadline) override {
+        execute(fmt::format("{} \"caslock_{}\"", on ? "LISTEN" : "UNLISTEN", tag), deadline);
     }
 
     std::vector<std::string> notifications() override {
         auto* handle = libpq_handle(session());
-        if (PQconsumeInput(handle) == 0) {
-            abort();
-            throw Failure{Fault::unavailable, "the connection was closed"};
-        }
+        if (PQconsumeInput(handle) == 0) abort();
         std::vector<std::string> ids;
         while (auto* notification = PQnotifies(handle)) {
             ids.emplace_back(notification->extra);
