@@ -1,5 +1,6 @@
 #include "store/connection/connect_attempt.hpp"
 
+#include "base/random.hpp"
 #include "base/thread.hpp"
 
 namespace caslock::store {
@@ -8,6 +9,7 @@ namespace {
 
 // An attempt that takes longer may hang, and must not keep others from trying.
 constexpr Duration attempt_overdue_after = std::chrono::seconds{2};
+constexpr Duration pause_before_growing = std::chrono::seconds{1};
 
 void run_attempt(PoolState& pool, ConnectAttempt& attempt, Instant overdue) {
     Connections made;
@@ -27,6 +29,9 @@ void run_attempt(PoolState& pool, ConnectAttempt& attempt, Instant overdue) {
     } else {
         pool.put_idle(std::move(made.front()));
     }
+    if (result.fault == Fault::too_many_clients) {
+        pool.grow_after = detail::now() + detail::jitter(pause_before_growing);
+    }
     attempt = std::move(result);
     pool.attempts.erase(pool.attempts.find(overdue));
     pool.changed.notify_all();
@@ -35,9 +40,10 @@ void run_attempt(PoolState& pool, ConnectAttempt& attempt, Instant overdue) {
 }  // namespace
 
 bool ConnectAttempt::may_start(const PoolState& pool) {
+    if (pool.has_connection() && detail::now() < pool.grow_after) return false;
     const auto on_time =
         std::distance(pool.attempts.upper_bound(detail::now()), pool.attempts.end());
-    return pool.in_use + static_cast<std::size_t>(on_time) < pool.size &&
+    return pool.in_use + pool.idle.size() + static_cast<std::size_t>(on_time) < pool.size &&
            pool.attempts.size() < 2 * pool.size;
 }
 

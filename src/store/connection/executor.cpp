@@ -12,6 +12,50 @@ using namespace std::chrono_literals;
 // How long Fault::unready is retried before it counts as a refusal.
 constexpr Duration unready_timeout = 1s;
 constexpr Backoff statement_backoff{1ms, 50ms};
+constexpr Backoff too_many_clients_backoff{20ms, 1s};
+
+namespace {
+
+// Decides whether the failures of one call are worth another try, and when.
+class RetryPolicy {
+public:
+    explicit RetryPolicy(Instant deadline) : deadline_{deadline} {}
+
+    std::optional<Duration> pause_after(const Failure& failure) {
+        const auto now = detail::now();
+        if (failure.fault == Fault::too_many_clients) {
+            last_refusal_ = failure;
+            // The last try needs time to connect and to run its statement.
+            const auto half_left = (deadline_ - now) / 2;
+            if (half_left < too_many_clients_backoff.initial) return std::nullopt;
+            return std::min(connect_pauses_.next(), half_left);
+        }
+        if (failure.fault == Fault::unready) unready_since_ = std::min(unready_since_, now);
+        // A table that was dropped or moved is looked for again.
+        const bool passing =
+            failure.fault == Fault::contended ||
+            (failure.fault == Fault::unready && now - unready_since_ < unready_timeout) ||
+            (failure.fault == Fault::missing && !std::exchange(was_missing_, true));
+        if (!passing || now >= deadline_) return std::nullopt;
+        return statement_pauses_.next();
+    }
+
+    // A last try that ran out of time says less than the refusals before it.
+    [[nodiscard]] Failure cause_of(const Failure& failure) const {
+        const bool timed_out = dynamic_cast<const NoConnection*>(&failure) != nullptr;
+        return timed_out ? last_refusal_.value_or(failure) : failure;
+    }
+
+private:
+    Instant deadline_;
+    detail::Pauses statement_pauses_{statement_backoff};
+    detail::Pauses connect_pauses_{too_many_clients_backoff};
+    Instant unready_since_ = detail::never;
+    bool was_missing_ = false;
+    std::optional<Failure> last_refusal_;
+};
+
+}  // namespace
 
 Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted table, PoolOptions pool,
                    Hooks hooks)
@@ -22,9 +66,7 @@ Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted tabl
 
 Result Executor::run(Query query, Parameters parameters, Access access, Call call) {
     if (is_write(query.op)) parameters.push_back({"deadline", 0});
-    detail::Pauses pauses{statement_backoff};
-    auto unready_since = detail::never;
-    for (bool was_missing = false;;) {
+    for (RetryPolicy retries{call.deadline};;) {
         try {
             if (auto result = try_run(query, parameters, access, call)) return std::move(*result);
         } catch (const NoFile&) {
@@ -36,17 +78,10 @@ Result Executor::run(Query query, Parameters parameters, Access access, Call cal
             }
             create_file(call.deadline);
         } catch (const Failure& failure) {
-            if (failure.fault == Fault::unready) {
-                unready_since = std::min(unready_since, detail::now());
-            }
-            // A table that was dropped or moved is looked for again.
-            const bool passing =
-                failure.fault == Fault::contended ||
-                (failure.fault == Fault::unready &&
-                 detail::now() - unready_since < unready_timeout) ||
-                (failure.fault == Fault::missing && !std::exchange(was_missing, true));
-            if (!passing || detail::now() >= call.deadline) throw to_error(failure);
-            std::this_thread::sleep_for(pauses.next());
+            if (failure.fault == Fault::too_many_clients) reached_ = true;
+            const auto pause = retries.pause_after(failure);
+            if (!pause) throw to_error(retries.cause_of(failure));
+            std::this_thread::sleep_for(*pause);
         }
     }
 }
@@ -95,7 +130,8 @@ bool Executor::prepare(Connection& connection, Access access, Instant deadline) 
     if (!connection.started()) {
         connection.start(*watchdog_, deadline);
         hooks_.log(LogLevel::debug, "connected to " + printable(database_->describe()));
-        if (!reached_.exchange(true) && !connection.warning().empty()) {
+        reached_ = true;
+        if (!connected_before_.exchange(true) && !connection.warning().empty()) {
             hooks_.log(LogLevel::warning, connection.warning());
         }
     }
@@ -139,6 +175,13 @@ Error Executor::to_error(const Failure& failure) const {
                     fmt::format("{} refuses: {}; give its -wal and -shm files the owner, group and "
                                 "mode of the file itself",
                                 where, failure.what())};
+        case Fault::too_many_clients:
+            return {
+                ErrorKind::unavailable,
+                fmt::format(
+                    "{} has too many clients: {}; raise the connection limit of the server, the "
+                    "pooler or the user, or run fewer clients or lower their option `connections`",
+                    where, failure.what())};
         case Fault::denied:
             return {ErrorKind::refused,
                     fmt::format("{0} refuses: {1}; its user needs SELECT on {2} and {2}_meta, and "

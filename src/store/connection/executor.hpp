@@ -43,6 +43,7 @@ private:
     DatabaseClock clock_;
     Schema schema_;
     std::atomic<bool> reached_ = false;
+    std::atomic<bool> connected_before_ = false;
     /// Rises when a statement misses the table, so that every connection looks for it again.
     std::atomic<std::size_t> table_changes_ = 0;
     std::optional<Watchdog> watchdog_{std::in_place};

@@ -39,20 +39,50 @@ bool await_slot(PoolState& pool, std::unique_lock<std::mutex>& lock, Call call) 
     return in_time && !pool.closed;
 }
 
+// A caller's place in PoolState::connection_queue. When the server allows no more connections, a
+// thread that has just returned one would otherwise take it again and again.
+class QueuePlace {
+public:
+    QueuePlace(PoolState& pool, Priority priority) : pool_{pool} {
+        auto& queue = pool.connection_queue;
+        const auto before = priority == Priority::renewal
+                                ? std::ranges::find(queue, Priority::ordinary)
+                                : queue.end();
+        place_ = queue.insert(before, priority);
+    }
+    QueuePlace(const QueuePlace&) = delete;
+    ~QueuePlace() { pool_.connection_queue.erase(place_); }
+
+    [[nodiscard]] bool has_idle_connection() const {
+        return std::cmp_less(std::distance(pool_.connection_queue.begin(), place_),
+                             pool_.idle.size());
+    }
+
+private:
+    PoolState& pool_;
+    std::list<Priority>::iterator place_;
+};
+
 std::unique_ptr<Connection> await_connection(const std::shared_ptr<PoolState>& state,
-                                             std::unique_lock<std::mutex>& lock, Instant deadline) {
+                                             std::unique_lock<std::mutex>& lock, Call call) {
     auto& pool = *state;
-    if (pool.idle.empty() && pool.database->embedded()) return pool.database->connect();
+    if (pool.idle.size() > pool.connection_queue.size()) return pool.take_best_idle();
+    if (pool.database->embedded()) return pool.database->connect();
+
+    const QueuePlace place{pool, call.priority};
     std::shared_ptr<const ConnectAttempt> attempt;
-    while (pool.idle.empty()) {
-        if (attempt && attempt->fault) throw Failure{*attempt->fault, attempt->message};
-        if (pool.closed || detail::now() >= deadline) {
-            throw Failure{Fault::unavailable, "no connection in time"};
+    while (!place.has_idle_connection()) {
+        const bool too_late = pool.closed || detail::now() >= call.deadline;
+        if (attempt && attempt->fault) {
+            const bool can_share =
+                attempt->fault == Fault::too_many_clients && pool.has_connection();
+            if (!can_share || too_late) throw Failure{*attempt->fault, attempt->message};
         }
+        if (too_late) throw NoConnection{"no connection in time"};
         // Another caller may have taken the connection that ours made.
         if ((!attempt || attempt->over) && ConnectAttempt::may_start(pool))
-            attempt = ConnectAttempt::start(state, deadline);
-        detail::doze(pool.changed, lock, deadline);
+            attempt = ConnectAttempt::start(state, call.deadline);
+        detail::doze(pool.changed, lock, call.deadline);
     }
     return pool.take_best_idle();
 }
@@ -74,11 +104,11 @@ Pool::PooledConnection Pool::borrow(Call call) {
     auto& pool = *state_;
     std::unique_lock lock{pool.mutex};
     if (!await_slot(pool, lock, call)) {
-        throw Failure{Fault::unavailable, "no connection came free in time"};
+        throw NoConnection{"no connection came free in time"};
     }
     take_slot(pool, call.priority);
     try {
-        auto connection = await_connection(state_, lock, call.deadline);
+        auto connection = await_connection(state_, lock, call);
         if (!connection->started() && !pool.database->embedded()) monitor_.start();
         ++pool.in_use;
         return {pool, call.priority, std::move(connection)};

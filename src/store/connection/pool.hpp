@@ -12,6 +12,11 @@ struct PoolOptions {
     Duration idle_timeout;
 };
 
+/// The deadline came before a connection did.
+struct NoConnection : Failure {
+    explicit NoConnection(const std::string& message) : Failure{Fault::unavailable, message} {}
+};
+
 /// Connections, opened as needed. Ordinary callers are served in order, and leave one slot free
 /// for renewals.
 class Pool {

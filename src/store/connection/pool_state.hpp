@@ -19,6 +19,7 @@ struct PoolState {
         slot_queue.notify();
     }
 
+    [[nodiscard]] bool has_connection() const { return in_use > 0 || !idle.empty(); }
     void put_idle(std::unique_ptr<Connection> connection);
     std::unique_ptr<Connection> take_idle(std::size_t index);
     /// The one that listens, or else the one used last, so that the others can expire.
@@ -34,11 +35,16 @@ struct PoolState {
     WaitQueue slot_queue;
     std::size_t slots_taken = 0;
     std::size_t ordinary_slots = 0;
+    /// The priorities of the callers that wait for a connection, in the order in which they get
+    /// one.
+    std::list<Priority> connection_queue;
 
     Connections idle;
     std::size_t in_use = 0;
     /// When each connect attempt that is under way is overdue.
     std::multiset<Instant> attempts;
+    /// After Fault::too_many_clients, a pool that has a connection asks for no other before then.
+    Instant grow_after;
 
     Listener listener;
     /// Has the socket of the listening connection while that is idle.

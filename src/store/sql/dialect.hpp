@@ -13,16 +13,17 @@
 namespace caslock::store {
 
 enum class Fault {
-    contended,    ///< Another transaction was in the way, and nothing was written.
-    duplicate,    ///< Another session has just created it.
-    unavailable,  ///< The outcome is unknown, and the connection is not to be used again.
-    not_sent,     ///< The server cannot take a write now. The connection is good.
-    read_only,    ///< Nothing was written, and another server may be the primary by now.
-    unready,      ///< Nothing was written. A new connection may work; a refusal if that lasts.
-    refused,      ///< Trying again will not help.
-    denied,       ///< The same, for want of a privilege on the table.
-    missing,      ///< The table.
-    mismatch,     ///< The table has other columns.
+    contended,         ///< Another transaction was in the way, and nothing was written.
+    duplicate,         ///< Another session has just created it.
+    unavailable,       ///< The outcome is unknown, and the connection is not to be used again.
+    not_sent,          ///< The server cannot take a write now. The connection is good.
+    read_only,         ///< Nothing was written, and another server may be the primary by now.
+    unready,           ///< Nothing was written. A new connection may work; a refusal if that lasts.
+    too_many_clients,  ///< The server or the account is at a limit. Nothing was written.
+    refused,           ///< Trying again will not help.
+    denied,            ///< The same, for want of a privilege on the table.
+    missing,           ///< The table.
+    mismatch,          ///< The table has other columns.
 };
 
 /// Whether the values of a statement are parameters, or columns in_<key> of a JSON :batch.

@@ -93,6 +93,10 @@ public:
             case ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
             case ER_READ_ONLY_MODE:
                 return Fault::read_only;
+            case ER_CON_COUNT_ERROR:
+            case ER_TOO_MANY_USER_CONNECTIONS:
+            case ER_USER_LIMIT_REACHED:
+                return Fault::too_many_clients;
             case ER_NO_SUCH_TABLE:
                 return Fault::missing;
             case ER_BAD_FIELD_ERROR:

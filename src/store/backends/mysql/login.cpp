@@ -17,6 +17,9 @@ namespace {
 // One code stands for both a certificate that is refused and a handshake that was interrupted.
 Failure login_failure(MYSQL* handle) {
     const soci::mysql_soci_error error{mysql_error(handle), static_cast<int>(mysql_errno(handle))};
+    // A full server says so before TLS starts, and the driver then gives its code only as text.
+    if (mentions(error, {"cannot be verified: 1040 "}))
+        return {Fault::too_many_clients, message_of(error)};
     if (error.err_num_ != CR_SSL_CONNECTION_ERROR && error.err_num_ != CR_PLUGIN_NOT_ALLOWED) {
         return {mysql_dialect().classify(error), message_of(error)};
     }

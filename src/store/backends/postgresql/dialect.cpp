@@ -104,6 +104,7 @@ public:
         if (is({"40001", "40P01", "55P03"})) return Fault::contended;
         if (is({"23505", "42P07", "42710"})) return Fault::duplicate;
         if (is({"25006"})) return Fault::read_only;
+        if (is({"53300"})) return Fault::too_many_clients;
         if (is({"42P01"})) return Fault::missing;
         if (is({"42501"}) && !mentions(error, {"row-level security"})) return Fault::denied;
         if (is({"42501", "28", "3F000", "22P05"})) return Fault::refused;

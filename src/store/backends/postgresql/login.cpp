@@ -26,7 +26,8 @@ private:
 
 // A server may speak any language, but SOCI connects before libpq can be told to keep the SQLSTATE.
 // So this tries once more, and returns libpq's message with codes in place of the server's words.
-std::string error_codes(const std::string& connection_string) {
+// Nothing if it got in this time.
+std::optional<std::string> error_codes(const std::string& connection_string) {
     const std::unique_ptr<PGconn, void (*)(PGconn*)> handle{
         PQconnectStart(connection_string.c_str()), PQfinish};
     PQsetErrorVerbosity(handle.get(), PQERRORS_SQLSTATE);
@@ -39,11 +40,17 @@ std::string error_codes(const std::string& connection_string) {
                       wants == PGRES_POLLING_READING ? short{POLLIN} : short{POLLOUT}, 0};
         if (socket.fd < 0 || poll(&socket, 1, diagnosis_step_ms) <= 0) break;
     }
+    if (PQstatus(handle.get()) == CONNECTION_OK) return std::nullopt;
     return PQerrorMessage(handle.get());
 }
 
 // What is not known to be final is tried again.
-bool is_final(const soci::soci_error& error, const std::string& connection_string) {
+Fault diagnose(const soci::soci_error& error, const std::string& connection_string) {
+    // A server's English for 53300, and PgBouncer's, which has no code of its own.
+    if (mentions(error, {"too many clients", "too many connections", "remaining connection slots",
+                         "no more connections allowed"})) {
+        return Fault::too_many_clients;
+    }
     // libpq's words, PgBouncer's, and the commonest of a server's, which saves a failed login.
     if (mentions(error, {"authentication failed", "authentication method", "no password",
                          "does not exist", "pg_hba.conf", "certificate", "private key",
@@ -51,13 +58,17 @@ bool is_final(const soci::soci_error& error, const std::string& connection_strin
                          "invalid port", "invalid integer", "invalid gssencmode",
                          "invalid channel_binding", "invalid target_session_attrs",
                          "no such database", "no such user", "unsupported startup"})) {
-        return true;
+        return Fault::refused;
     }
     // Two blanks follow the severity of a server's message.
-    if (error.get_error_message().find(":  ") == std::string::npos) return false;
+    if (error.get_error_message().find(":  ") == std::string::npos) return Fault::unavailable;
+    const auto codes = error_codes(connection_string);
+    if (!codes) return Fault::contended;
+    const std::runtime_error coded{*codes};
+    if (mentions(coded, {": 53300"})) return Fault::too_many_clients;
     // The login, the database, a privilege or an unknown setting, and a setting's value.
-    return mentions(std::runtime_error{error_codes(connection_string)},
-                    {": 28", ": 3D000", ": 42", ": 22023"});
+    return mentions(coded, {": 28", ": 3D000", ": 42", ": 22023"}) ? Fault::refused
+                                                                   : Fault::unavailable;
 }
 
 bool tells_of_standby(std::string_view message) {
@@ -72,8 +83,9 @@ void open(soci::session& sql, const std::string& connection_string) {
         // The message has a line for each host and way that was tried, and the last one decides.
         const auto all = error.get_error_message();
         const auto last = detail::trim(all).substr(detail::trim(all).rfind('\n') + 1);
-        if (!tells_of_standby(last) && is_final(error, connection_string)) {
-            throw Failure{Fault::refused, message_of(error)};
+        const auto fault = diagnose(error, connection_string);
+        if (fault == Fault::refused ? !tells_of_standby(last) : fault != Fault::unavailable) {
+            throw Failure{fault, message_of(error)};
         }
         if (!tells_of_standby(all)) throw Failure{Fault::unavailable, message_of(error)};
         throw Failure{Fault::read_only, message_of(error) +
