@@ -18,211 +18,339 @@ constexpr std::array<Input, 5> step_inputs{{
     {"note", max_note_bytes},
 }};
 
+// Parts that several queries share. They are not static strings, since a static Client may compose
+// its release during exit.
+
+constexpr std::string_view raise_version = "version = @greatest(@version + 1, @now)";
+constexpr std::string_view no_shared_holder = R"(@find(claims, '"s":') = 0)";
+constexpr std::string_view in_window =
+    "name >= :first AND name <= :last AND substr(name, 1, length(:prefix)) = :prefix";
+
+// The version comes last, since MySQL's assignments see those before them.
+constexpr std::string_view append_claim =
+    "claims = substr(claims, 1, length(claims) - 1) || ',' || :before"
+    " || @greatest(@version + 1, @now) || :after || ']',"
+    " claims_until = @greatest(claims_until, :until),"
+    " version = @report(@greatest(@version + 1, @now))";
+
+// The token comes first, for the same reason.
+std::string grant_exclusive_columns() {
+    return fmt::format(
+        "token = @report(@greatest(@version + 1, @now)), {}, gmt_modified = @now, state = 'held',"
+        " grant_id = :id, owner = :owner, note = :note, acquired_at = @now,"
+        " expires_at = @now + :lease, hold_until = 0",
+        raise_version);
+}
+
+// A damaged version must not overflow, and so fail a whole batch.
+std::string version_in_range() {
+    return fmt::format("version BETWEEN 0 AND {}", rules::number_limit - 2);
+}
+
+std::string held_by_id() {
+    return "grant_id = :id AND state = 'held' AND expires_at > @clock AND " + version_in_range();
+}
+
+std::string fast_grant_allowed() {
+    return fmt::format(
+        "state = 'free' AND expires_at <= @now AND version >= 0 AND version < @now + {}"
+        " AND @clock < :deadline",
+        max_version_lead.count());
+}
+
+std::string amendment_allowed() {
+    return "yield_until <= @now AND @clock < :latest AND @clock < :deadline AND " +
+           version_in_range();
+}
+
+// Each expiry is in the DELETE itself, so a row that was just used again is never deleted, and the
+// next row of that name starts with a higher version.
+std::string idle_in_window() {
+    return fmt::format(
+        "{} AND state IN ('free', 'revoked') AND claims = '' AND version < @now - :retention"
+        " AND expires_at < @now - :retention AND claims_until < @now - :retention AND {}",
+        in_window, version_in_range());
+}
+
+std::string head_id() {
+    return fmt::format("substr(claims, {}, {})", rules::head_id_position, rules::id_length);
+}
+
 // Each ends in a brace.
 std::string count_claims(std::string_view text) {
     return fmt::format("length({0}) - length(replace({0}, '}}', ''))", text);
 }
 
-Sql select_rows(const Dialect& dialect, std::string_view from, std::string_view as_text = "{}") {
-    std::string text = "SELECT ";
-    for (const auto* column : {"name", "owner", "state", "grant_id", "note", "claims"}) {
-        text += fmt::format(fmt::runtime(as_text), column) + ", ";
-    }
-    text += "@now";
-    for (const auto* column : {"version", "gmt_modified", "token", "acquired_at", "expires_at",
-                               "hold_until", "claims_until", "yield_until"}) {
-        text += ", " + dialect.number(column);
-    }
-    return {fmt::format("{}, @read_only FROM {}", text, from), "ttttttcnnnnnnnnr"};
-}
-
-Sql sql_template(Query query, const Dialect& dialect) {
-    const auto declared = inputs_of(query.op);
-    std::vector inputs(declared.begin(), declared.end());
-    for (auto& input : inputs) {
-        if (!query.long_text) input.max_bytes = std::min(input.max_bytes, short_text_bytes);
-    }
-    const auto bind = [&](std::string text) {
-        if (query.shape == Shape::one) return text;
-        for (const auto& input : inputs) {
-            text =
-                replace_all(text, fmt::format(":{}", input.key), fmt::format("in_{}", input.key));
+// Gives each query as an SQL template, whose marks compose() fills in.
+class Templates {
+public:
+    Templates(Query query, const Dialect& dialect) : query_{query}, dialect_{dialect} {
+        for (auto input : inputs_of(query.op)) {
+            if (!query.long_text) input.max_bytes = std::min(input.max_bytes, short_text_bytes);
+            inputs_.push_back(input);
         }
-        return text;
-    };
-    const auto write = [&](const std::string& set, const std::string& where,
-                           std::string_view wake = {}) {
-        return Write{query.shape,
-                     inputs,
-                     query.durability,
-                     bind(set),
-                     bind(where),
-                     wake,
-                     is_fast_grant(query.op) || query.op == Op::enqueue || query.op == Op::swap};
-    };
+    }
 
-    const auto insert = [&](std::string_view columns, const std::string& values) {
-        auto row = write(values, "@clock < :deadline");
-        row.columns = columns;
-        return dialect.insert(row);
-    };
+    Sql acquire() const {
+        return update(
+            grant_exclusive_columns(),
+            fast_grant_allowed() + " AND claims = '' AND yield_until <= @now AND grant_id <> :id");
+    }
 
-    // Not static, since a static Client may compose its release during exit.
-    const std::string raise = "version = @greatest(@version + 1, @now)";
-    const auto touch = raise + ", gmt_modified = ";
+    Sql insert_held() const {
+        return insert(
+            "name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at,"
+            " expires_at",
+            ":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now, @now + :lease");
+    }
 
-    // A damaged version must not overflow, and so fail a whole batch.
-    const std::string version_in_range =
-        fmt::format("version BETWEEN 0 AND {}", rules::number_limit - 2);
-    const std::string held =
-        "grant_id = :id AND state = 'held' AND expires_at > @clock AND " + version_in_range;
-    const std::string in_window =
-        "name >= :first AND name <= :last AND substr(name, 1, length(:prefix)) = :prefix";
+    Sql insert_free() const { return insert("name, version, gmt_modified", ":name, @now, @now"); }
 
-    // Each expiry is in the DELETE itself, so a row that was just used again is never deleted, and
-    // the next row of that name starts with a higher version.
-    const std::string idle = in_window +
-                             " AND state IN ('free', 'revoked') AND claims = ''"
-                             " AND version < @now - :retention AND expires_at < @now - :retention"
-                             " AND claims_until < @now - :retention AND " +
-                             version_in_range;
+    Sql renew() const {
+        const auto set = fmt::format(
+            "{}, gmt_modified = @report(@now), expires_at = @greatest(expires_at, @now + :lease)",
+            raise_version);
+        return update(set, held_by_id());
+    }
 
-    // The token comes first, since MySQL's assignments see those before them.
-    const auto grant = "token = @report(@greatest(@version + 1, @now)), " + touch +
-                       "@now, state = 'held', grant_id = :id, owner = :owner, note = :note,"
-                       " acquired_at = @now, expires_at = @now + :lease, hold_until = 0";
-    const auto released = fmt::format(
-        "state = 'free' AND expires_at <= @now AND version >= 0 AND version < @now + {}"
-        " AND @clock < :deadline",
-        max_version_lead.count());
-    const auto head =
-        fmt::format("substr(claims, {}, {})", rules::head_id_position, rules::id_length);
-    const std::string no_shared_holder = R"(@find(claims, '"s":') = 0)";
+    Sql release() const {
+        const auto set = fmt::format(
+            "{}, gmt_modified = @now, state = 'free', expires_at = @least(expires_at, hold_until)",
+            raise_version);
+        return update(set, held_by_id(), head_id());
+    }
 
-    // The version comes last, since MySQL's assignments see those before them.
-    const std::string append_claim =
-        "claims = substr(claims, 1, length(claims) - 1) || ',' || :before"
-        " || @greatest(@version + 1, @now) || :after || ']',"
-        " claims_until = @greatest(claims_until, :until),"
-        " version = @report(@greatest(@version + 1, @now))";
-    const auto amendable =
-        "yield_until <= @now AND @clock < :latest AND @clock < :deadline AND " + version_in_range;
+    // One that came late could leave a claim for a request that has ended.
+    Sql enqueue() const {
+        const auto where = fmt::format(
+            "@clock < :latest AND grant_id <> :id AND @find(claims, :id) = 0 AND {}"
+            " AND {} BETWEEN 1 AND {} AND yield_until <= @now AND {}",
+            no_shared_holder, count_claims("claims"), max_queue_length - 1, version_in_range());
+        return update(append_claim, where);
+    }
 
-    switch (query.op) {
-        case Op::acquire:
-            return dialect.update(write(
-                grant, released + " AND claims = '' AND yield_until <= @now AND grant_id <> :id"));
-        case Op::take_turn:
-            // The first brace ends the head's claim. MySQL may show the new claims to claims_until.
-            return dialect.update(
-                write(fmt::format("{0}, claims_until = CASE WHEN claims = '' OR ({1} = :id AND "
-                                  "{2}) THEN 0 ELSE claims_until END,"
-                                  " claims = CASE WHEN {2} THEN '' ELSE '[' || substr(claims, "
-                                  "@find(claims, '}}') + 2) END",
-                                  grant, head, "substr(claims, @find(claims, '}') + 1, 1) = ']'"),
-                      fmt::format("{} AND {} = :id AND {}", released, head, no_shared_holder)));
-        case Op::find_claim:
-            return {
-                fmt::format("SELECT {} FROM @table WHERE name = :name AND @find(claims, :id) > 0",
+    // The first brace ends the head's claim. MySQL may show the new claims to claims_until.
+    Sql take_turn() const {
+        constexpr std::string_view head_is_last = "substr(claims, @find(claims, '}') + 1, 1) = ']'";
+        const auto set = fmt::format(
+            "{0}, claims_until = CASE WHEN claims = '' OR ({1} = :id AND {2}) THEN 0"
+            " ELSE claims_until END,"
+            " claims = CASE WHEN {2} THEN '' ELSE '[' || substr(claims, @find(claims, '}}') + 2) "
+            "END",
+            grant_exclusive_columns(), head_id(), head_is_last);
+        return update(set, fmt::format("{} AND {} = :id AND {}", fast_grant_allowed(), head_id(),
+                                       no_shared_holder));
+    }
+
+    // The lock is as it was, so gmt_modified stays: the head's turn is counted from it.
+    Sql reserve() const {
+        return update(fmt::format("{}, yield_until = @now + :duration", raise_version),
+                      fmt::format("yield_until NOT BETWEEN @now + 1 AND @now + {} AND {}",
+                                  max_reservation.count(), version_in_range()));
+    }
+
+    Sql swap_row() const {
+        return update(
+            "version = @report(@greatest(:next, @now)), gmt_modified = @now, state = :state,"
+            " grant_id = :id, owner = :owner, note = :note, token = :token,"
+            " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
+            " claims = :claims, claims_until = :until, yield_until = :reserved",
+            "version = :version AND @clock < :latest AND @clock < :deadline", ":wake");
+    }
+
+    // Waiters come first, so there is none if the first claim is a holder's.
+    Sql share() const {
+        constexpr std::string_view holder_is_first =
+            R"(@find(claims, '"s":') BETWEEN 1 AND @find(claims, '}'))";
+        constexpr std::string_view no_limit = R"(@find(replace(claims, '"l":0,', ''), '"l":') = 0)";
+        const auto where = fmt::format(
+            "{} AND {} AND {} AND {} < {} AND grant_id <> :id AND @find(claims, :id) = 0"
+            " AND yield_until <= @now AND @clock < :latest",
+            fast_grant_allowed(), holder_is_first, no_limit, count_claims("claims"),
+            max_shared_holders);
+        return update(fmt::format("{}, gmt_modified = @now", append_claim), where);
+    }
+
+    Sql replace_claim() const {
+        const auto set = fmt::format(
+            "{}, gmt_modified = @now, claims = replace(claims, :before, :after),"
+            " claims_until = @greatest(claims_until, :until)",
+            raise_version);
+        return update(set, "@find(claims, :before) > 0 AND " + amendment_allowed(), ":wake");
+    }
+
+    // A claim with no comma beside it is the only one.
+    Sql remove_claim() const {
+        const auto set = fmt::format(
+            "{}, gmt_modified = @now,"
+            " claims = replace(replace(claims, ',' || :before, ''), :before || ',', '')",
+            raise_version);
+        const auto where = fmt::format(
+            "(@find(claims, ',' || :before) > 0 OR @find(claims, :before || ',') > 0) AND {}",
+            amendment_allowed());
+        return update(set, where, ":wake");
+    }
+
+    Sql purge() const { return {dialect_.purge(idle_in_window())}; }
+
+    static Sql count_idle() {
+        return {"SELECT count(*), @read_only FROM @table WHERE " + idle_in_window(), "nr"};
+    }
+
+    static Sql find_claim() {
+        return {fmt::format("SELECT {} FROM @table WHERE name = :name AND @find(claims, :id) > 0",
                             count_claims("substr(claims, 1, @find(claims, :id))")),
                 "n"};
+    }
+
+    // The outer join gives the clock even when the row is missing.
+    Sql read() const {
+        const auto names = query_.shape == Shape::one ? "(SELECT 1) AS i" : dialect_.batch(inputs_);
+        return select_rows(names + bind_inputs(" LEFT JOIN @table ON name = :name"));
+    }
+
+    Sql claimed() const {
+        return select_rows("@table WHERE claims_until > 0 AND claims_until > @now");
+    }
+
+    static Sql window_end() {
+        return {fmt::format("SELECT max(name) FROM (SELECT name FROM @table"
+                            " WHERE name >= :first ORDER BY name LIMIT {}) AS names",
+                            window_rows),
+                "t"};
+    }
+
+    Sql scan() const {
+        return select_rows(fmt::format(
+            "@table WHERE {} AND (state <> 'free' OR expires_at > @now OR claims <> '' OR NOT ({}))"
+            " ORDER BY name",
+            in_window, version_in_range()));
+    }
+
+    static Sql fence_lock() { return {"UPDATE @table SET version = version WHERE 1 = 0"}; }
+
+    Sql fence_read() const {
+        const auto tokens = dialect_.tokens();
+        return select_rows(
+            fmt::format("@table WHERE name = {} {}", tokens.exact_name, tokens.share_lock),
+            tokens.to_hex);
+    }
+
+    static Sql format() { return {"SELECT max(format) FROM @meta", "n"}; }
+    Sql probe_table() const { return select_rows("(SELECT 1) AS i LEFT JOIN @table ON name = ''"); }
+    static Sql probe_view() { return {"SELECT name FROM @view WHERE 1 = 0", "t"}; }
+    static Sql clock() { return {"SELECT @now, @read_only", "cr"}; }
+
+private:
+    // A batch has its inputs in columns.
+    std::string bind_inputs(std::string_view text) const {
+        std::string bound{text};
+        if (query_.shape == Shape::one) return bound;
+        for (const auto& input : inputs_) {
+            bound =
+                replace_all(bound, fmt::format(":{}", input.key), fmt::format("in_{}", input.key));
+        }
+        return bound;
+    }
+
+    Write write(std::string_view set, std::string_view where) const {
+        const auto op = query_.op;
+        return {.shape = query_.shape,
+                .inputs = inputs_,
+                .durability = query_.durability,
+                .set = bind_inputs(set),
+                .where = bind_inputs(where),
+                .returns_version = is_fast_grant(op) || op == Op::enqueue || op == Op::swap};
+    }
+
+    Sql update(std::string_view set, std::string_view where, std::string_view wake = {}) const {
+        auto change = write(set, where);
+        change.wake = wake;
+        return dialect_.update(change);
+    }
+
+    Sql insert(std::string_view columns, std::string_view values) const {
+        auto row = write(values, "@clock < :deadline");
+        row.columns = columns;
+        return dialect_.insert(row);
+    }
+
+    // In the order of Column.
+    Sql select_rows(std::string_view from, std::string_view as_text = "{}") const {
+        std::string text = "SELECT ";
+        for (const auto* column : {"name", "owner", "state", "grant_id", "note", "claims"}) {
+            text += fmt::format(fmt::runtime(as_text), column) + ", ";
+        }
+        text += "@now";
+        for (const auto* column : {"version", "gmt_modified", "token", "acquired_at", "expires_at",
+                                   "hold_until", "claims_until", "yield_until"}) {
+            text += ", " + dialect_.number(column);
+        }
+        return {fmt::format("{}, @read_only FROM {}", text, from), "ttttttcnnnnnnnnr"};
+    }
+
+    Query query_;
+    const Dialect& dialect_;
+    std::vector<Input> inputs_;
+};
+
+Sql sql_template(Query query, const Dialect& dialect) {
+    const Templates templates{query, dialect};
+    switch (query.op) {
+        case Op::acquire:
+            return templates.acquire();
         case Op::insert_held:
-            return insert(
-                "name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at,"
-                " expires_at",
-                ":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now, @now + "
-                ":lease");
-        case Op::renew:
-            return dialect.update(write(
-                touch + "@report(@now), expires_at = @greatest(expires_at, @now + :lease)", held));
-        case Op::release:
-            return dialect.update(
-                write(touch + "@now, state = 'free', expires_at = @least(expires_at, hold_until)",
-                      held, head));
-        case Op::read:
-            // The outer join gives the clock even when the row is missing.
-            return select_rows(
-                dialect, (query.shape == Shape::one ? "(SELECT 1) AS i" : dialect.batch(inputs)) +
-                             bind(" LEFT JOIN @table ON name = :name"));
+            return templates.insert_held();
         case Op::insert_free:
-            return insert("name, version, gmt_modified", ":name, @now, @now");
+            return templates.insert_free();
+        case Op::renew:
+            return templates.renew();
+        case Op::release:
+            return templates.release();
         case Op::enqueue:
-            // One that came late could leave a claim for a request that has ended.
-            return dialect.update(write(
-                append_claim,
-                fmt::format("@clock < :latest AND grant_id <> :id AND @find(claims, :id) = 0 AND {}"
-                            " AND {} BETWEEN 1 AND {} AND yield_until <= @now AND {}",
-                            no_shared_holder, count_claims("claims"), max_queue_length - 1,
-                            version_in_range)));
+            return templates.enqueue();
+        case Op::take_turn:
+            return templates.take_turn();
         case Op::reserve:
-            // The lock is as it was, so gmt_modified stays: the head's turn is counted from it.
-            return dialect.update(
-                write(raise + ", yield_until = @now + :duration",
-                      fmt::format("yield_until NOT BETWEEN @now + 1 AND @now + {} AND {}",
-                                  max_reservation.count(), version_in_range)));
+            return templates.reserve();
         case Op::swap:
-            return dialect.update(write(
-                "version = @report(@greatest(:next, @now)), gmt_modified = @now, state = :state,"
-                " grant_id = :id, owner = :owner, note = :note, token = :token,"
-                " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
-                " claims = :claims, claims_until = :until, yield_until = :reserved",
-                "version = :version AND @clock < :latest AND @clock < :deadline", ":wake"));
+            return templates.swap_row();
         case Op::share:
-            // Waiters come first, so there is none if the first claim is a holder's.
-            return dialect.update(write(
-                append_claim + ", gmt_modified = @now",
-                fmt::format(R"({} AND @find(claims, '"s":') BETWEEN 1 AND @find(claims, '}}'))"
-                            R"( AND @find(replace(claims, '"l":0,', ''), '"l":') = 0 AND {} < {})"
-                            " AND grant_id <> :id AND @find(claims, :id) = 0"
-                            " AND yield_until <= @now AND @clock < :latest",
-                            released, count_claims("claims"), max_shared_holders)));
+            return templates.share();
         case Op::replace_claim:
-            return dialect.update(write(touch + "@now, claims = replace(claims, :before, :after),"
-                                                " claims_until = @greatest(claims_until, :until)",
-                                        "@find(claims, :before) > 0 AND " + amendable, ":wake"));
+            return templates.replace_claim();
         case Op::remove_claim:
-            // A claim with no comma beside it is the only one.
-            return dialect.update(write(
-                touch + "@now, claims = replace(replace(claims, ',' || :before, ''), :before || "
-                        "',', '')",
-                "(@find(claims, ',' || :before) > 0 OR @find(claims, :before || ',') > 0) AND " +
-                    amendable,
-                ":wake"));
-        case Op::claimed:
-            return select_rows(dialect, "@table WHERE claims_until > 0 AND claims_until > @now");
-        case Op::window_end:
-            return {fmt::format("SELECT max(name) FROM (SELECT name FROM @table"
-                                " WHERE name >= :first ORDER BY name LIMIT {}) AS names",
-                                window_rows),
-                    "t"};
-        case Op::scan:
-            return select_rows(dialect, "@table WHERE " + in_window +
-                                            " AND (state <> 'free' OR expires_at > @now OR"
-                                            " claims <> '' OR NOT (" +
-                                            version_in_range + ")) ORDER BY name");
+            return templates.remove_claim();
         case Op::purge:
-            return {dialect.purge(idle)};
-        case Op::count_idle:
-            return {"SELECT count(*), @read_only FROM @table WHERE " + idle, "nr"};
+            return templates.purge();
         case Op::fence_lock:
-            return {"UPDATE @table SET version = version WHERE 1 = 0"};
-        case Op::fence_read:
-            return select_rows(dialect,
-                               fmt::format("@table WHERE name = {} {}", dialect.tokens().exact_name,
-                                           dialect.tokens().share_lock),
-                               dialect.tokens().to_hex);
-        case Op::format:
-            return {"SELECT max(format) FROM @meta", "n"};
-        case Op::probe_table:
-            return select_rows(dialect, "(SELECT 1) AS i LEFT JOIN @table ON name = ''");
-        case Op::probe_view:
-            return {"SELECT name FROM @view WHERE 1 = 0", "t"};
-        case Op::clock:
-            return {"SELECT @now, @read_only", "cr"};
-        case Op::find_tables:
-            return dialect.find_tables();
+            return Templates::fence_lock();
         case Op::find_obstacle:
             return dialect.find_obstacle();
+        case Op::find_claim:
+            return Templates::find_claim();
+        case Op::read:
+            return templates.read();
+        case Op::claimed:
+            return templates.claimed();
+        case Op::window_end:
+            return Templates::window_end();
+        case Op::scan:
+            return templates.scan();
+        case Op::count_idle:
+            return Templates::count_idle();
+        case Op::fence_read:
+            return templates.fence_read();
+        case Op::format:
+            return Templates::format();
+        case Op::probe_table:
+            return templates.probe_table();
+        case Op::probe_view:
+            return Templates::probe_view();
+        case Op::clock:
+            return Templates::clock();
+        case Op::find_tables:
+            return dialect.find_tables();
     }
     return {};
 }
