@@ -113,6 +113,8 @@ Pool::PooledConnection Pool::borrow(Call call) {
         ++pool.in_use;
         return {pool, call.priority, std::move(connection)};
     } catch (...) {
+        // An attempt that ends late leaves an idle connection.
+        if (!pool.attempts.empty()) monitor_.start();
         free_slot(pool, call.priority);
         throw;
     }
