@@ -57,8 +57,6 @@ enum class Durability {
 
 /// A grant by the fast path is void unless it arrives within this time of being sent.
 inline constexpr Duration fast_grant_window = std::chrono::seconds{1};
-/// A step may join a batch whose deadline is this much later than its own.
-inline constexpr Duration max_batch_overrun = std::chrono::milliseconds{100};
 inline constexpr Duration max_reservation = std::chrono::milliseconds{500};
 /// A version that is further ahead of the clock would be given again if its write were lost.
 inline constexpr Duration max_version_lead = std::chrono::seconds{1};
@@ -71,7 +69,6 @@ struct Snapshot {
     rules::Row row{};
     bool exists{};
     Time now{};
-    Instant asked_at{};    ///< From before the database read its clock.
     std::string damage{};  ///< Why the row cannot be read. Only its name is valid then.
     /// Someone has asked the others not to write before then; 0 if nobody has.
     Time reserved_until{};

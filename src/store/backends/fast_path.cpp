@@ -70,15 +70,13 @@ Outcome& outcome_of(const Executor& executor, const Items& items, std::string_vi
 
 // Fills in what each item has seen.
 void read_items(Executor& executor, const Items& items, Access access, Call call) {
-    const auto asked_at = detail::now();
     auto result = send_steps(executor, {Op::read}, items, access, call);
     const auto now = result.now ? *result.now : executor.now();
     for (const auto& item : items) {
-        item.outcome->seen = {
-            .row = {.name = std::string{item.name()}}, .now = now, .asked_at = asked_at};
+        item.outcome->seen = {.row = {.name = std::string{item.name()}}, .now = now};
     }
     for (auto& row : result.rows) {
-        auto seen = to_snapshot(row, asked_at);
+        auto seen = to_snapshot(row);
         if (seen.exists) outcome_of(executor, items, seen.row.name).seen = std::move(seen);
     }
 }

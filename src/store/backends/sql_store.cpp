@@ -26,25 +26,16 @@ SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted tabl
                    const ClientOptions& options, const Hooks& hooks, Duration idle_timeout)
     : database_{std::move(database)},
       executor_{database_, std::move(table), {options.connections, idle_timeout}, hooks},
-      // Few lanes make large batches, and leave connections for the general path.
-      batcher_{database_->embedded() ? 1 : options.connections / 2,
-               std::bind_front(run_fast_path, std::ref(executor_))},
       may_listen_{options.listen && database_->notifies()} {}
 
 std::vector<Outcome> SqlStore::apply(Fast what, std::span<const Step> steps, Call call) {
-    if (steps.size() > 1 || call.priority == Priority::renewal) {
-        return run_fast_path(executor_, what, steps, call);
-    }
-    std::vector<Outcome> outcomes;
-    outcomes.push_back(batcher_.apply(what, steps.front(), call));
-    return outcomes;
+    return run_fast_path(executor_, what, steps, call);
 }
 
 std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access access, Call call) {
-    const auto asked_at = detail::now();
     std::vector<Snapshot> rows;
     for (auto& row : executor_.run({op}, std::move(parameters), access, call).rows) {
-        rows.push_back(to_snapshot(row, asked_at));
+        rows.push_back(to_snapshot(row));
     }
     return rows;
 }
@@ -191,7 +182,7 @@ Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
                 if (cells[static_cast<std::size_t>(Column::read_only)].number != 0)
                     fail_read_only();
                 decode_hex(cells);
-                seen = to_snapshot(cells, {});
+                seen = to_snapshot(cells);
             });
     };
     try {

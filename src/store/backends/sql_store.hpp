@@ -1,6 +1,5 @@
 #pragma once
 
-#include "store/batcher.hpp"
 #include "store/connection/executor.hpp"
 
 namespace caslock::store {
@@ -48,7 +47,6 @@ private:
 
     const std::shared_ptr<const Database> database_;
     Executor executor_;
-    Batcher batcher_;
     const bool may_listen_;
 };
 

@@ -47,9 +47,9 @@ private:
 
 }  // namespace
 
-Snapshot to_snapshot(std::span<Cell> cells, Instant asked_at) {
+Snapshot to_snapshot(std::span<Cell> cells) {
     RowReader read{cells};
-    Snapshot seen{.now = read.time(Column::now, "now"), .asked_at = asked_at};
+    Snapshot seen{.now = read.time(Column::now, "now")};
     auto& row = seen.row;
     row.name = read.text(Column::name, "name");
     seen.exists = !row.name.empty();

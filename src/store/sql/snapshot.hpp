@@ -8,7 +8,7 @@ namespace caslock::store {
 inline std::int64_t micros(Time time) { return time.time_since_epoch().count(); }
 
 /// Takes the columns of queries.hpp. What does not make a valid row is reported as damage.
-Snapshot to_snapshot(std::span<Cell> cells, Instant asked_at);
+Snapshot to_snapshot(std::span<Cell> cells);
 
 /// For Op::fence_read: its name as a parameter, and its text columns as they are stored.
 std::string to_hex(std::string_view bytes);

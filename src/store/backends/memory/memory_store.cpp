@@ -80,13 +80,11 @@ public:
         return may_write(name) ? find(name) : nullptr;
     }
 
-    [[nodiscard]] Snapshot snapshot(const Record& record) const {
-        return record.snapshot(now_, asked_at_);
-    }
+    [[nodiscard]] Snapshot snapshot(const Record& record) const { return record.snapshot(now_); }
 
     [[nodiscard]] Snapshot read(std::string_view name) const {
         if (const auto* record = find(name)) return snapshot(*record);
-        return {.row = {.name = std::string{name}}, .now = now_, .asked_at = asked_at_};
+        return {.row = {.name = std::string{name}}, .now = now_};
     }
 
     [[nodiscard]] std::vector<const Record*> in_window(const Window& window) const {
@@ -156,7 +154,7 @@ private:
 MemoryStore::MemoryStore(std::shared_ptr<MemoryTable> table, Clock clock, Hooks hooks)
     : table_{std::move(table)},
       clock_{std::move(clock)},
-      subscriber_{table_->subscribe(std::move(hooks), clock_.local)} {}
+      subscriber_{table_->subscribe(std::move(hooks))} {}
 
 std::vector<Outcome> MemoryStore::apply(Fast what, std::span<const Step> steps, Call call) {
     using Kind = Transaction::Kind;

@@ -31,12 +31,11 @@ bool MemoryTable::Record::has_claim(std::string_view id) const {
            std::ranges::find(row.shared, id, &rules::Grant::id) != row.shared.end();
 }
 
-Snapshot MemoryTable::Record::snapshot(Time now, Instant asked_at) const {
+Snapshot MemoryTable::Record::snapshot(Time now) const {
     const auto damage = find_damage(row);
     return {.row = damage.empty() ? row : rules::Row{.name = row.name},
             .exists = true,
             .now = now,
-            .asked_at = asked_at,
             .damage = std::string{damage},
             .reserved_until = reserved(now) ? yield_until : Time{}};
 }
@@ -74,24 +73,19 @@ bool MemoryTable::force_loss(std::string_view name, Time now) {
     record.claims_until = rules::claims_until(next);
     record.row = std::move(next);
 
-    auto seen = record.snapshot(now, {});
+    const auto seen = record.snapshot(now);
     const auto subscribers = subscribers_;
     lock.unlock();
     for (const auto& subscriber : subscribers) {
         if (!subscriber->hooks.changed) continue;
-        call_hook(*subscriber, [&] {
-            seen.asked_at = subscriber->local_clock();
-            subscriber->hooks.changed(seen);
-        });
+        call_hook(*subscriber, [&] { subscriber->hooks.changed(seen); });
     }
     if (!seen.row.queue.empty()) wake(seen.row.queue.front().id);
     return true;
 }
 
-std::shared_ptr<MemoryTable::Subscriber> MemoryTable::subscribe(
-    Hooks hooks, std::function<Instant()> local_clock) {
-    auto subscriber =
-        std::make_shared<Subscriber>(Subscriber{std::move(hooks), std::move(local_clock)});
+std::shared_ptr<MemoryTable::Subscriber> MemoryTable::subscribe(Hooks hooks) {
+    auto subscriber = std::make_shared<Subscriber>(Subscriber{std::move(hooks)});
     const std::scoped_lock lock{mutex_};
     subscribers_.push_back(subscriber);
     return subscriber;

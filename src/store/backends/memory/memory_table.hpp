@@ -42,18 +42,17 @@ private:
         [[nodiscard]] bool reserved(Time now) const {
             return yield_until > now && yield_until <= now + max_reservation;
         }
-        [[nodiscard]] Snapshot snapshot(Time now, Instant asked_at) const;
+        [[nodiscard]] Snapshot snapshot(Time now) const;
     };
 
     /// An open store.
     struct Subscriber {
         Hooks hooks;
-        std::function<Instant()> local_clock;
         bool closed = false;
         std::vector<std::thread::id> callers{};  ///< The threads that are in its hooks.
     };
 
-    std::shared_ptr<Subscriber> subscribe(Hooks hooks, std::function<Instant()> local_clock);
+    std::shared_ptr<Subscriber> subscribe(Hooks hooks);
     /// Waits for the hooks that other threads are in.
     void unsubscribe(const std::shared_ptr<Subscriber>& subscriber);
 
