@@ -312,11 +312,10 @@ WHERE name = :name
     AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
--- replace_claim: changes one shared holder's claim, as for a renewal.
+-- replace_claim: renews one shared holder's claim, or refreshes a waiter's.
 UPDATE `caslock_locks`
 SET
     version = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     claims = replace(claims, :before, :after),
     claims_until = GREATEST(claims_until, :until)
 WHERE name = :name

@@ -360,7 +360,7 @@ SET
     ),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6));
 
--- replace_claim: changes one shared holder's claim, as for a renewal.
+-- replace_claim: renews one shared holder's claim, or refreshes a waiter's.
 UPDATE (
     SELECT name AS in_name, version AS old_version
     FROM `caslock_locks` AS source
@@ -377,7 +377,6 @@ UPDATE (
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
     version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     claims = replace(claims, :before, :after),
     claims_until = GREATEST(claims_until, :until);
 

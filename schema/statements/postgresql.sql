@@ -409,11 +409,10 @@ RETURNING
     )
         || set_config('client_min_messages', 'warning', true);
 
--- replace_claim: changes one shared holder's claim, as for a renewal.
+-- replace_claim: renews one shared holder's claim, or refreshes a waiter's.
 UPDATE "caslock_locks" AS target
 SET
     version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     claims = replace(claims, :before, :after),
     claims_until = GREATEST(claims_until, :until)
 WHERE ctid = (

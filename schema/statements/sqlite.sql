@@ -275,11 +275,10 @@ WHERE name = :name
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :latest
 RETURNING name, version;
 
--- replace_claim: changes one shared holder's claim, as for a renewal.
+-- replace_claim: renews one shared holder's claim, or refreshes a waiter's.
 UPDATE `caslock_locks`
 SET
     version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
-    gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     claims = replace(claims, :before, :after),
     claims_until = max(claims_until, :until)
 WHERE name = :name

@@ -28,6 +28,10 @@ struct Share {
     rules::Grant grant;
     Time latest;
 };
+struct Refresh {
+    rules::Waiter before;
+    rules::Waiter after;
+};
 struct Position {
     std::string id;
 };
@@ -43,8 +47,8 @@ struct Disconnect {};
 
 using Command = std::variant<command::Fast, command::Read, command::Create, command::Reserve,
                              store::Swap, command::Enqueue, command::Share, store::Amendment,
-                             command::Position, command::TakeTurn, command::FindObstacle,
-                             command::ReadClaimed, command::Disconnect>;
+                             command::Refresh, command::Position, command::TakeTurn,
+                             command::FindObstacle, command::ReadClaimed, command::Disconnect>;
 
 struct Step {
     std::string name;

@@ -45,6 +45,19 @@ std::optional<Command> amend_edit(const Plan& plan, const store::Snapshot& seen,
                             plan.durability, waiter_to_wake(next, context)};
 }
 
+std::optional<Command> refresh_edit(const store::Snapshot& next, const store::Snapshot& seen,
+                                    std::size_t position) {
+    const auto& queue = seen.row.queue;
+    if (queue.size() < 2 || next.row.queue.size() != queue.size() ||
+        next.row.shared.size() != seen.row.shared.size() || position >= queue.size()) {
+        return std::nullopt;
+    }
+    const auto& before = queue[position];
+    auto after = next.row.queue[position];
+    if (before.id != after.id || !before.active(seen.now)) return std::nullopt;
+    return command::Refresh{before, std::move(after)};
+}
+
 }  // namespace
 
 store::Swap compare_and_swap(const Plan& plan, const store::Snapshot& seen,
@@ -57,19 +70,22 @@ store::Swap compare_and_swap(const Plan& plan, const store::Snapshot& seen,
 std::optional<Command> edit_one_claim(const Plan& plan, const store::Snapshot& seen,
                                       const Context& context) {
     const auto& next = plan.next.value();
+    if (plan.durability == store::Durability::full) return std::nullopt;
     const auto ours = [&](const auto& claim) { return context.is_ours(claim); };
-    if (seen.reserved() || plan.durability == store::Durability::full || !plan.revoked.empty() ||
-        std::ranges::any_of(seen.row.queue, ours) ||
-        plan.queued.size() + plan.granted.size() + plan.renewed.size() + plan.tasks.size() != 1) {
-        return std::nullopt;
+    const auto own_claims = std::ranges::count_if(seen.row.queue, ours);
+    const auto changes =
+        plan.queued.size() + plan.granted.size() + plan.renewed.size() + plan.tasks.size();
+    if (changes == 0 && own_claims == 1 && std::ranges::count_if(next.row.queue, ours) == 1) {
+        return refresh_edit(next, seen, plan.position.value());
     }
+    if (changes != 1 || own_claims != 0) return std::nullopt;
     if (!plan.queued.empty()) return enqueue_edit(next, seen.row);
     if (!plan.granted.empty()) {
         return plan.granted.front().waiter->plain() ? share_edit(next, seen.row) : std::nullopt;
     }
     if (!plan.renewed.empty()) return amend_edit(plan, seen, plan.renewed.front()->grant, context);
     const auto& task = *plan.tasks.front();
-    if (task.kind != Task::Kind::release) return std::nullopt;
+    if (task.kind != Task::Kind::release || !task.hold) return std::nullopt;
     return amend_edit(plan, seen, task.hold->grant, context);
 }
 

@@ -208,6 +208,12 @@ std::string encode_claim(const Grant& grant) {
     return text.substr(1);
 }
 
+std::string encode_claim(const Waiter& waiter) {
+    std::string text;
+    append_waiter(text, waiter);
+    return text.substr(1);
+}
+
 std::pair<std::string, std::string> encode_around_arrival(const Waiter& waiter) {
     std::string text;
     append_waiter(text, waiter);

@@ -13,8 +13,9 @@ std::pair<std::string, std::string> encode_around_arrival(const Waiter& waiter);
 
 /// A shared holder's object, in the same way around its token.
 std::pair<std::string, std::string> encode_around_token(const Grant& grant);
-/// A shared holder's object, as encode_claims() writes it.
+/// One claim's object, as encode_claims() writes it.
 std::string encode_claim(const Grant& grant);
+std::string encode_claim(const Waiter& waiter);
 
 /// Fills `row.queue` and `row.shared`. Returns false if the text is not valid claims.
 [[nodiscard]] bool decode_claims(std::string_view text, Row& row);

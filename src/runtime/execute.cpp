@@ -61,6 +61,9 @@ struct StoreCall {
     Replies operator()(const store::Amendment& edit) const {
         return reply_of(store.amend(edit, call));
     }
+    Replies operator()(const command::Refresh& edit) const {
+        return reply_of(store.refresh(name, edit.before, edit.after, call));
+    }
     Replies operator()(const command::Create& /*unused*/) const {
         store.create(name, call);
         return reply_of(true);

@@ -168,6 +168,9 @@ public:
     /// Changes a claim that is exactly `before`, whatever the version. Not once that has expired,
     /// if no claim would be left, or if the row is locked or reserved. Notifies as swap() does.
     virtual bool amend(const Amendment& amendment, Call call) = 0;
+    /// Replaces a waiter's claim in the same way.
+    virtual bool refresh(std::string_view name, const rules::Waiter& before,
+                         const rules::Waiter& after, Call call) = 0;
     /// For a row that writes keep missing. Throws if the cause is not an open transaction.
     virtual void require_no_obstacle(std::string_view name, Call call) = 0;
 

@@ -52,7 +52,8 @@ Described describe(Op op) {
             return {"share: adds a shared holder to others, if nobody waits and none has a limit",
                     durable};
         case Op::replace_claim:
-            return {"replace_claim: changes one shared holder's claim, as for a renewal", durable};
+            return {"replace_claim: renews one shared holder's claim, or refreshes a waiter's",
+                    durable};
         case Op::remove_claim:
             return {"remove_claim: removes one shared holder's claim, unless it is the only claim"};
         case Op::purge:

@@ -132,12 +132,42 @@ TEST_P(SharedClaims, AmendRenewsAndReleasesAsTheRulesDo) {
             return;
         }
         auto expected = row;
-        const auto now = after.modified;
+        const auto now = amendment.after ? before.now : after.modified;
         RC_ASSERT((amendment.after
                        ? rules::renew(expected, now, claim.id, amendment.after->expires_at - now)
                        : rules::release(expected, now, claim.id)) == rules::GrantStatus::held);
-        check_written(after, expected);
+        if (amendment.after) {
+            RC_ASSERT(after.version > row.version);
+            RC_ASSERT(after.modified == row.modified);
+            RC_ASSERT(*rules::find_grant(after, claim.id) ==
+                      *rules::find_grant(expected, claim.id));
+            expected = row;
+            expected.version = after.version;
+            *rules::find_grant(expected, claim.id) = *amendment.after;
+            RC_ASSERT(after == expected);
+        } else {
+            check_written(after, expected);
+        }
     }));
+}
+
+TEST_P(SharedClaims, RefreshChangesOneWaiterAndProlongsNoTurn) {
+    const auto seen = create("job");
+    auto row = seen.row;
+    for (const auto* who : {"holder", "first", "second", "third"})
+        ask(row, seen.now, request_of(who));
+    ASSERT_TRUE(store_->swap({seen.row.version, row}, call()));
+    auto expected = read("job").row;
+    const auto before = expected.queue.at(1);
+    auto& after = expected.queue.at(1);
+    after.expires_at += 1h;
+    after.next_look = seen.now + 5s;
+
+    ASSERT_TRUE(store_->refresh("job", before, after, call()));
+    const auto written = read("job").row;
+    EXPECT_GT(written.version, std::exchange(expected.version, written.version));
+    EXPECT_EQ(written, expected);
+    EXPECT_FALSE(store_->refresh("job", before, after, call()));
 }
 
 TEST_P(SharedClaims, ShareStopsAtTheMostHolders) {

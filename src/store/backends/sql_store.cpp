@@ -111,6 +111,19 @@ bool SqlStore::amend(const Amendment& amendment, Call call) {
     return executor_.run(query, parameters, Access::write, call).count == 1;
 }
 
+bool SqlStore::refresh(std::string_view name, const rules::Waiter& before,
+                       const rules::Waiter& after, Call call) {
+    const auto old_claim = rules::encode_claim(before);
+    const auto new_claim = rules::encode_claim(after);
+    const Parameters parameters{{"name", name},
+                                {"before", old_claim},
+                                {"after", new_claim},
+                                {"latest", micros(before.expires_at)},
+                                {"until", micros(after.expires_at)},
+                                {"wake", ""}};
+    return executor_.run({Op::replace_claim}, parameters, Access::write, call).count == 1;
+}
+
 void SqlStore::require_no_obstacle(std::string_view name, Call call) {
     if (database_->dialect().find_obstacle().text.empty()) return;
     const auto found = executor_.run({Op::find_obstacle}, {{"name", name}}, Access::write, call);

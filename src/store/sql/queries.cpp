@@ -171,9 +171,10 @@ public:
         return update(fmt::format("{}, gmt_modified = @now", append_claim), where);
     }
 
+    // It frees nothing, so gmt_modified stays. A crowd that refreshes must not prolong a turn.
     Sql replace_claim() const {
         const auto set = fmt::format(
-            "{}, gmt_modified = @now, claims = replace(claims, :before, :after),"
+            "{}, claims = replace(claims, :before, :after),"
             " claims_until = @greatest(claims_until, :until)",
             raise_version);
         return update(set, "@find(claims, :before) > 0 AND " + amendment_allowed(), ":wake");

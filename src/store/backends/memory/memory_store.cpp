@@ -292,12 +292,29 @@ bool MemoryStore::amend(const Amendment& amendment, Call call) {
     if (amendment.after) {
         *claim = *amendment.after;
         record->claims_until = std::max(record->claims_until, claim->expires_at);
+        row.version = rules::next_version(row, now);
     } else {
         if (row.shared.size() + row.queue.size() == 1) return false;
         row.shared.erase(claim);
+        mark_written(row, now);
     }
-    mark_written(row, now);
     work.notify(amendment.wake);
+    work.commit();
+    return true;
+}
+
+bool MemoryStore::refresh(std::string_view name, const rules::Waiter& before,
+                          const rules::Waiter& after, Call call) {
+    Transaction work{*this, call};
+    const auto now = work.now();
+    auto* record = work.find_writable(name);
+    if (record == nullptr || !before.active(now) || record->yield_until > now) return false;
+    auto& row = record->row;
+    const auto claim = std::ranges::find(row.queue, before);
+    if (claim == row.queue.end() || !has_valid_version(row)) return false;
+    *claim = after;
+    record->claims_until = std::max(record->claims_until, after.expires_at);
+    row.version = rules::next_version(row, now);
     work.commit();
     return true;
 }

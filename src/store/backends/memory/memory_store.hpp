@@ -35,6 +35,8 @@ public:
     std::optional<Token> share(std::string_view name, const rules::Grant& grant, Time latest,
                                Durability durability, Call call) override;
     bool amend(const Amendment& amendment, Call call) override;
+    bool refresh(std::string_view name, const rules::Waiter& before, const rules::Waiter& after,
+                 Call call) override;
     void require_no_obstacle(std::string_view name, Call call) override;
     std::vector<Snapshot> claimed(Call call) override;
     std::optional<Window> window(std::string_view prefix, const Window* previous,
