@@ -28,6 +28,10 @@ void LockMachine::answer(const WaiterPtr& waiter, Answer result, Duration wait, 
                     const std::optional<Failure>& = {}) mutable { on_answer(std::move(told)); };
     if (!withdraws) return context_.outbox.answers.push_back(std::move(tell));
 
+    // The last try may have used up the time that a call has.
+    if (const auto end = waiter->request.wait_end; end != never) {
+        wait = std::min(wait, end + context_.settings.timeout + 2 * brief_try - now);
+    }
     const auto& grant = waiter->request.grant;
     add({.kind = Task::Kind::withdraw,
          .began = now,
@@ -176,10 +180,11 @@ void LockMachine::check_waiters(Instant now) {
     }
 }
 
-// After a failure there is a last try. With no setback at all the statement has been waiting for a
-// connection, and may go on for as long as those ahead of it get through.
+// After a failure there is a last try, and after a miss a search for its cause. With no setback at
+// all the statement has been waiting for a connection, and may go on for as long as those ahead of
+// it get through.
 Instant LockMachine::overdue_at(Instant limit) const {
-    if (setback_ == Setback::miss || setback_ == Setback::obstacle) return limit;
+    if (obstacle_sought_at_ && setback_ != Setback::failure) return limit;
     if (setback_ == Setback::none) limit = std::max(limit, context_.last_write_at);
     return limit + context_.brief();
 }

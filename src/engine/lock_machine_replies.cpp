@@ -61,7 +61,8 @@ void LockMachine::on_read(store::Snapshot seen, Instant now) {
         }
     }
     view_ = std::make_unique<View>(std::move(seen), sent_at_, now);
-    // One that needs a write is made again when there is a connection, with what has come by then.
+    // A plan that needs a write is made when there is a connection, with what has come by then.
+    if (renewal_due_ || !tasks_.empty()) return;
     if (auto made = plan(now); !needs_write(made)) commit_unwritten(made, now);
 }
 
@@ -190,8 +191,10 @@ void LockMachine::finish(Task& task, Instant now) {
     if (task.finished) return;
     const bool was_awaited = task.on_done != nullptr;
     answer(task, std::nullopt);
-    // A write that names no version can land after this one, so it is withdrawn once more.
-    if (task.kind == Task::Kind::withdraw && doubt_until_) {
+    // A grant that names no version can land after this write, so the task is done once more.
+    const auto seen_at = view_ ? view_->verified_at() : sent_at_;
+    if ((task.kind == Task::Kind::withdraw && doubt_until_) ||
+        (task.kind == Task::Kind::release && doubt_until_ > seen_at)) {
         task.not_before = *doubt_until_;
         if (context_.closing) task.expires = task.not_before + context_.brief();
     } else {

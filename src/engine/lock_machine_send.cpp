@@ -13,8 +13,11 @@ Action LockMachine::next_action(Instant now) const {
     if (sent_ != Action::none || now < paused_until_) return Action::none;
     if (follow_up_ != Action::none) return follow_up_;
 
-    const bool has_view = view_ && !view_->too_old(now);
-    if (has_view && !view_->used) return Action::write;
+    if (view_ && !view_->used &&
+        view_->age(now) <= std::max(max_view_age, context_.settings.timeout)) {
+        return Action::write;
+    }
+    const bool has_view = view_ && view_->age(now) <= max_view_age;
     const auto read = misses_.wants_reservation(now) ? Action::reserve : Action::read;
     if (has_changes(now)) {
         if (const auto fast = fast_action(has_view, now); fast != Action::none) return fast;
@@ -40,7 +43,7 @@ Instant LockMachine::first_wait_end() const {
 
 // The fast path needs no reading, and no other client's write can defeat it.
 Action LockMachine::fast_action(bool has_view, Instant now) const {
-    if (tasks_.size() == 1 && tasks_.front()->kind == Task::Kind::release) {
+    if (tasks_.size() == 1 && tasks_.front()->kind == Task::Kind::release && tasks_.front()->hold) {
         const auto* queue = has_view ? &view_->seen().row.queue : nullptr;
         const bool local_hand_off = queue != nullptr && !waiters_.empty() &&
                                     (queue->empty() || context_.is_ours(queue->front()));
@@ -148,12 +151,14 @@ std::optional<Command> LockMachine::start_write(Instant now) {
         return command::Create{};
     }
     const auto others = misses_.reserved(view_->verified_at()) ? Time{} : seen.reserved_until;
+    auto command = misses_.may_edit() ? edit_one_claim(made, seen, context_) : std::nullopt;
     if (others > seen.now && !made.ignores_reservation) {
-        misses_.count_conflict(now - view_->verified_at());
+        // An edit needs no reservation of its own, which would only hold up the rest in turn.
+        command ? misses_.count_edit() : misses_.count_conflict(now - view_->verified_at());
         on_miss(made, seen.row.version, now);
         return std::nullopt;
     }
-    auto command = misses_.may_edit() ? edit_one_claim(made, seen, context_) : std::nullopt;
+    if (seen.reserved_until > seen.now) command.reset();
     made.is_edit = command.has_value();
     made.next->reserved_until = others > seen.now ? others : Time{};
     if (!command) command = compare_and_swap(made, seen, context_);

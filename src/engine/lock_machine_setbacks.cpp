@@ -33,7 +33,7 @@ void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
     const auto stalled_for = now - misses_.since();
     const auto timeout = context_.settings.timeout;
     if ((!plan.granted.empty() || std::ranges::any_of(plan.tasks, awaited)) &&
-        stalled_for >= std::min(fence_time, timeout / 2) &&
+        (doubt_until_ || stalled_for >= std::min(fence_time, timeout / 2)) &&
         (!obstacle_sought_at_ || now >= *obstacle_sought_at_ + fence_time)) {
         follow_up_ = Action::find_obstacle;
         if (stalled_for > timeout && !fenced) {
@@ -68,8 +68,10 @@ void LockMachine::answer_despite_miss(const Plan& plan, bool fenced, Instant now
     };
     if (plan.granted.empty()) {
         // The lock was busy whatever became of the write. A revocation gets a few more tries.
+        // A wait is announced once it has its place, unless a locked row keeps it from getting one.
+        const bool locked = sent_at_ - misses_.unchanged_since() > store::max_reservation;
         for (const auto& queued : plan.queued) {
-            if (waits(queued.waiter)) announce_wait(*queued.waiter, *plan.next);
+            if (locked && waits(queued.waiter)) announce_wait(*queued.waiter, *plan.next);
         }
         if (!plan.revoked.empty() && misses_.total() <= conflicts_before_reservation + 1) return;
         const auto* blocker = rules::find_blocker(plan.next->row, plan.next->now);

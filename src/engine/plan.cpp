@@ -56,6 +56,21 @@ public:
 private:
     void need(Durability durability) { plan_.durability = std::max(plan_.durability, durability); }
 
+    // How far the plan's time may be behind what the database's clock showed at `instant`.
+    [[nodiscard]] Duration clock_lag(Instant instant) const {
+        return std::max(instant - plan_.lease_start, Duration{});
+    }
+
+    // A minimum hold must not be counted from before its request, or the release that let it in.
+    [[nodiscard]] rules::Request grant_for(Waiter& waiter) const {
+        auto request = waiter.request.grant;
+        if (request.min_hold == 0s) return request;
+        const auto last_task = pending_.tasks.empty() ? Instant{} : pending_.tasks.back()->began;
+        waiter.clock_lag = std::max(waiter.clock_lag, clock_lag(std::max(waiter.began, last_task)));
+        request.min_hold += waiter.clock_lag;
+        return request;
+    }
+
     // They come first, since the reaper reports what has expired.
     void apply_changes() {
         for (const auto& task : pending_.tasks) {
@@ -108,7 +123,8 @@ private:
                 renew(task->hold);
             } else if (task->kind == Task::Kind::keep) {
                 const auto waited = task->on_done ? 0s : now_ - task->began;
-                rules::keep_for(row_, time_, task->id, std::max(task->keep - waited, Duration{}));
+                const auto left = std::max(task->keep - waited, Duration{});
+                rules::keep_for(row_, time_, task->id, left + clock_lag(task->began));
                 need(Durability::full);
             } else if (task->kind == Task::Kind::release) {
                 rules::release(row_, time_, task->id);
@@ -140,7 +156,7 @@ private:
 
     // It adopts a grant that an earlier write has made for this waiter.
     bool try_grant(const WaiterPtr& waiter) {
-        const auto& request = waiter->request.grant;
+        const auto request = grant_for(*waiter);
         auto first = provisional(request);
         if (rules::status_of(row_, time_, request.id) == rules::GrantStatus::held) first.reset();
         auto attempt = rules::acquire(row_, time_, first ? *first : request, rules::IfBusy::leave);

@@ -19,15 +19,18 @@ public:
     [[nodiscard]] const store::Snapshot& seen() const { return seen_; }
     /// The row was as seen at some instant after this one.
     [[nodiscard]] Instant verified_at() const { return verified_at_; }
-    [[nodiscard]] bool too_old(Instant now) const { return now - clock_told_at_ > max_view_age; }
+    /// Of its reading of the clock.
+    [[nodiscard]] Duration age(Instant now) const { return now - clock_told_at_; }
 
     /// Moves the time on to one that the database's clock has surely reached, even if that runs 1%
     /// slow. Returns an instant at which it had surely not, even if it runs 1% fast: a lease that
     /// starts at that time is counted from there.
     Instant advance(Instant now) {
-        const auto elapsed = now - clock_told_at_;
-        seen_.now = clock_ + elapsed - elapsed / 100;
-        return clock_asked_at_ + elapsed - elapsed / 50;
+        // SQLite's clock counts whole milliseconds.
+        const Duration passed =
+            std::chrono::floor<std::chrono::milliseconds>(age(now) - age(now) / 100);
+        seen_.now = clock_ + passed;
+        return clock_asked_at_ + passed - passed / 100;
     }
 
     /// Takes the row that a compare-and-swap wrote, and the version that it got.

@@ -28,6 +28,7 @@ struct Waiter {
     Instant ready_at = began;  ///< A row that was read earlier cannot turn it away.
     int attempts = 0;          ///< From outside the queue.
     int late_grants = 0;
+    Duration clock_lag{};  ///< Added to its minimum hold.
     Retries retries{};
     StuckHoldRevoker revoker{};
 

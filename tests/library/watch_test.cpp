@@ -98,8 +98,8 @@ TEST_P(WatchingFromAfar, TellsOfAnOutageOnceAndThenOfTheHoldersAgain) {
     proxy().refuse();
     proxy().kill_connections();
     EXPECT_ERROR(unavailable, news.take().get());
-    const auto made = proxy().connections_made();
-    EXPECT_TRUE(eventually([&] { return proxy().connections_made() > made + 1; }));
+    // Its failures are the watch's too.
+    EXPECT_ERROR(unavailable, far.try_acquire("job", {.wait = a_while}));
     proxy().heal();
     EXPECT_EQ(news.take().get(), holders);
 }
