@@ -1,0 +1,131 @@
+#include "simulation/connection.hpp"
+
+#include "runtime/execute.hpp"
+#include "simulation/describe.hpp"
+
+namespace caslock::simulation {
+namespace {
+
+bool is_write(const engine::Command& command) {
+    using namespace engine::command;
+    return !std::holds_alternative<Read>(command) && !std::holds_alternative<Position>(command) &&
+           !std::holds_alternative<FindObstacle>(command) &&
+           !std::holds_alternative<ReadClaimed>(command);
+}
+
+}  // namespace
+
+struct Connection::Exchange {
+    std::shared_ptr<const engine::Statement> statement;
+    OnResponse on_response;
+    TrueTime sent_at;
+    TrueTime deadline;
+    bool failed = false;  ///< Its client gets a failure, whatever the database does.
+};
+
+// The store reads the client's clock once before the database's, for when the call was made, and
+// once after it, for whether the call has arrived in time.
+Connection::Connection(World& world, const Process& process, OnNotification on_notification)
+    : world_{world},
+      process_{process},
+      on_notification_{std::move(on_notification)},
+      latency_{world.scenario.max_latency / world.random.pick({1, 1, 2, 8})},
+      store_{world.table,
+             {.local = [this] { return process_.clock.read(store_time_); },
+              .database = [this] { return database_time(store_time_ = world_.now()); }},
+             {.tag = process.tag, .wake = [this](std::string_view id) { notify(id); }}} {}
+
+bool Connection::fault(std::size_t percent) {
+    if (percent == 0 || !world_.faults_on() || !world_.random.percent(percent)) return false;
+    ++world_.counts.faults;
+    return true;
+}
+
+Duration Connection::draw_latency() {
+    auto& random = world_.random;
+    const auto usual = random.between(latency_ / 2, latency_);
+    if (!fault(world_.scenario.faults.delayed)) return usual;
+    return usual + random.up_to(random.pick<Duration>({50ms, 400ms, 1500ms}));
+}
+
+void Connection::send(std::shared_ptr<const engine::Statement> statement, OnResponse on_response) {
+    auto& random = world_.random;
+    const auto& rates = world_.scenario.faults;
+    const auto now = world_.now();
+    const auto deadline = std::max(now, process_.clock.reaches(statement->call.deadline));
+    const auto exchange = std::make_shared<Exchange>(
+        Exchange{std::move(statement), std::move(on_response), now, deadline});
+    if (std::holds_alternative<engine::command::Disconnect>(
+            exchange->statement->steps[0].command)) {
+        return world_.scheduler.at(now,
+                                   [this, exchange] { respond(*exchange, {.replies = {{0}}}); });
+    }
+
+    auto arrival = now + draw_latency();
+    if (fault(rates.lost_requests)) {
+        return fail_at(random.percent(50) ? deadline : arrival, exchange, "the request was lost");
+    }
+    if (fault(rates.early_failures)) {
+        fail_at(now + random.up_to(latency_), exchange, "the connection broke");
+        arrival +=
+            random.up_to(random.pick<Duration>({4 * latency_, 100ms, 1200ms, deadline - now}));
+    } else if (fault(rates.lost_replies)) {
+        fail_at(random.percent(25) ? deadline : arrival + latency_, exchange, "the reply was lost");
+    } else if (arrival > deadline) {
+        fail_at(deadline, exchange, "the request is late");
+    }
+    world_.scheduler.at(arrival, [this, exchange] { execute(exchange); });
+}
+
+void Connection::execute(const std::shared_ptr<Exchange>& exchange) {
+    if (world_.now() < world_.frozen_until) {
+        return fail_at(exchange->deadline, exchange, "the database is frozen");
+    }
+    const auto& statement = *exchange->statement;
+    store_time_ = exchange->sent_at;
+    auto response = runtime::execute(store_, statement);
+    world_.trace("db", [&] {
+        auto text = fmt::format("{} {}: {}", process_.tag, describe(statement), describe(response));
+        for (const auto& [name, command] : statement.steps) {
+            const auto row = world_.table->row(name);
+            if (row && is_write(command)) text += "; " + describe(*row);
+        }
+        return text;
+    });
+
+    const auto return_at = world_.now() + draw_latency();
+    if (return_at > exchange->deadline) fail_at(exchange->deadline, exchange, "the reply is late");
+    if (exchange->failed) return;
+    world_.scheduler.at(return_at, [this, exchange, reply = std::move(response)]() mutable {
+        respond(*exchange, std::move(reply));
+    });
+}
+
+void Connection::fail_at(TrueTime time, const std::shared_ptr<Exchange>& exchange,
+                         const char* why) {
+    if (std::exchange(exchange->failed, true)) return;
+    world_.scheduler.at(std::min(time, exchange->deadline), [this, exchange, why] {
+        const bool in_doubt = is_write(exchange->statement->steps[0].command);
+        respond(*exchange, {.failure = engine::Failure{ErrorKind::unavailable, why, in_doubt}});
+    });
+}
+
+void Connection::respond(Exchange& exchange, engine::Response response) {
+    response.reached = reached_ = reached_ || response.reached;
+    response.listening = response.listening && world_.scenario.notifies;
+    exchange.on_response(std::move(response));
+}
+
+void Connection::notify(std::string_view id) {
+    if (!world_.scenario.notifies) return;
+    auto& random = world_.random;
+    auto delay = draw_latency();
+    if (fault(world_.scenario.faults.bad_notifications)) {
+        if (random.percent(50)) return;
+        delay += random.up_to(2s);
+        if (random.percent(30)) id = {};  // As after a listener has reconnected.
+    }
+    world_.scheduler.after(delay, [this, waiter = std::string{id}] { on_notification_(waiter); });
+}
+
+}  // namespace caslock::simulation

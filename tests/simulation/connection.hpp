@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/statement.hpp"
+#include "simulation/world.hpp"
+#include "store/backends/memory/memory_store.hpp"
+
+namespace caslock::simulation {
+
+/// The network between one client and the database, with its latency and its faults.
+class Connection {
+public:
+    using OnResponse = std::function<void(engine::Response)>;
+    using OnNotification = std::function<void(const std::string& id)>;
+
+    Connection(World& world, const Process& process, OnNotification on_notification);
+
+    /// Calls `on_response` once, by the statement's deadline. The statement may arrive after that.
+    void send(std::shared_ptr<const engine::Statement> statement, OnResponse on_response);
+
+private:
+    struct Exchange;
+
+    bool fault(std::size_t percent);
+    Duration draw_latency();
+    void execute(const std::shared_ptr<Exchange>& exchange);
+    void fail_at(TrueTime time, const std::shared_ptr<Exchange>& exchange, const char* why);
+    void respond(Exchange& exchange, engine::Response response);
+    void notify(std::string_view id);
+
+    World& world_;
+    const Process& process_;
+    const OnNotification on_notification_;
+    const Duration latency_;
+    TrueTime store_time_{};  // What the store takes for the client's time.
+    store::MemoryStore store_;
+    bool reached_ = false;
+};
+
+}  // namespace caslock::simulation

@@ -1,0 +1,106 @@
+#include "simulation/describe.hpp"
+
+#include "simulation/world.hpp"
+
+#include <array>
+
+namespace caslock::simulation {
+namespace {
+
+std::string describe_time(Time time) {
+    return time == Time{} ? "0" : fmt::format("{:.6f}", seconds(time - database_time({})));
+}
+
+std::string describe_mode(Mode mode, std::size_t limit) {
+    if (mode == Mode::exclusive) return "exclusive";
+    return limit == 0 ? "shared" : fmt::format("shared/{}", limit);
+}
+
+}  // namespace
+
+std::string describe_token(Token token) { return describe_time(Time{Duration{token}}); }
+
+std::string describe(const Scenario& scenario) {
+    constexpr std::array patterns{"mixed", "burst", "crowd", "nested"};
+    const auto text = fmt::format(
+        "{} work, {} clients, {} names, timeout {} s, latency up to {} s, {} notifications",
+        patterns.at(static_cast<std::size_t>(scenario.pattern)), scenario.clients,
+        scenario.names.size(), seconds(scenario.timeout), seconds(scenario.max_latency),
+        scenario.notifies ? "with" : "no");
+    if (!scenario.faulty) return text + ", no faults";
+    return fmt::format("{}, faults until {}", text, seconds(scenario.faults_end));
+}
+
+std::string describe(const engine::Request& request) {
+    const auto& grant = request.grant;
+    auto text = fmt::format("{} by {}, {}, lease {}", request.name, grant.owner,
+                            describe_mode(grant.mode, grant.limit), seconds(grant.lease));
+    if (grant.min_hold > 0s) text += fmt::format(", min_hold {}", seconds(grant.min_hold));
+    if (request.max_hold != forever)
+        text += fmt::format(", max_hold {}", seconds(request.max_hold));
+    if (grant.detached) text += ", detached";
+    if (!request.queue) text += ", no queue";
+    if (request.renewal == Renewal::manual) text += ", manual renewal";
+    if (request.break_after) text += ", break_after";
+    if (request.holds_others) text += ", holds others";
+    return text;
+}
+
+std::string describe(const engine::Statement& statement) {
+    constexpr std::array commands{
+        "fast",  "read",     "create",    "reserve",       "swap",         "enqueue",   "share",
+        "amend", "position", "take_turn", "find_obstacle", "read_claimed", "disconnect"};
+    static_assert(commands.size() == std::variant_size_v<engine::Command>);
+    constexpr std::array fast_paths{"acquire", "renew", "release"};
+    std::string text;
+    for (const auto& [name, command] : statement.steps) {
+        text +=
+            fmt::format("{}{} {}", text.empty() ? "" : ", ", commands.at(command.index()), name);
+        if (const auto* fast = std::get_if<engine::command::Fast>(&command)) {
+            text += fmt::format(" {} {}", fast_paths.at(static_cast<std::size_t>(fast->what)),
+                                fast->grant.id);
+        } else if (const auto* swap = std::get_if<store::Swap>(&command)) {
+            text += " from version " + describe_token(swap->version);
+        }
+    }
+    return text;
+}
+
+std::string describe(const engine::Response& response) {
+    if (const auto& failure = response.failure) {
+        return fmt::format("failed{}: {}", failure->in_doubt ? " in doubt" : "", failure->message);
+    }
+    std::string text;
+    for (const auto& reply : response.replies) {
+        text += fmt::format("{}{}", text.empty() ? "" : ", ", reply.value ? "done" : "missed");
+    }
+    return text;
+}
+
+std::string describe(const rules::Row& row) {
+    auto text = fmt::format("{} version {}", row.name, describe_token(row.version));
+    for (const auto* grant : rules::grants(row)) {
+        if (grant->id.empty()) continue;
+        text +=
+            fmt::format(" [{} {} {} until {}]", grant->id, rules::to_string(grant->state),
+                        describe_mode(grant->mode, grant->limit), describe_time(grant->expires_at));
+    }
+    if (!row.queue.empty()) text += " queue:";
+    for (const auto& waiter : row.queue) {
+        text += " " + waiter.id;
+        if (waiter.count() > 1) text += fmt::format("*{}", waiter.count());
+        if (waiter.turn_ends != Time{})
+            text += "(turn ends " + describe_time(waiter.turn_ends) + ")";
+        if (waiter.next_look != Time{}) text += "(looks " + describe_time(waiter.next_look) + ")";
+    }
+    return text;
+}
+
+std::string describe(const Event& event) {
+    constexpr std::array kinds{"waiting", "granted",    "busy",  "renewed", "released",
+                               "lost",    "taken_over", "broke", "retried"};
+    return fmt::format("event {} {} {}", kinds.at(static_cast<std::size_t>(event.kind)), event.name,
+                       event.detail);
+}
+
+}  // namespace caslock::simulation

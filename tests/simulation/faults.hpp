@@ -1,0 +1,11 @@
+#pragma once
+
+#include "simulation/client.hpp"
+
+namespace caslock::simulation {
+
+/// Schedules the outages, locked rows, pauses and crashes, which all end by Scenario::faults_end.
+/// The faults of single messages are in Connection.
+void schedule_faults(World& world, Clients& clients);
+
+}  // namespace caslock::simulation
