@@ -17,6 +17,7 @@ DriftingClock draw_clock(Random& random) {
 
 void count_coverage(const engine::Command& command, Counts& counts) {
     ++counts.statements;
+    if (std::holds_alternative<engine::command::Disconnect>(command)) ++counts.rests;
     const auto* swap = std::get_if<store::Swap>(&command);
     if (swap == nullptr) return;
     const auto is_run = [](const rules::Waiter& claim) { return claim.run_length > 1; };
@@ -61,6 +62,8 @@ void Client::post_after(Duration delay, Action action) {
 }
 
 void Client::pause(Duration duration) {
+    world_.trace("FAULT",
+                 [&] { return fmt::format("{} pauses for {} s", process.tag, seconds(duration)); });
     process.paused_until = std::max(process.paused_until, world_.now() + duration);
     world_.scheduler.at(process.paused_until, [this] { resume(); });
 }
@@ -103,8 +106,6 @@ void Client::send(engine::Engine::Sent taken) {
     world_.trace(process.tag, [&] { return "sends " + describe(sent->statement); });
     world_.add_to_digest(static_cast<std::int64_t>(steps[0].command.index()));
     count_coverage(steps[0].command, world_.counts);
-    if (std::holds_alternative<engine::command::Disconnect>(steps[0].command))
-        ++world_.counts.rests;
 
     for (const auto& other : in_flight_)
         check_no_common_name(process, other->statement, sent->statement);
@@ -117,6 +118,9 @@ void Client::send(engine::Engine::Sent taken) {
             on_response(sent, at, std::move(reply));
         });
     });
+    if (world_.draw_fault(world_.scenario.faults.paused_senders)) {
+        pause(std::min(world_.random.up_to(2s), world_.scenario.faults_end - world_.now()));
+    }
 }
 
 void Client::on_response(const SentPtr& sent, TrueTime sent_at, engine::Response response) {

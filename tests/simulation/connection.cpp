@@ -35,16 +35,10 @@ Connection::Connection(World& world, const Process& process, OnNotification on_n
               .database = [this] { return database_time(store_time_ = world_.now()); }},
              {.tag = process.tag, .wake = [this](std::string_view id) { notify(id); }}} {}
 
-bool Connection::fault(std::size_t percent) {
-    if (percent == 0 || !world_.faults_on() || !world_.random.percent(percent)) return false;
-    ++world_.counts.faults;
-    return true;
-}
-
 Duration Connection::draw_latency() {
     auto& random = world_.random;
     const auto usual = random.between(latency_ / 2, latency_);
-    if (!fault(world_.scenario.faults.delayed)) return usual;
+    if (!world_.draw_fault(world_.scenario.faults.delayed)) return usual;
     return usual + random.up_to(random.pick<Duration>({50ms, 400ms, 1500ms}));
 }
 
@@ -62,14 +56,14 @@ void Connection::send(std::shared_ptr<const engine::Statement> statement, OnResp
     }
 
     auto arrival = now + draw_latency();
-    if (fault(rates.lost_requests)) {
+    if (world_.draw_fault(rates.lost_requests)) {
         return fail_at(random.percent(50) ? deadline : arrival, exchange, "the request was lost");
     }
-    if (fault(rates.early_failures)) {
+    if (world_.draw_fault(rates.early_failures)) {
         fail_at(now + random.up_to(latency_), exchange, "the connection broke");
         arrival +=
             random.up_to(random.pick<Duration>({4 * latency_, 100ms, 1200ms, deadline - now}));
-    } else if (fault(rates.lost_replies)) {
+    } else if (world_.draw_fault(rates.lost_replies)) {
         fail_at(random.percent(25) ? deadline : arrival + latency_, exchange, "the reply was lost");
     } else if (arrival > deadline) {
         fail_at(deadline, exchange, "the request is late");
@@ -120,7 +114,7 @@ void Connection::notify(std::string_view id) {
     if (!world_.scenario.notifies) return;
     auto& random = world_.random;
     auto delay = draw_latency();
-    if (fault(world_.scenario.faults.bad_notifications)) {
+    if (world_.draw_fault(world_.scenario.faults.bad_notifications)) {
         if (random.percent(50)) return;
         delay += random.up_to(2s);
         if (random.percent(30)) id = {};  // As after a listener has reconnected.

@@ -20,7 +20,6 @@ public:
 private:
     struct Exchange;
 
-    bool fault(std::size_t percent);
     Duration draw_latency();
     void execute(const std::shared_ptr<Exchange>& exchange);
     void fail_at(TrueTime time, const std::shared_ptr<Exchange>& exchange, const char* why);

@@ -21,7 +21,7 @@ std::string describe_mode(Mode mode, std::size_t limit) {
 std::string describe_token(Token token) { return describe_time(Time{Duration{token}}); }
 
 std::string describe(const Scenario& scenario) {
-    constexpr std::array patterns{"mixed", "burst", "crowd", "nested"};
+    constexpr std::array patterns{"mixed", "burst", "crowd", "nested", "leases"};
     const auto text = fmt::format(
         "{} work, {} clients, {} names, timeout {} s, latency up to {} s, {} notifications",
         patterns.at(static_cast<std::size_t>(scenario.pattern)), scenario.clients,

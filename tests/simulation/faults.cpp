@@ -58,11 +58,8 @@ void schedule_faults(World& world, Clients& clients) {
     const auto& rates = world.scenario.faults;
     schedule(world, rates.outages, [&](Duration length) { begin_outage(world, length); });
     schedule(world, rates.row_locks, [&](Duration length) { lock_row(world, length); });
-    schedule(world, rates.pauses, [&](Duration length) {
-        auto& client = draw_victim(world, clients);
-        trace_fault(world, client.process.tag, "paused", length);
-        client.pause(length);
-    });
+    schedule(world, rates.pauses,
+             [&](Duration length) { draw_victim(world, clients).pause(length); });
     schedule(world, std::min(rates.crashes, clients.size() - 1), [&](Duration /*length*/) {
         auto& process = draw_victim(world, clients).process;
         world.trace("FAULT", [&] { return process.tag + " crashes"; });

@@ -9,7 +9,8 @@ Pattern draw_pattern(Random& random) {
     const auto roll = random.below(100);
     if (roll < 2) return Pattern::crowd;
     if (roll < 14) return Pattern::burst;
-    return roll < 28 ? Pattern::nested : Pattern::mixed;
+    if (roll < 28) return Pattern::nested;
+    return roll < 42 ? Pattern::leases : Pattern::mixed;
 }
 
 // Each run leaves most kinds out, since one fault often hides what another would show.
@@ -20,6 +21,7 @@ FaultRates draw_fault_rates(Random& random) {
             .lost_requests = rate() / 2,
             .lost_replies = rate(),
             .early_failures = rate(),
+            .paused_senders = rate() / 2,
             .bad_notifications = 4 * rate(),
             .outages = count(),
             .row_locks = count(),
@@ -54,6 +56,7 @@ Scenario draw_scenario(Random& random) {
     if (scenario.faulty) {
         scenario.faults = draw_fault_rates(random);
         scenario.faults_end = scenario.span + random.between(200ms, 4s);
+        if (scenario.pattern == Pattern::leases) scenario.faults_end += 2s;
         if (random.percent(30)) scenario.timeout = 500ms;
     }
     return scenario;

@@ -15,6 +15,7 @@ enum class Pattern {
     burst,   ///< So many waiters in one client that they form runs.
     crowd,   ///< So many clients in one queue that some rest.
     nested,  ///< Owners that hold one name and wait for another.
+    leases,  ///< Holds that outlast their leases, and so depend on renewals.
 };
 
 struct FaultRates {
@@ -23,6 +24,7 @@ struct FaultRates {
     std::size_t lost_requests{};
     std::size_t lost_replies{};
     std::size_t early_failures{};  ///< The connection fails, and the request arrives later.
+    std::size_t paused_senders{};  ///< The client pauses while the statement is in flight.
     /// Of 100 notifications, those that are lost or late.
     std::size_t bad_notifications{};
     // How many in the run.

@@ -11,6 +11,7 @@ void Workload::start() {
     if (scenario_.pattern == Pattern::burst) add_burst();
     if (scenario_.pattern == Pattern::crowd) add_crowd();
     if (scenario_.pattern == Pattern::nested) add_nested_owners();
+    if (scenario_.pattern == Pattern::leases) add_long_holds();
     add_other_calls();
     if (scenario_.faulty) add_final_requests();
 }
@@ -118,6 +119,18 @@ void Workload::add_nested_owners() {
         job.hold_time = random_.up_to(10 * scenario_.max_latency);
         auto& client = draw_client();
         add(client, random_.up_to(10 * scenario_.max_latency), job);
+    }
+}
+
+// Each has a waiter behind it, which takes over as soon as the database lets it.
+void Workload::add_long_holds() {
+    const auto& name = draw_name();
+    for (auto count = random_.between(2, 3); count > 0; --count) {
+        auto job = draw_queueing_job(name);
+        job.request.grant.lease = min_lease;
+        job.hold_time = random_.between(min_lease, 3 * min_lease);
+        auto& client = draw_client();
+        add(client, random_.up_to(100ms), job);
     }
 }
 

@@ -32,6 +32,7 @@ private:
     void add_burst();
     void add_crowd();
     void add_nested_owners();
+    void add_long_holds();
     void add_other_calls();
     void add_final_requests();
 

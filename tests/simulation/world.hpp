@@ -37,7 +37,13 @@ struct World {
     std::uint64_t digest = 0;
 
     [[nodiscard]] TrueTime now() const { return scheduler.now(); }
-    [[nodiscard]] bool faults_on() const { return now() < scenario.faults_end; }
+
+    /// Whether a fault with this chance happens now.
+    bool draw_fault(std::size_t percent) {
+        if (percent == 0 || now() >= scenario.faults_end || !random.percent(percent)) return false;
+        ++counts.faults;
+        return true;
+    }
 
     void add_to_digest(std::int64_t value) {
         digest = Random{digest ^ static_cast<std::uint64_t>(value)}.next() +
