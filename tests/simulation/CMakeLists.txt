@@ -13,7 +13,7 @@ target_link_libraries(caslock_simulate_main PUBLIC caslock_simulator)
 
 set(product caslock_objects)
 if(CASLOCK_SOAK_SIMULATOR)
-  # Optimising the rest of the library would take longer than a million seeds do.
+  # The simulator runs none of the SQL store, which is slow to optimise.
   set(product caslock_simulated)
   file(GLOB simulated CONFIGURE_DEPENDS "${src}/base/*text.cpp" "${src}/engine/*.cpp"
     "${src}/rules/*.cpp" "${src}/store/backends/memory/*.cpp")
