@@ -69,7 +69,7 @@ public:
     /// Whether a lease depends on its next statement.
     [[nodiscard]] bool urgent() const { return renewal_due_ || renewal_asked_; }
     [[nodiscard]] bool wants_notifications() const { return wants_notifications_; }
-    [[nodiscard]] bool resting() const { return resting_; }
+    [[nodiscard]] bool resting() const { return rest_.has_value(); }
     [[nodiscard]] bool finished() const;
     [[nodiscard]] std::string_view name() const { return name_; }
     [[nodiscard]] std::span<const HoldPtr> holds() const { return holds_; }
@@ -153,8 +153,8 @@ private:
     // Waiting.
     PollInterval poll_;
     Instant poll_position_until_;
+    std::optional<Rest> rest_;
     bool woken_ = false;
-    bool resting_ = false;
     bool wants_notifications_ = false;
 
     // Setbacks.

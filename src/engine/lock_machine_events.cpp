@@ -86,7 +86,7 @@ void LockMachine::watch(std::uint64_t id, OnHolders on_holders, Instant now) {
 }
 
 void LockMachine::wake(Instant now) {
-    if (resting_ || waiters_.empty()) return;
+    if (rest_ || waiters_.empty()) return;
     look_at_ = now;
     woken_ = true;
 }
@@ -122,7 +122,8 @@ void LockMachine::advance(Instant now) {
     check_waiters(now);
     if (now >= check_tasks_at_) check_tasks(now);
     if (!waiters_.empty()) return;
-    resting_ = wants_notifications_ = claims_changed_ = false;
+    rest_.reset();
+    wants_notifications_ = claims_changed_ = false;
     if (watchers_.empty()) look_at_ = never;
 }
 

@@ -55,7 +55,7 @@ void LockMachine::on_read(store::Snapshot seen, Instant now) {
     }
     // Waiters that were dropped join again at the end, unless a rest is why they were late.
     const auto ours = [&](const auto& claim) { return context_.is_ours(claim); };
-    if (!resting_ && std::ranges::none_of(seen.row.queue, ours)) {
+    if (!rest_ && std::ranges::none_of(seen.row.queue, ours)) {
         while (const auto waiter = waiters_.first(List::queued)) {
             waiters_.move(waiter, Waiter::State::arrived);
         }
@@ -280,9 +280,9 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
     look_at_ = woken_ ? now : read_at;
     poll_position_until_ = {};
     wants_notifications_ = false;
-    resting_ = plan.rest > 0s;
-    if (resting_) {
-        look_at_ = std::min(look_at_, now + plan.rest);
+    rest_ = plan.rest;
+    if (rest_) {
+        look_at_ = std::min(look_at_, rest_->since + rest_->length);
         follow_up_ = Action::disconnect;
         return;
     }

@@ -125,8 +125,8 @@ Plan LockMachine::plan(Instant now) {
     const bool may_rest = context_.settings.may_rest && only_waits && context_.leases.empty() &&
                           context_.holders_waiting.empty();
     auto made = make_plan(
-        {waiters_, holds_, tasks_, renewal_due_, doubt_until_.has_value(), may_rest, resting_},
-        *view_, context_, now);
+        {waiters_, holds_, tasks_, renewal_due_, doubt_until_.has_value(), may_rest, rest_}, *view_,
+        context_, now);
     // Only a write ends our reservation early.
     if (misses_.reserved(view_->verified_at()) && view_->seen().reserved() && !needs_write(made)) {
         rules::bump_version(made.next->row, made.next->now);

@@ -271,35 +271,23 @@ private:
         const auto first = std::ranges::find_if(row_.queue, ours);
         if (first == row_.queue.end() && !queue_full_) return;
         plan_.position = static_cast<std::size_t>(first - row_.queue.begin());
-        if (should_rest(*plan_.position)) {
-            const auto per_place = std::clamp(rules::since_hand_off(row_, time_) / 16,
-                                              min_rest_per_place, max_rest_per_place);
-            const auto places = static_cast<Duration::rep>(*plan_.position);
-            plan_.rest = context_.jitter(std::min(per_place * places, max_rest));
-        }
-    }
-
-    [[nodiscard]] bool should_rest(std::size_t position) const {
-        if (!pending_.may_rest || position < first_resting_position || !plan_.granted.empty()) {
-            return false;
-        }
-        // Release 1.0 would drop a head that looks late, whatever its claim says.
-        if (std::ranges::count(row_.queue, 0U, &rules::Waiter::run_length) > 0) return false;
-        const auto first =
+        if (!pending_.may_rest || !plan_.granted.empty()) return;
+        const auto oldest =
             waiters_.first(waiters_.has(List::queued) ? List::queued : List::overflow);
-        return pending_.resting || rules::since_hand_off(row_, time_) > hold_age_to_rest ||
-               (first && now_ - first->began > wait_to_rest);
+        plan_.rest = next_rest(*plan_.next, *plan_.position, oldest ? now_ - oldest->began : 0s,
+                               pending_.last_rest, now_);
+        if (plan_.rest) plan_.rest->length = context_.jitter(plan_.rest->length);
     }
 
     // Every write refreshes all our claims, so they are always alike.
     void refresh_claims() {
-        const bool announces = plan_.rest > max_poll_interval && own_claims_ > 0;
+        const bool announces = plan_.rest && own_claims_ > 0;
         if (announces) rules::bump_version(row_, time_);
         if (row_.version == view_.seen().row.version) return;
         for (auto& claim : row_.queue) {
             if (!context_.is_ours(claim)) continue;
-            claim.expires_at = time_ + rules::waiter_lease;
-            claim.next_look = announces ? time_ + plan_.rest : Time{};
+            claim.next_look = announces ? time_ + plan_.rest->length + reconnect_time : Time{};
+            claim.expires_at = std::max(time_, claim.next_look) + rules::waiter_lease;
         }
     }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/context.hpp"
+#include "engine/rest.hpp"
 #include "engine/task.hpp"
 #include "engine/view.hpp"
 
@@ -45,8 +46,8 @@ struct Plan {
 
     /// How many claims are ahead of this client's first waiter; nothing if none waits for a turn.
     std::optional<std::size_t> position{};
-    /// If not 0, the claims say that the next look may take this long.
-    Duration rest{};
+    /// If there is one, the claims announce its end.
+    std::optional<Rest> rest{};
 
     /// Visits those whose ids its write puts into the row.
     template <class Visit>
@@ -63,7 +64,7 @@ struct Pending {
     bool renewal_due;
     bool in_doubt;  ///< An earlier write may still land.
     bool may_rest;
-    bool resting;
+    std::optional<Rest> last_rest;
 };
 
 /// The plan needs a write if the version of its next row is not that of the view.

@@ -66,14 +66,16 @@ inline constexpr Duration position_polling_time = 250ms;
 inline constexpr Duration slow_place = 40ms;
 inline constexpr Duration watch_interval = 250ms;
 
-// Resting: far back in a slow queue, a client looks seldom and keeps no connection.
+// Resting: see rest.hpp
 
 inline constexpr std::size_t first_resting_position = 10;
 inline constexpr Duration hold_age_to_rest = 1s;
 inline constexpr Duration wait_to_rest = 5s;
-inline constexpr Duration min_rest_per_place = 25ms;
-inline constexpr Duration max_rest_per_place = 150ms;
-inline constexpr Duration max_rest = 8s;
+inline constexpr Duration min_rest_per_place = 60ms;
+inline constexpr Duration max_rest_per_place = 200ms;
+inline constexpr Duration max_rest = 20s;
+/// A claim announces its next look this much late, since that needs a new connection.
+inline constexpr Duration reconnect_time = 1s;
 
 // Deadlocks
 
@@ -84,7 +86,7 @@ inline constexpr Duration deadlock_confirmation = 150ms;
 
 static_assert(statement_limit_for(min_lease) + min_lease / 3 < min_lease - clock_margin(min_lease));
 static_assert(2 * max_poll_interval < rules::turn, "a live waiter must never miss its turn");
-static_assert(max_rest < rules::waiter_lease / 2, "a claim must outlast its owner's rest");
+static_assert(min_rest_per_place < max_rest_per_place);
 static_assert(max_poll_interval < max_view_age, "a hand-off must find a view to build on");
 static_assert(edit_window <= store::fast_grant_window && store::fast_grant_window <= brief_try);
 static_assert(4 * holder_contention.max < deadlock_confirmation);

@@ -1,0 +1,19 @@
+// Far back in a slow queue a client rests: it looks seldom, and keeps no connection in between.
+#pragma once
+
+#include "engine/timing.hpp"
+
+namespace caslock::engine {
+
+struct Rest {
+    Instant since;
+    std::size_t position;
+    Duration length;
+};
+
+/// The rest of a client that has this `position` and has `waited` so long; nothing if it
+/// should look often. `length` is before its jitter.
+std::optional<Rest> next_rest(const store::Snapshot& seen, std::size_t position, Duration waited,
+                              const std::optional<Rest>& last, Instant now);
+
+}  // namespace caslock::engine
