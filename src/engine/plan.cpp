@@ -279,15 +279,17 @@ private:
         if (plan_.rest) plan_.rest->length = context_.jitter(plan_.rest->length);
     }
 
-    // Every write refreshes all our claims, so they are always alike.
+    // All our claims expire together. That time seldom moves, since the table has an index on it.
     void refresh_claims() {
-        const bool announces = plan_.rest && own_claims_ > 0;
-        if (announces) rules::bump_version(row_, time_);
-        if (row_.version == view_.seen().row.version) return;
+        if (plan_.rest && own_claims_ > 0) {
+            next_look_ = time_ + plan_.rest->length + reconnect_time;
+            claims_expire_ = next_look_ + rules::waiter_lease;
+            rules::bump_version(row_, time_);
+        }
         for (auto& claim : row_.queue) {
             if (!context_.is_ours(claim)) continue;
-            claim.next_look = announces ? time_ + plan_.rest->length + reconnect_time : Time{};
-            claim.expires_at = std::max(time_, claim.next_look) + rules::waiter_lease;
+            claim.expires_at = claims_expire_;
+            claim.next_look = next_look_;
         }
     }
 

@@ -22,14 +22,15 @@ std::optional<Rest> next_rest(const store::Snapshot& seen, std::size_t position,
 
     const auto places = [](std::size_t count) { return static_cast<Duration::rep>(count); };
     auto per_place = hold_age / hold_age_per_place;
-    if (last && position < last->position) {
+    const bool moving = last && position < last->position_then;
+    if (moving) {
         // Only half, or those who rest would set the pace that they measure.
-        per_place = (now - last->since) / places(2 * (last->position - position));
-    } else if (last) {
-        per_place = std::max(per_place, 2 * (now - last->since) / places(position));
+        const auto pace = (now - last->measured_from) / places(last->position_then - position);
+        per_place = std::max(per_place, pace / 2);
     }
     per_place = std::clamp(per_place, min_rest_per_place, max_rest_per_place);
-    return Rest{now, position, std::min(per_place * places(position), max_rest)};
+    return Rest{now, std::min(per_place * places(position), max_rest),
+                moving ? last->measured_from : now, moving ? last->position_then : position};
 }
 
 }  // namespace caslock::engine

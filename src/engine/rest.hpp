@@ -7,8 +7,10 @@ namespace caslock::engine {
 
 struct Rest {
     Instant since;
-    std::size_t position;
     Duration length;
+    /// The look from which the queue's pace is measured: the last before it was seen to move.
+    Instant measured_from;
+    std::size_t position_then;
 };
 
 /// The rest of a client that has this `position` and has `waited` so long; nothing if it
