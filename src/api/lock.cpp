@@ -55,14 +55,17 @@ std::optional<Error> release_error(engine::Hold& hold, const std::optional<Failu
     return failure ? std::optional{failure->to_error()} : std::nullopt;
 }
 
-// `done` is called on a worker, and must not block. Call this under a CallGuard.
-void start_release(Core& core, const HoldPtr& hold, OnReleased done) {
+// `done` is called on any thread, and must not block. Call this under a CallGuard. The caller's
+// thread may work for it until `may_block_until`.
+void start_release(Core& core, const HoldPtr& hold, OnReleased done, Instant may_block_until = {}) {
     auto on_done = [&core, hold, done = std::move(done)](const std::optional<Failure>& failure) {
         core.runtime.loss_callbacks().request_stop(hold->loss_signal());
         done(release_error(*hold, failure));
     };
-    core.runtime.post(
-        [&](Engine& engine, Instant at) { engine.release(hold, std::move(on_done), at); });
+    core.runtime.drive(
+        hold->grant.name,
+        [&](Engine& engine, Instant at) { engine.release(hold, std::move(on_done), at); },
+        may_block_until);
 }
 
 // A loss has been reported already.
@@ -80,16 +83,21 @@ void release_and_wait_briefly(Core& core, const HoldPtr& hold) {
         std::atomic<bool> over = false;  // For whichever side comes second.
     };
     const auto wait = std::make_shared<Wait>();
+    const bool waits = core.overdue_releases <= 0;
+    const auto end = now() + engine::letting_go_time(core.options.timeout);
+    const auto done = [&core, hold, wait](const std::optional<Error>& error) {
+        log_failed_release(core, hold->grant.name, error);
+        if (wait->over.exchange(true)) --core.overdue_releases;
+        wait->released.set(true);
+    };
     {
         const Core::CallGuard guard{core};
-        start_release(core, hold, [&core, hold, wait](const std::optional<Error>& error) {
-            log_failed_release(core, hold->grant.name, error);
-            if (wait->over.exchange(true)) --core.overdue_releases;
-            wait->released.set(true);
-        });
+        // To cut a statement short would cost a connection to a server.
+        start_release(core, hold, done,
+                      waits && !core.runtime.store().is_server() ? end : Instant{});
     }
-    if (core.overdue_releases > 0) return;
-    wait->released.wait_until(now() + engine::letting_go_time(core.options.timeout));
+    if (!waits) return;
+    wait->released.wait_for(end - now());
     if (!wait->over.exchange(true)) ++core.overdue_releases;
     hold->loss_signal().request_stop();
 }

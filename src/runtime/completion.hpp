@@ -2,35 +2,49 @@
 
 #include "base/clock.hpp"
 
+#include <semaphore.h>
+
+#include <cerrno>
 #include <optional>
 
 namespace caslock::runtime {
 
 /// Hands one value to a thread that waits for it. That thread may destroy this once it has it.
+///
+/// A condition variable would have to be notified under its mutex for that, which costs the woken
+/// thread a second sleep.
 template <class Value>
 class Completion {
 public:
+    Completion() { sem_init(&is_set_, 0, 0); }
+    Completion(const Completion&) = delete;
+    ~Completion() { sem_destroy(&is_set_); }
+
     void set(Value value) {
-        const std::scoped_lock lock{mutex_};
         value_.emplace(std::move(value));
-        is_set_.notify_one();
+        sem_post(&is_set_);
     }
 
     [[nodiscard]] Value get() {
-        std::unique_lock lock{mutex_};
-        is_set_.wait(lock, [&] { return value_.has_value(); });
+        while (sem_wait(&is_set_) != 0) {
+        }
         return std::move(value_).value();
     }
 
-    /// Returns whether it was set by `end`.
-    bool wait_until(detail::Instant end) {
-        std::unique_lock lock{mutex_};
-        return detail::wait_until(is_set_, lock, end, [&] { return value_.has_value(); });
+    /// In place of get(). Returns whether it was set in time.
+    bool wait_for(Duration time) {
+        const auto end =
+            std::chrono::nanoseconds{(std::chrono::steady_clock::now() + time).time_since_epoch()}
+                .count();
+        const timespec limit{end / std::nano::den, end % std::nano::den};
+        while (sem_clockwait(&is_set_, CLOCK_MONOTONIC, &limit) != 0) {
+            if (errno != EINTR) return false;
+        }
+        return true;
     }
 
 private:
-    std::mutex mutex_;
-    std::condition_variable is_set_;
+    sem_t is_set_{};
     std::optional<Value> value_;
 };
 

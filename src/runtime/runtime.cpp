@@ -78,10 +78,14 @@ void Runtime::work() {
 }
 
 // An answer may be the caller's own, and it must not stay for the work of others.
-void Runtime::run_own_statements(std::string_view name, Guard& lock) {
-    while (engine_.outbox().answers.empty() && engine_.has_statement_only_for(name, now())) {
-        const auto sent = engine_.next_statement_for(name, now());
-        if (sent) run(*sent, lock);
+void Runtime::run_own_statements(std::string_view name, Instant end, Guard& lock) {
+    while (engine_.outbox().answers.empty() && now() < end &&
+           engine_.has_statement_only_for(name, now())) {
+        auto sent = engine_.next_statement_for(name, now());
+        if (!sent) continue;
+        auto& deadline = sent->statement.call.deadline;
+        deadline = std::min(deadline, end);
+        run(*sent, lock);
     }
 }
 

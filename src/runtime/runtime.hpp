@@ -40,12 +40,13 @@ public:
     }
 
     /// The same, for a caller that will block until it is answered. While nothing else is waiting
-    /// to be sent, it runs the statements for `name` itself, which saves two thread switches.
+    /// to be sent, it runs the statements for `name` itself, which saves two thread switches. None
+    /// of them may take past `end`.
     template <class Event>
-    void drive(std::string_view name, const Event& event) {
+    void drive(std::string_view name, const Event& event, Instant end = detail::never) {
         std::unique_lock lock{mutex_};
         event(engine_, detail::now());
-        run_own_statements(name, lock);
+        run_own_statements(name, end, lock);
         unlock_and_deliver(lock);
     }
 
@@ -56,7 +57,7 @@ private:
     using Guard = std::unique_lock<std::mutex>;
 
     void work();
-    void run_own_statements(std::string_view name, Guard& lock);
+    void run_own_statements(std::string_view name, Instant end, Guard& lock);
     void run(const engine::Engine::Sent& sent, Guard& lock);
     void sleep(Instant asked_for, Guard& lock);
     /// Empties the outbox, and leaves what else the engine needs to a worker.
