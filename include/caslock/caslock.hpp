@@ -41,7 +41,7 @@ class CASLOCK_API Lock {
 public:
     Lock(Lock&& other) noexcept;
     Lock& operator=(Lock&& other) noexcept;
-    /// Releases. It waits for the database for a twentieth of ClientOptions::timeout at most, and
+    /// Releases. It waits for an answer for a twentieth of ClientOptions::timeout at most, and
     /// not at all while an earlier one is overdue; the Client then goes on in the background. A
     /// failure goes to the log.
     ~Lock();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <set>
 
 namespace caslock::detail {
 namespace {
@@ -22,6 +23,9 @@ public:
           order_(names_.size()),
           locks_(names_.size()) {
         if (!requester_.session) requester_.session = std::make_shared<Owner>();
+        for (const auto& name : names_) {
+            if (const auto held = requester_.session->find(name)) held_before_.insert(held->hold);
+        }
         std::iota(order_.begin(), order_.end(), 0);
         std::ranges::sort(order_, [&](auto a, auto b) { return names_[a] < names_[b]; });
     }
@@ -91,8 +95,13 @@ private:
         };
         requester_.core->runtime.post([&](Engine& engine, Instant at) {
             for (const auto& hold : holds) {
-                engine.give_back(hold, std::max(wait, engine::letting_go_time(timeout)), on_done,
-                                 at);
+                // One that was re-entered has been used, so it keeps its minimum hold.
+                if (held_before_.contains(hold)) {
+                    engine.release(hold, on_done, at);
+                } else {
+                    engine.give_back(hold, std::max(wait, engine::letting_go_time(timeout)),
+                                     on_done, at);
+                }
             }
         });
     }
@@ -107,6 +116,7 @@ private:
     Callback<Locks> answer_;
     std::vector<std::size_t> order_;
     std::vector<std::optional<Lock>> locks_;
+    std::set<engine::HoldPtr> held_before_;
     std::size_t taken_ = 0;
     int late_rounds_ = 0;
     std::optional<Result<Locks>> refusal_;  // Busy, or an error.

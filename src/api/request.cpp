@@ -29,7 +29,8 @@ engine::Request make_request(const Requester& requester, std::string_view name) 
                       .min_hold = options.min_hold,
                       .note = options.note,
                       .token_above = options.token_above},
-            .wait_end = wait_end,
+            // Each name of a set has a timeout of its own for its last try.
+            .wait_end = std::max(wait_end, now()),
             .backoff = options.backoff,
             .queue = options.queue,
             .break_after = options.break_after,

@@ -1,7 +1,6 @@
 #include "engine/deadlock_detector.hpp"
 
 #include "base/text.hpp"
-#include "rules/queue.hpp"
 
 #include <utility>
 
@@ -37,27 +36,17 @@ void DeadlockDetector::start(Context& context, Instant now) {
     if (std::exchange(context.holder_began_wait, false)) interval_ = min_deadlock_interval;
 }
 
-DeadlockDetector::Findings DeadlockDetector::finish(std::vector<Reply> replies,
-                                                    const Context& context, Instant now) {
+DeadlockDetector::Findings DeadlockDetector::finish(rules::Waits waits, const Context& context,
+                                                    Instant now) {
     const auto sent_at = std::exchange(sent_at_, std::nullopt).value();
     Findings findings;
-    std::vector<rules::Row> rows;
-    Time time;
-    for (auto& [_, seen] : replies) {
-        time = seen.now;
-        rules::drop_expired(seen.row, time, context.settings.tag);
-        if (seen.row.queue.empty()) continue;
-        for (const auto* grant : rules::grants(seen.row)) {
-            const auto found = context.holders_waiting.find(grant->owner);
-            if (found != context.holders_waiting.end() && grant->active(time)) {
-                findings.blocking.push_back(found->second);
-            }
-        }
-        rows.push_back(std::move(seen.row));
+    for (const auto& owner : waits.blocking) {
+        const auto found = context.holders_waiting.find(owner);
+        if (found != context.holders_waiting.end()) findings.blocking.push_back(found->second);
     }
 
     auto earlier = std::exchange(suspects_, {});
-    for (auto& [id, cycle] : rules::find_deadlocks(rows, time)) {
+    for (auto& [id, cycle] : waits.cycles) {
         const auto waiter = context.waiters.find(id);
         if (waiter == context.waiters.end()) continue;
         const auto before = earlier.find(id);

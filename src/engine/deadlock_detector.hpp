@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine/context.hpp"
-#include "engine/statement.hpp"
 #include "rules/deadlock.hpp"
 
 namespace caslock::engine {
@@ -20,8 +19,8 @@ public:
     /// When the next reading is due.
     [[nodiscard]] Instant due(const Context& context) const;
     void start(Context& context, Instant now);
-    /// After a failure there are no replies.
-    Findings finish(std::vector<Reply> replies, const Context& context, Instant now);
+    /// After a failure there are no waits.
+    Findings finish(rules::Waits waits, const Context& context, Instant now);
 
 private:
     struct Suspect {

@@ -52,6 +52,7 @@ void Engine::renew(const HoldPtr& hold, OnDone on_done, Instant now) {
 }
 
 void Engine::keep_for(const HoldPtr& hold, Duration duration, OnDone on_done, Instant now) {
+    hold->keep_owed_until = std::max(hold->keep_owed_until, now + duration);
     add(hold->grant.name, {.kind = Task::Kind::keep,
                            .began = now,
                            .on_done = std::move(on_done),
@@ -59,7 +60,7 @@ void Engine::keep_for(const HoldPtr& hold, Duration duration, OnDone on_done, In
                            .expires = hold->held(now) ? never : now,
                            .patience = hold->deadline(),
                            .hold = hold,
-                           .keep = duration});
+                           .keep_until = now + duration});
 }
 
 void Engine::release(const HoldPtr& hold, OnDone on_done, Instant now) {
@@ -180,7 +181,7 @@ void Engine::on_response(const Sent& sent, Response response, Instant now) {
 }
 
 void Engine::on_claimed_rows(Response response, Instant now) {
-    const auto findings = detector_.finish(std::move(response.replies), context_, now);
+    const auto findings = detector_.finish(std::move(response.waits), context_, now);
     for (const auto& waiter : findings.blocking) {
         auto& entry = entry_of(waiter->request.name);
         entry.machine.expose(*waiter);

@@ -108,7 +108,7 @@ std::optional<Engine::Sent> Engine::take_from(std::size_t queue, Instant now) {
     auto& [steps, call, listen] = sent.statement;
     if (queue == detector_queue) {
         detector_.start(context_, now);
-        steps.push_back({"", command::ReadClaimed{}});
+        steps.push_back({"", command::ReadClaimed{context_.settings.tag}});
         count_in_flight(queue, 1);
         return sent;
     }

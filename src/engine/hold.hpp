@@ -28,6 +28,9 @@ public:
     explicit Hold(Grant granted);
 
     const Grant grant;
+    /// The end of a keep_for() that has not been written. No release goes without it. Only the
+    /// engine uses this.
+    Instant keep_owed_until;
 
     [[nodiscard]] bool held(Instant now);
     [[nodiscard]] Instant deadline() const;

@@ -161,6 +161,7 @@ private:
     Setback setback_ = Setback::none;
     std::string setback_cause_;
     Misses misses_;
+    bool created_ = false;  // Since the last write.
     std::optional<Instant> obstacle_sought_at_;
     std::optional<Instant> doubt_until_;  // A write may land until then, and commit later still.
     std::uint64_t streak_ = 0;            // See Retries.

@@ -23,14 +23,19 @@ void LockMachine::on_reply(Reply reply, Instant now) {
             return on_read(std::move(reply.seen), now);
         case Action::look:
             if (!reply.seen.damage.empty()) return on_read(std::move(reply.seen), now);
+            view_.reset();  // It is older than this.
             watchers_.on_row(reply.seen, sent_at_, context_);
             look_at_ = woken_ ? now : now + watch_interval;
             return;
         case Action::write:
             return on_write(*plan, reply.value, now);
         case Action::create:
-            // Another transaction may be creating it, so this counts until a write has landed.
-            return on_miss(*plan, 0, now);
+            // If it was missing again, another transaction is creating it.
+            if (std::exchange(created_, true)) return on_miss(*plan, 0, now);
+            context_.last_write_at = now;
+            view_.reset();
+            follow_up_ = Action::read;
+            return;
         case Action::reserve:
             if (reply.value) misses_.reserve(sent_at_);
             follow_up_ = Action::read;
@@ -103,7 +108,7 @@ void LockMachine::on_write(Plan& plan, std::optional<std::int64_t> version, Inst
         doubt_until_.reset();
     }
     commit(plan, now);
-    watchers_.on_row(*plan.next, sent_at_, context_);
+    if (!plan.is_edit) watchers_.on_row(*plan.next, sent_at_, context_);
     schedule_look(plan, now);
     if (plan.is_edit || (waiters_.empty() && !has_changes(now))) return view_.reset();
     view_->written(std::move(*plan.next), *version, sent_at_, now);
@@ -139,6 +144,7 @@ void LockMachine::commit_unwritten(Plan& plan, Instant now) {
 void LockMachine::commit(Plan& plan, Instant now) {
     setback_ = Setback::none;
     misses_ = {};
+    created_ = false;
     obstacle_sought_at_.reset();
     ++streak_;
 
@@ -202,6 +208,7 @@ void LockMachine::finish(Task& task, Instant now) {
     }
     const auto hold = std::exchange(task.hold, {});
     if (!hold) return;
+    if (task.keep_until >= hold->keep_owed_until) hold->keep_owed_until = {};
 
     if (task.kind == Task::Kind::release && view_) {
         const auto& seen = view_->seen();

@@ -47,8 +47,9 @@ Action LockMachine::fast_action(bool has_view, Instant now) const {
         const auto* queue = has_view ? &view_->seen().row.queue : nullptr;
         const bool local_hand_off = queue != nullptr && !waiters_.empty() &&
                                     (queue->empty() || context_.is_ours(queue->front()));
-        const bool exclusive = tasks_.front()->hold->grant.mode == Mode::exclusive;
-        return exclusive && !local_hand_off ? Action::release : Action::none;
+        const auto& hold = *tasks_.front()->hold;
+        const bool plain = hold.grant.mode == Mode::exclusive && hold.keep_owed_until <= now;
+        return plain && !local_hand_off ? Action::release : Action::none;
     }
     if (urgent() && holds_.size() == 1) {
         const auto& hold = holds_.front();
@@ -163,7 +164,8 @@ std::optional<Command> LockMachine::start_write(Instant now) {
     made.next->reserved_until = others > seen.now ? others : Time{};
     if (!command) command = compare_and_swap(made, seen, context_);
     sent_ = Action::write;
-    claims_changed_ = woken_ = false;
+    claims_changed_ = false;
+    if (!made.is_edit) woken_ = false;
     send(std::move(made));
     return command;
 }

@@ -181,12 +181,9 @@ Duration LockMachine::retry_renewals(const Failure& failure, Instant now) {
 }
 
 void LockMachine::give_up(Task& task, const Failure& failure, Instant now) {
-    const bool was_awaited = task.on_done != nullptr;
-    if (was_awaited && task.kind != Task::Kind::withdraw) context_.gave_up_at = now;
+    if (task.on_done && task.kind != Task::Kind::withdraw) context_.gave_up_at = now;
     answer(task, failure);
-    // A keep that is owed stays, since no release may be sent without it.
-    const bool owed = task.kind == Task::Kind::keep && !was_awaited;
-    if (context_.closing || (failure.kind != ErrorKind::unavailable && !owed)) task.finished = true;
+    if (context_.closing || failure.kind != ErrorKind::unavailable) task.finished = true;
 }
 
 // The next statement reads the whole row.

@@ -56,17 +56,14 @@ public:
 private:
     void need(Durability durability) { plan_.durability = std::max(plan_.durability, durability); }
 
-    // How far the plan's time may be behind what the database's clock showed at `instant`.
-    [[nodiscard]] Duration clock_lag(Instant instant) const {
-        return std::max(instant - plan_.lease_start, Duration{});
-    }
-
     // A minimum hold must not be counted from before its request, or the release that let it in.
+    // The plan's time may be behind the database's clock at those.
     [[nodiscard]] rules::Request grant_for(Waiter& waiter) const {
         auto request = waiter.request.grant;
         if (request.min_hold == 0s) return request;
         const auto last_task = pending_.tasks.empty() ? Instant{} : pending_.tasks.back()->began;
-        waiter.clock_lag = std::max(waiter.clock_lag, clock_lag(std::max(waiter.began, last_task)));
+        waiter.clock_lag =
+            std::max(waiter.clock_lag, std::max(waiter.began, last_task) - plan_.lease_start);
         request.min_hold += waiter.clock_lag;
         return request;
     }
@@ -114,7 +111,6 @@ private:
         rules::replace_waiters(row_, time_, context_.settings.tag, std::move(claims));
     }
 
-    // In the order of their calls, so that no release goes before a keep.
     void apply_tasks() {
         for (const auto& task : pending_.tasks) {
             if (task->kind == Task::Kind::change || task->not_before > now_) continue;
@@ -122,11 +118,11 @@ private:
             if (task->kind == Task::Kind::renew) {
                 renew(task->hold);
             } else if (task->kind == Task::Kind::keep) {
-                const auto waited = task->on_done ? 0s : now_ - task->began;
-                const auto left = std::max(task->keep - waited, Duration{});
-                rules::keep_for(row_, time_, task->id, left + clock_lag(task->began));
-                need(Durability::full);
+                keep(task->id, task->keep_until);
             } else if (task->kind == Task::Kind::release) {
+                if (task->hold && task->hold->keep_owed_until > now_) {
+                    keep(task->id, task->hold->keep_owed_until);
+                }
                 rules::release(row_, time_, task->id);
             } else {
                 rules::withdraw(row_, time_, task->id);
@@ -135,6 +131,11 @@ private:
             }
             add(task, version);
         }
+    }
+
+    void keep(std::string_view id, Instant until) {
+        rules::keep_for(row_, time_, id, std::max(until - plan_.lease_start, Duration{}));
+        need(Durability::full);
     }
 
     // When one is due all are renewed, so that they are due together from then on.

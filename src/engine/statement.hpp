@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/operations.hpp"
+#include "rules/deadlock.hpp"
 
 #include <variant>
 
@@ -40,7 +41,9 @@ struct TakeTurn {
 };
 struct FindObstacle {};
 /// Every row that has claims, for deadlock detection.
-struct ReadClaimed {};
+struct ReadClaimed {
+    std::string tag;
+};
 struct Disconnect {};
 
 }  // namespace command
@@ -70,8 +73,9 @@ struct Reply {
 };
 
 struct Response {
-    /// One for each step; for ReadClaimed, one for each row. None after a failure.
+    /// One for each step. None after a failure, or for ReadClaimed.
     std::vector<Reply> replies{};
+    rules::Waits waits{};  ///< Of ReadClaimed.
     std::optional<Failure> failure{};
     bool reached{};    ///< Whether the database has ever answered.
     bool listening{};  ///< Whether notifications are arriving.

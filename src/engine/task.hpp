@@ -23,9 +23,9 @@ struct Task {
     Instant expires{};
     Instant patience{};  ///< See Retries.
 
-    HoldPtr hold{};       ///< Null for a change, and for a withdrawal of what was never granted.
-    std::string id{};     ///< Of the grant or the request.
-    Duration keep{};      ///< How long to keep the lock taken.
+    HoldPtr hold{};    ///< Null for a change, and for a withdrawal of what was never granted.
+    std::string id{};  ///< Of the grant or the request.
+    Instant keep_until{};
     Instant lease_end{};  ///< Of a hold that is being released.
     Rule rule{};
     store::Durability durability{};

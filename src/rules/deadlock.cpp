@@ -110,4 +110,17 @@ Cycles find_deadlocks(std::span<const Row> rows, Time now) {
     return cycles;
 }
 
+Waits analyse_waits(std::vector<Row> rows, Time now, std::string_view alive) {
+    Waits waits;
+    for (auto& row : rows) {
+        drop_expired(row, now, alive);
+        if (row.queue.empty()) continue;
+        for (const auto* grant : grants(row)) {
+            if (grant->active(now)) waits.blocking.push_back(grant->owner);
+        }
+    }
+    waits.cycles = find_deadlocks(rows, now);
+    return waits;
+}
+
 }  // namespace caslock::rules

@@ -24,4 +24,13 @@ using Cycles = std::map<std::string, std::vector<Wait>>;
 /// taken out. So every reader picks the same victims, one for each cycle, and none for a chain.
 Cycles find_deadlocks(std::span<const Row> rows, Time now);
 
+struct Waits {
+    Cycles cycles{};
+    /// The owners of the holds that others wait for.
+    std::vector<std::string> blocking{};
+};
+
+/// The same for rows as they were read, by the client with the tag `alive`. It can take long.
+Waits analyse_waits(std::vector<Row> rows, Time now, std::string_view alive);
+
 }  // namespace caslock::rules

@@ -28,6 +28,7 @@ struct StoreCall {
     store::Store& store;
     const std::vector<engine::Step>& steps;
     store::Call call;
+    rules::Waits& waits;
     std::string_view name = steps.front().name;
 
     Replies operator()(const command::Fast& first) const {
@@ -81,8 +82,16 @@ struct StoreCall {
         store.require_no_obstacle(name, call);
         return reply_of(true);
     }
-    Replies operator()(const command::ReadClaimed& /*unused*/) const {
-        return replies_of(store.claimed(call));
+    // The search is made here, since a long one must delay no renewal.
+    Replies operator()(const command::ReadClaimed& read) const {
+        std::vector<rules::Row> rows;
+        Time now;
+        for (auto& seen : store.claimed(call)) {
+            now = seen.now;
+            rows.push_back(std::move(seen.row));
+        }
+        waits = rules::analyse_waits(std::move(rows), now, read.tag);
+        return {};
     }
     Replies operator()(const command::Disconnect& /*unused*/) const {
         store.disconnect();
@@ -96,8 +105,9 @@ engine::Response execute(store::Store& store, const engine::Statement& statement
     engine::Response response;
     try {
         response.listening = statement.listen && store.listen();
-        response.replies = std::visit(StoreCall{store, statement.steps, statement.call},
-                                      statement.steps.front().command);
+        response.replies =
+            std::visit(StoreCall{store, statement.steps, statement.call, response.waits},
+                       statement.steps.front().command);
     } catch (const Error& error) {
         response.failure = {error.kind(), error.what(), store::is_in_doubt(error)};
     } catch (const std::exception& error) {

@@ -107,6 +107,20 @@ TEST_P(Async, TakesASetOrGivesItBack) {
     EXPECT_EQ(locks.at(0).name() + locks.at(1).name() + locks.at(2).name(), "cba");
 }
 
+TEST_P(Async, ASetThatFailsLeavesTheMinimumHoldOfALockThatItReentered) {
+    auto session = client().session();
+    auto outer = session.acquire("a", {.min_hold = 1h});
+    const auto blocker = rival().acquire("b");
+    Mailbox<Result<std::vector<Lock>>> grants;
+    const std::stop_source stop;
+    session.acquire_all_async({"a", "b"}, {.cancel = stop.get_token()}, grants.callback());
+    ASSERT_TRUE(has_waiters("b", 1));
+    outer.release();
+    stop.request_stop();
+    EXPECT_ERROR(cancelled, grants.take().get());
+    EXPECT_EQ(only_hold("a").state, HoldState::min_hold);
+}
+
 TEST_P(Async, ASessionReentersAndHasOneRequestAtATime) {
     auto session = client().session();
     const auto outer = session.acquire("job");

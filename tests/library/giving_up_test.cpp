@@ -154,6 +154,27 @@ TEST_P(GivingUp, LeavesASuccessAndAReleaseToTheBackgroundInALongOutage) {
         20s));
 }
 
+TEST_P(GivingUp, OnASuccessLetsAClosingClientSendNoReleaseWithoutIt) {
+    auto far = connect_far({.timeout = 2s});
+    const auto lock = far.acquire("job", {.lease = 1h});
+    go_down();
+    EXPECT_ERROR(unavailable, lock.keep_for(20h));
+    const std::stop_callback on_close{lock.lost(), [&] { proxy().heal(); }};
+    far.close();
+    EXPECT_EQ(only_hold("job").state, HoldState::min_hold);
+    EXPECT_GT(time_left("job"), 19h);
+}
+
+TEST_P(GivingUp, DoesNotHappenToASetThatTakesLongerThanTheTimeout) {
+    auto far = connect_far({.timeout = 1s});
+    Names names;
+    while (names.size() < 30) names.push_back(std::to_string(names.size()));
+    proxy().delay(Flow::replies, 25ms);
+    const auto start = LeaseClock::now();
+    EXPECT_TRUE(far.try_acquire_all(names, {.lease = 1h, .mode = Mode::shared}));
+    EXPECT_GT(since(start), 2s);
+}
+
 TEST_P(GivingUp, LeavesAReleaseToTheBackgroundAlsoOfADistantServer) {
     auto far = connect_far({.timeout = 4s});
     auto lock = far.acquire("job", {.lease = 1h, .renewal = Renewal::manual});

@@ -49,6 +49,15 @@ TEST_P(Watching, ListsReadersAndLeavesOutThoseRevokedOrExpired) {
     EXPECT_EQ(news.take().get(), Holders{});
 }
 
+TEST_P(Watching, TellsTheTokenThatAReaderOfItsOwnClientGot) {
+    const auto first = rival().acquire("data", {.mode = Mode::shared});
+    News news;
+    const auto watch = client().watch("data", news.callback());
+    news.take();
+    const auto second = client().acquire("data", {.mode = Mode::shared});
+    EXPECT_EQ(news.take().get().at(1).token, second.token());
+}
+
 TEST_P(Watching, GoesOnWhileItsClientWaitsForThatLock) {
     auto leader = rival().acquire("leader");
     Pending candidate{client(), "leader"};

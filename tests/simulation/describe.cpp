@@ -48,8 +48,8 @@ std::string describe(const engine::Request& request) {
 
 std::string describe(const engine::Statement& statement) {
     constexpr std::array commands{
-        "fast",  "read",     "create",    "reserve",       "swap",         "enqueue",   "share",
-        "amend", "position", "take_turn", "find_obstacle", "read_claimed", "disconnect"};
+        "fast",  "read",    "create",   "reserve",   "swap",          "enqueue",      "share",
+        "amend", "refresh", "position", "take_turn", "find_obstacle", "read_claimed", "disconnect"};
     static_assert(commands.size() == std::variant_size_v<engine::Command>);
     constexpr std::array fast_paths{"acquire", "renew", "release"};
     std::string text;
