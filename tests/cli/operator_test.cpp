@@ -1,4 +1,4 @@
-// Detached holds, seeing locks, and mending them.
+// Detached holds, and inspecting, revoking and reaping locks.
 #include "fixture.hpp"
 
 #include <caslock/text.hpp>
