@@ -3,3 +3,7 @@ foreach(example asio_coroutines fenced_write get_lock_port leader_election night
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE caslock::caslock)
 endforeach()
+
+# Boost 1.74 finds the standard's coroutines only with GCC.
+target_compile_definitions(asio_coroutines PRIVATE
+  BOOST_ASIO_HAS_CO_AWAIT=1 BOOST_ASIO_HAS_STD_COROUTINE=1)

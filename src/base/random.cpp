@@ -37,11 +37,4 @@ Duration jitter(Duration step) {
     return step - Duration{random_bits() % spread};
 }
 
-Duration Pauses::next() {
-    const auto pause = jitter(std::min(step_, backoff_.max));
-    using Exact = std::chrono::duration<double, std::micro>;
-    step_ = std::chrono::ceil<Duration>(std::min<Exact>(step_ * backoff_.multiplier, backoff_.max));
-    return pause;
-}
-
 }  // namespace caslock::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <caslock/options.hpp>
+#include "base/backoff.hpp"
 
 #include <cstdint>
 #include <string>
@@ -19,14 +19,13 @@ Duration jitter(Duration step);
 /// The successive pauses of a Backoff.
 class Pauses {
 public:
-    explicit Pauses(const Backoff& backoff) : backoff_{backoff}, step_{backoff.initial} {}
+    explicit Pauses(const Backoff& backoff) : backoff_{backoff} {}
 
-    Duration next();
-    void reset() { step_ = backoff_.initial; }
+    Duration next() { return jitter(backoff_step(backoff_, ++count_)); }
 
 private:
     Backoff backoff_;
-    Duration step_;
+    int count_ = 0;
 };
 
 }  // namespace caslock::detail

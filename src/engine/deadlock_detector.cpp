@@ -36,8 +36,8 @@ void DeadlockDetector::start(Context& context, Instant now) {
     if (std::exchange(context.holder_began_wait, false)) interval_ = min_deadlock_interval;
 }
 
-DeadlockDetector::Findings DeadlockDetector::finish(rules::Waits waits, const Context& context,
-                                                    Instant now) {
+DeadlockDetector::Findings DeadlockDetector::finish(const rules::Waits& waits,
+                                                    const Context& context, Instant now) {
     const auto sent_at = std::exchange(sent_at_, std::nullopt).value();
     Findings findings;
     for (const auto& owner : waits.blocking) {
@@ -46,7 +46,7 @@ DeadlockDetector::Findings DeadlockDetector::finish(rules::Waits waits, const Co
     }
 
     auto earlier = std::exchange(suspects_, {});
-    for (auto& [id, cycle] : waits.cycles) {
+    for (const auto& [id, cycle] : waits.cycles) {
         const auto waiter = context.waiters.find(id);
         if (waiter == context.waiters.end()) continue;
         const auto before = earlier.find(id);
@@ -54,7 +54,7 @@ DeadlockDetector::Findings DeadlockDetector::finish(rules::Waits waits, const Co
         if (same && sent_at >= before->second.since + deadlock_confirmation) {
             findings.victims.emplace_back(waiter->second, deadlock_failure(cycle));
         } else {
-            suspects_[id] = {std::move(cycle), same ? before->second.since : now};
+            suspects_[id] = {cycle, same ? before->second.since : now};
         }
     }
 

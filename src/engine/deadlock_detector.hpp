@@ -20,7 +20,7 @@ public:
     [[nodiscard]] Instant due(const Context& context) const;
     void start(Context& context, Instant now);
     /// After a failure there are no waits.
-    Findings finish(rules::Waits waits, const Context& context, Instant now);
+    Findings finish(const rules::Waits& waits, const Context& context, Instant now);
 
 private:
     struct Suspect {

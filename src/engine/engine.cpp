@@ -169,7 +169,7 @@ void Engine::on_response(const Sent& sent, Response response, Instant now) {
     count_in_flight(sent.queue, -1);
     context_.reached = context_.reached || response.reached;
     if (sent.statement.listen) context_.listening = response.listening;
-    if (sent.queue == detector_queue) return on_claimed_rows(std::move(response), now);
+    if (sent.queue == detector_queue) return on_waits(response.waits, now);
     for (std::size_t i = 0; auto* entry : sent.entries) {
         if (response.failure) {
             entry->machine.on_failure(*response.failure, now);
@@ -180,8 +180,8 @@ void Engine::on_response(const Sent& sent, Response response, Instant now) {
     }
 }
 
-void Engine::on_claimed_rows(Response response, Instant now) {
-    const auto findings = detector_.finish(std::move(response.waits), context_, now);
+void Engine::on_waits(const rules::Waits& waits, Instant now) {
+    const auto findings = detector_.finish(waits, context_, now);
     for (const auto& waiter : findings.blocking) {
         auto& entry = entry_of(waiter->request.name);
         entry.machine.expose(*waiter);

@@ -101,7 +101,7 @@ private:
     [[nodiscard]] bool may_send(std::size_t queue, Instant now) const;
     std::optional<Sent> take_from(std::size_t queue, Instant now);
     void count_in_flight(std::size_t queue, int change);
-    void on_claimed_rows(Response response, Instant now);
+    void on_waits(const rules::Waits& waits, Instant now);
 
     Context context_;
     DeadlockDetector detector_;

@@ -91,7 +91,7 @@ private:
     // lock_machine_send.cpp
     [[nodiscard]] bool has_changes(Instant now) const;
     [[nodiscard]] Instant first_wait_end() const;
-    [[nodiscard]] Action fast_action(bool has_view, Instant now) const;
+    [[nodiscard]] Action fast_action(bool has_cached, Instant now) const;
     [[nodiscard]] Plan plan(Instant now);
     [[nodiscard]] bool needs_write(const Plan& plan) const;
     Command start_fast(Action action, Instant now);
@@ -115,7 +115,7 @@ private:
 
     // lock_machine_setbacks.cpp
     void on_miss(const Plan& plan, std::int64_t version, Instant now);
-    void take_in_view(const Plan& plan, Instant now);
+    void learn_despite_miss(const Plan& plan, Instant now);
     void answer_despite_miss(const Plan& plan, bool fenced, Instant now);
     void note_doubt(const Plan& plan, Instant now);
     void retry_or_give_up(const Failure& failure, Instant now);
@@ -142,7 +142,7 @@ private:
     Action follow_up_ = Action::none;
     Instant sent_at_;
     std::unique_ptr<Plan> sent_plan_;
-    std::unique_ptr<View> view_;
+    std::unique_ptr<CachedRow> cached_;
 
     // Timers. The first two may be early, so that no event has to visit every hold or task.
     Instant check_holds_at_ = never;

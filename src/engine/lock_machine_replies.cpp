@@ -23,7 +23,7 @@ void LockMachine::on_reply(Reply reply, Instant now) {
             return on_read(std::move(reply.seen), now);
         case Action::look:
             if (!reply.seen.damage.empty()) return on_read(std::move(reply.seen), now);
-            view_.reset();  // It is older than this.
+            cached_.reset();  // It is older than this.
             watchers_.on_row(reply.seen, sent_at_, context_);
             look_at_ = woken_ ? now : now + watch_interval;
             return;
@@ -33,7 +33,7 @@ void LockMachine::on_reply(Reply reply, Instant now) {
             // If it was missing again, another transaction is creating it.
             if (std::exchange(created_, true)) return on_miss(*plan, 0, now);
             context_.last_write_at = now;
-            view_.reset();
+            cached_.reset();
             follow_up_ = Action::read;
             return;
         case Action::reserve:
@@ -65,7 +65,7 @@ void LockMachine::on_read(store::Snapshot seen, Instant now) {
             waiters_.move(waiter, Waiter::State::arrived);
         }
     }
-    view_ = std::make_unique<View>(std::move(seen), sent_at_, now);
+    cached_ = std::make_unique<CachedRow>(std::move(seen), sent_at_, now);
     // A plan that needs a write is made when there is a connection, with what has come by then.
     if (renewal_due_ || !tasks_.empty()) return;
     if (auto made = plan(now); !needs_write(made)) commit_unwritten(made, now);
@@ -95,8 +95,8 @@ void LockMachine::on_fast(Action action, Plan& plan, Reply reply, Instant now) {
 
 void LockMachine::on_write(Plan& plan, std::optional<std::int64_t> version, Instant now) {
     if (!version) {
-        plan.is_edit ? misses_.count_edit() : misses_.count_conflict(now - view_->verified_at());
-        return on_miss(plan, view_->seen().row.version, now);
+        plan.is_edit ? misses_.count_edit() : misses_.count_conflict(now - cached_->verified_at());
+        return on_miss(plan, cached_->seen().row.version, now);
     }
     context_.last_write_at = now;
     if (plan.is_edit) {
@@ -110,8 +110,8 @@ void LockMachine::on_write(Plan& plan, std::optional<std::int64_t> version, Inst
     commit(plan, now);
     if (!plan.is_edit) watchers_.on_row(*plan.next, sent_at_, context_);
     schedule_look(plan, now);
-    if (plan.is_edit || (waiters_.empty() && !has_changes(now))) return view_.reset();
-    view_->written(std::move(*plan.next), *version, sent_at_, now);
+    if (plan.is_edit || (waiters_.empty() && !has_changes(now))) return cached_.reset();
+    cached_->written(std::move(*plan.next), *version, sent_at_, now);
 }
 
 void LockMachine::on_position(std::optional<std::int64_t> position, Instant now) {
@@ -131,13 +131,13 @@ void LockMachine::on_position(std::optional<std::int64_t> position, Instant now)
 void LockMachine::commit_unwritten(Plan& plan, Instant now) {
     claims_changed_ = false;
     commit(plan, now);
-    watchers_.on_row(*plan.next, view_->verified_at(), context_);
+    watchers_.on_row(*plan.next, cached_->verified_at(), context_);
     const auto look_at = look_at_;
     schedule_look(plan, now);
-    // An old view is no look at the row, and what it could not decide needs a read.
-    const bool old = std::exchange(view_->used, true);
+    // An old cached row is no look at the row, and what it could not decide needs a read.
+    const bool old = std::exchange(cached_->used, true);
     if (old) look_at_ = std::min(look_at_, look_at);
-    if (old || (waiters_.empty() && !has_changes(now))) view_.reset();
+    if (old || (waiters_.empty() && !has_changes(now))) cached_.reset();
 }
 
 // The plan has come true, so everyone in it can be told.
@@ -198,7 +198,7 @@ void LockMachine::finish(Task& task, Instant now) {
     const bool was_awaited = task.on_done != nullptr;
     answer(task, std::nullopt);
     // A grant that names no version can land after this write, so the task is done once more.
-    const auto seen_at = view_ ? view_->verified_at() : sent_at_;
+    const auto seen_at = cached_ ? cached_->verified_at() : sent_at_;
     if ((task.kind == Task::Kind::withdraw && doubt_until_) ||
         (task.kind == Task::Kind::release && doubt_until_ > seen_at)) {
         task.not_before = *doubt_until_;
@@ -210,8 +210,8 @@ void LockMachine::finish(Task& task, Instant now) {
     if (!hold) return;
     if (task.keep_until >= hold->keep_owed_until) hold->keep_owed_until = {};
 
-    if (task.kind == Task::Kind::release && view_) {
-        const auto& seen = view_->seen();
+    if (task.kind == Task::Kind::release && cached_) {
+        const auto& seen = cached_->seen();
         if (rules::status_of(seen.row, seen.now, task.id) != rules::GrantStatus::held &&
             ((!task.in_doubt && now < task.lease_end) ||
              lost_before_release(hold->grant, seen, now - task.began))) {

@@ -13,15 +13,15 @@ Action LockMachine::next_action(Instant now) const {
     if (sent_ != Action::none || now < paused_until_) return Action::none;
     if (follow_up_ != Action::none) return follow_up_;
 
-    if (view_ && !view_->used &&
-        view_->age(now) <= std::max(max_view_age, context_.settings.timeout)) {
+    if (cached_ && !cached_->used &&
+        cached_->age(now) <= std::max(max_cached_age, context_.settings.timeout)) {
         return Action::write;
     }
-    const bool has_view = view_ && view_->age(now) <= max_view_age;
+    const bool has_cached = cached_ && cached_->age(now) <= max_cached_age;
     const auto read = misses_.wants_reservation(now) ? Action::reserve : Action::read;
     if (has_changes(now)) {
-        if (const auto fast = fast_action(has_view, now); fast != Action::none) return fast;
-        return has_view ? Action::write : read;
+        if (const auto fast = fast_action(has_cached, now); fast != Action::none) return fast;
+        return has_cached ? Action::write : read;
     }
     if (now >= first_wait_end()) return read;
     if (now < look_at_) return Action::none;
@@ -42,9 +42,9 @@ Instant LockMachine::first_wait_end() const {
 }
 
 // The fast path needs no reading, and no other client's write can defeat it.
-Action LockMachine::fast_action(bool has_view, Instant now) const {
+Action LockMachine::fast_action(bool has_cached, Instant now) const {
     if (tasks_.size() == 1 && tasks_.front()->kind == Task::Kind::release && tasks_.front()->hold) {
-        const auto* queue = has_view ? &view_->seen().row.queue : nullptr;
+        const auto* queue = has_cached ? &cached_->seen().row.queue : nullptr;
         const bool local_hand_off = queue != nullptr && !waiters_.empty() &&
                                     (queue->empty() || context_.is_ours(queue->front()));
         const auto& hold = *tasks_.front()->hold;
@@ -65,7 +65,7 @@ Action LockMachine::fast_action(bool has_view, Instant now) const {
                        !waiters_.has(List::overflow);
     const bool suits =
         first && !first->sent && first->plain() && first->request.grant.mode == Mode::exclusive;
-    return alone && suits && !has_view ? Action::acquire : Action::none;
+    return alone && suits && !has_cached ? Action::acquire : Action::none;
 }
 
 std::optional<Command> LockMachine::start(Instant now) {
@@ -100,7 +100,7 @@ std::optional<Command> LockMachine::start(Instant now) {
 }
 
 Command LockMachine::start_fast(Action action, Instant now) {
-    view_.reset();
+    cached_.reset();
     if (action == Action::release) {
         send({.tasks = tasks_});
         return command::Fast{store::Fast::release, {.id = tasks_.front()->id}};
@@ -126,17 +126,18 @@ Plan LockMachine::plan(Instant now) {
     const bool may_rest = context_.settings.may_rest && only_waits && context_.leases.empty() &&
                           context_.holders_waiting.empty();
     auto made = make_plan(
-        {waiters_, holds_, tasks_, renewal_due_, doubt_until_.has_value(), may_rest, rest_}, *view_,
-        context_, now);
+        {waiters_, holds_, tasks_, renewal_due_, doubt_until_.has_value(), may_rest, rest_},
+        *cached_, context_, now);
     // Only a write ends our reservation early.
-    if (misses_.reserved(view_->verified_at()) && view_->seen().reserved() && !needs_write(made)) {
+    if (misses_.reserved(cached_->verified_at()) && cached_->seen().reserved() &&
+        !needs_write(made)) {
         rules::bump_version(made.next->row, made.next->now);
     }
     return made;
 }
 
 bool LockMachine::needs_write(const Plan& plan) const {
-    return plan.next->row.version != view_->seen().row.version;
+    return plan.next->row.version != cached_->seen().row.version;
 }
 
 std::optional<Command> LockMachine::start_write(Instant now) {
@@ -145,17 +146,17 @@ std::optional<Command> LockMachine::start_write(Instant now) {
         commit_unwritten(made, now);
         return std::nullopt;
     }
-    const auto& seen = view_->seen();
+    const auto& seen = cached_->seen();
     if (!seen.exists) {
         sent_ = Action::create;
         send(std::move(made));
         return command::Create{};
     }
-    const auto others = misses_.reserved(view_->verified_at()) ? Time{} : seen.reserved_until;
+    const auto others = misses_.reserved(cached_->verified_at()) ? Time{} : seen.reserved_until;
     auto command = misses_.may_edit() ? edit_one_claim(made, seen, context_) : std::nullopt;
     if (others > seen.now && !made.ignores_reservation) {
         // An edit needs no reservation of its own, which would only hold up the rest in turn.
-        command ? misses_.count_edit() : misses_.count_conflict(now - view_->verified_at());
+        command ? misses_.count_edit() : misses_.count_conflict(now - cached_->verified_at());
         on_miss(made, seen.row.version, now);
         return std::nullopt;
     }

@@ -9,10 +9,10 @@
 namespace caslock::engine {
 
 void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
-    const auto try_took = now - (view_ ? view_->verified_at() : sent_at_);
-    const bool old_view = view_ && view_->used;
-    if (view_) take_in_view(plan, now);
-    view_.reset();
+    const auto try_took = now - (cached_ ? cached_->verified_at() : sent_at_);
+    const bool was_used = cached_ && cached_->used;
+    if (cached_) learn_despite_miss(plan, now);
+    cached_.reset();
     misses_.count(version, sent_at_);
     ++streak_;
     if (setback_ != Setback::obstacle) setback_ = Setback::miss;
@@ -43,7 +43,7 @@ void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
 
     const bool must_win = !plan.granted.empty() || !plan.renewed.empty() || !plan.tasks.empty();
     Duration duration{};
-    if ((!must_win || fenced) && !old_view) {
+    if ((!must_win || fenced) && !was_used) {
         // Tries get slow when a crowd arrives, and would then leave no time for anything else.
         duration = backoff_step(newcomer_contention, misses_.total()) + 2 * try_took;
     } else if (misses_.total() > 1) {
@@ -52,13 +52,13 @@ void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
     pause(context_.jitter(duration), now);
 }
 
-// What the view showed is true although the write missed.
-void LockMachine::take_in_view(const Plan& plan, Instant now) {
-    mark_lost(holds_, view_->seen(), now);
+// What the cached row showed is true although the write missed.
+void LockMachine::learn_despite_miss(const Plan& plan, Instant now) {
+    mark_lost(holds_, cached_->seen(), now);
     for (const auto& task : plan.needless) finish(*task, now);
     check_tasks(now);
     check_holds(now);
-    watchers_.on_row(view_->seen(), view_->verified_at(), context_);
+    watchers_.on_row(cached_->seen(), cached_->verified_at(), context_);
 }
 
 void LockMachine::answer_despite_miss(const Plan& plan, bool fenced, Instant now) {
@@ -104,7 +104,7 @@ void LockMachine::on_failure(const Failure& failure, Instant now) {
     const auto action = std::exchange(sent_, Action::none);
     const auto plan = take_sent_plan();
     if (failure.in_doubt && plan && action != Action::create) note_doubt(*plan, now);
-    view_.reset();
+    cached_.reset();
     check_tasks_at_ = now;
     setback_cause_ = failure.message;
     if (action == Action::find_obstacle && failure.kind == ErrorKind::unavailable) {

@@ -26,15 +26,15 @@ std::optional<rules::Request> provisional(const rules::Request& request) {
 
 class Planner {
 public:
-    Planner(const Pending& pending, View& view, Context& context, Instant now)
+    Planner(const Pending& pending, CachedRow& cached, Context& context, Instant now)
         : pending_{pending},
           waiters_{pending.waiters},
-          view_{view},
+          cached_{cached},
           context_{context},
           now_{now},
-          plan_{.lease_start = view.advance(now), .next = view.seen()},
+          plan_{.lease_start = cached.advance(now), .next = cached.seen()},
           row_{plan_.next->row},
-          time_{view.seen().now} {}
+          time_{cached.seen().now} {}
 
     Plan make() {
         apply_changes();
@@ -71,7 +71,7 @@ private:
     // They come first, since the reaper reports what has expired.
     void apply_changes() {
         for (const auto& task : pending_.tasks) {
-            if (task->kind != Task::Kind::change || task->began > view_.verified_at()) continue;
+            if (task->kind != Task::Kind::change || task->began > cached_.verified_at()) continue;
             const auto version = row_.version;
             task->rule(row_, time_, task->in_doubt);
             need(task->durability);
@@ -232,7 +232,7 @@ private:
             if ((!behind_others || waiter->may_be_in_row) && try_grant(waiter)) continue;
             if (request.wait_end <= now_) continue;
             if (!request.queue) {
-                if (waiter->ready_at <= view_.verified_at()) plan_.backing_off.push_back(waiter);
+                if (waiter->ready_at <= cached_.verified_at()) plan_.backing_off.push_back(waiter);
             } else if ((queue_full_ && !request.holds_others) || !try_enqueue(waiter)) {
                 queue_full_ = true;
                 plan_.overflow.push_back(waiter);
@@ -240,12 +240,12 @@ private:
         }
     }
 
-    // The last try of a wait needs a view from after its end.
+    // The last try of a wait needs a cached row from after its end.
     void turn_away() {
         for (auto waiter = waiters_.first(List::by_wait_end);
-             waiter && waiter->request.wait_end <= view_.verified_at();
+             waiter && waiter->request.wait_end <= cached_.verified_at();
              waiter = waiters_.after(List::by_wait_end, *waiter)) {
-            if (!granted_.contains(waiter.get()) && waiter->ready_at <= view_.verified_at()) {
+            if (!granted_.contains(waiter.get()) && waiter->ready_at <= cached_.verified_at()) {
                 plan_.busy.push_back(waiter);
             }
         }
@@ -258,7 +258,7 @@ private:
             auto& revoker = waiter->revoker;
             if (now_ >= revoker.next_count()) {
                 const auto pause = context_.jitter(revoker.step(waiter->request));
-                revoker.count(view_.seen().row, time_, now_ + pause);
+                revoker.count(cached_.seen().row, time_, now_ + pause);
             }
             for (auto& grant : revoker.revoke(row_, time_, waiter->request)) {
                 plan_.revoked.push_back(std::move(grant));
@@ -296,7 +296,7 @@ private:
 
     const Pending& pending_;
     const Waiters& waiters_;
-    const View& view_;
+    const CachedRow& cached_;
     Context& context_;
     const Instant now_;
 
@@ -315,8 +315,8 @@ private:
 
 }  // namespace
 
-Plan make_plan(const Pending& pending, View& view, Context& context, Instant now) {
-    return Planner{pending, view, context, now}.make();
+Plan make_plan(const Pending& pending, CachedRow& cached, Context& context, Instant now) {
+    return Planner{pending, cached, context, now}.make();
 }
 
 }  // namespace caslock::engine

@@ -1,10 +1,10 @@
-// From all that one client has pending for a name, and a view of its row, to the next row.
+// From all that one client has pending for a name, and what it knows of the row, to the next row.
 #pragma once
 
+#include "engine/cached_row.hpp"
 #include "engine/context.hpp"
 #include "engine/rest.hpp"
 #include "engine/task.hpp"
-#include "engine/view.hpp"
 
 namespace caslock::engine {
 
@@ -67,7 +67,7 @@ struct Pending {
     std::optional<Rest> last_rest;
 };
 
-/// The plan needs a write if the version of its next row is not that of the view.
-Plan make_plan(const Pending& pending, View& view, Context& context, Instant now);
+/// The plan needs a write if the version of its next row is not that of the cached row.
+Plan make_plan(const Pending& pending, CachedRow& cached, Context& context, Instant now);
 
 }  // namespace caslock::engine

@@ -1,15 +1,8 @@
 #include "engine/retries.hpp"
 
-#include <cmath>
 #include <utility>
 
 namespace caslock::engine {
-
-Duration backoff_step(const Backoff& backoff, int nth) {
-    using Exact = std::chrono::duration<double, std::micro>;
-    const Exact step = backoff.initial * std::pow(backoff.multiplier, nth - 1);
-    return std::chrono::ceil<Duration>(std::min<Exact>(step, backoff.max));
-}
 
 void Retries::count(Instant tried_at, std::uint64_t streak) {
     if (std::exchange(streak_, streak) != streak) failures_ = 0;

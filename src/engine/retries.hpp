@@ -1,12 +1,12 @@
 // When to try again after a failure, and when to give up.
 #pragma once
 
+#include "base/backoff.hpp"
 #include "engine/timing.hpp"
 
 namespace caslock::engine {
 
-/// The `nth` step of a Backoff, counted from 1, before its jitter.
-Duration backoff_step(const Backoff& backoff, int nth);
+using detail::backoff_step;
 
 /// The failures that one operation has met in a row.
 class Retries {

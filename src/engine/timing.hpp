@@ -52,7 +52,7 @@ inline constexpr Duration edit_window = 500ms;
 /// How long an expired hold's row must stay locked to count as fenced, and so as busy.
 inline constexpr Duration fence_time = 1s;
 /// How long a compare-and-swap may build on one reading of the database's clock.
-inline constexpr Duration max_view_age = 2s;
+inline constexpr Duration max_cached_age = 2s;
 
 // Waiting
 
@@ -87,7 +87,7 @@ inline constexpr Duration deadlock_confirmation = 150ms;
 static_assert(statement_limit_for(min_lease) + min_lease / 3 < min_lease - clock_margin(min_lease));
 static_assert(2 * max_poll_interval < rules::turn, "a live waiter must never miss its turn");
 static_assert(min_rest_per_place < max_rest_per_place);
-static_assert(max_poll_interval < max_view_age, "a hand-off must find a view to build on");
+static_assert(max_poll_interval < max_cached_age, "a hand-off must find a cached row to build on");
 static_assert(edit_window <= store::fast_grant_window && store::fast_grant_window <= brief_try);
 static_assert(4 * holder_contention.max < deadlock_confirmation);
 static_assert(holder_contention.max < newcomer_contention.max);

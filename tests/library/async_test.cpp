@@ -209,7 +209,8 @@ TEST_P(Async, TenThousandWaitersNeedNoMoreThreadsThanOneAndAreServedInOrder) {
     for (const int names : {1, 10}) {
         const auto name = [&](int index) { return std::to_string(index % names); };
         std::vector<Lock> holders;
-        for (int i = 0; i < names; ++i) holders.push_back(rival().acquire(name(i)));
+        while (std::ssize(holders) < names)
+            holders.push_back(rival().acquire(std::to_string(holders.size())));
         std::vector<Token> tokens(count);
         std::atomic<int> answers{};
         auto crowd = connect();

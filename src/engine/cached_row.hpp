@@ -5,10 +5,11 @@
 namespace caslock::engine {
 
 /// What a client last knew of a row and of the database's clock: from a read, or from its own
-/// compare-and-swap. The next one can build on it with no read, since a stale view only misses.
-class View {
+/// compare-and-swap. The next one can build on it with no read, since a stale cached row only
+/// misses.
+class CachedRow {
 public:
-    View(store::Snapshot seen, Instant sent_at, Instant now)
+    CachedRow(store::Snapshot seen, Instant sent_at, Instant now)
         : seen_{std::move(seen)},
           verified_at_{sent_at},
           clock_{seen_.now},
