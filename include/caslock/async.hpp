@@ -8,8 +8,9 @@
 // Such a call throws, and never calls back, if its arguments are invalid, its Client is closed, or
 // a thread cannot be started. Otherwise its callback is called exactly once, and never inside the
 // call. All callbacks of a Client run in order on one thread, which does nothing else. They may use
-// the Client, and even destroy it. One that blocks delays the later ones, but no lease. What they
-// throw is ignored. Client::close() waits for them.
+// the Client, and even destroy it. One that blocks delays the later ones, but no lease; so it must
+// not wait for a lock that a later one is to get or release. What they throw goes to the log.
+// Client::close() waits for them.
 #pragma once
 
 #include <caslock/error.hpp>
@@ -31,10 +32,13 @@ public:
     Result(Value value) : value_{std::move(value)} {}
     Result(Error error) : error_{std::move(error)} {}
 
-    /// Moves the value out, or throws the error.
+    /// Moves the value out, or throws the error. It throws `invalid` once the value has been taken.
     [[nodiscard]] Value get() {
         if (error_) throw Error{*error_};
-        return std::move(value_).value();
+        if (!value_)
+            throw Error{ErrorKind::invalid,
+                        "get() has already taken this result: keep what it returns"};
+        return *std::exchange(value_, std::nullopt);
     }
     [[nodiscard]] const std::optional<Error>& error() const noexcept { return error_; }
 
@@ -60,6 +64,8 @@ struct Holder {
 /// called again, unless it is the callback itself that destroys this.
 class CASLOCK_API Watch {
 public:
+    /// Watches nothing.
+    Watch() noexcept = default;
     Watch(Watch&& other) noexcept;
     Watch& operator=(Watch&& other) noexcept;
     ~Watch();

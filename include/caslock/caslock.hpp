@@ -82,7 +82,9 @@ public:
     /// closed. A second call does nothing.
     void release();
     /// Lets go and returns at once. `done` gets what release() would have thrown; without it, a
-    /// failure goes to the log. See <caslock/async.hpp>.
+    /// failure goes to the log. See <caslock/async.hpp>. A second call does nothing, and gets no
+    /// error.
+    /// Once the Client is closed, `done` is not called, and this throws `lost` in its place.
     void release_async(std::function<void(std::optional<Error>)> done = {});
 
 private:
@@ -170,9 +172,10 @@ public:
 
     /// Tells `callback` who holds a lock: at first, and then within about 250 ms of each change. A
     /// hold that is shorter may be missed. The list is empty if nobody does, or if the hold was
-    /// revoked or released. If the database cannot tell, the callback gets the error once, and the
-    /// holders again when it can. It is called as <caslock/async.hpp> says, until the Watch is
-    /// destroyed or the Client closed. Only a Lock proves that one holds it oneself.
+    /// revoked or released. If the database cannot tell, the callback gets the error once, within
+    /// about ClientOptions::timeout, and the holders again when it can. It runs on the thread of
+    /// <caslock/async.hpp>, and has no last call when the Watch is destroyed or the Client closed.
+    /// Only a Lock proves that one holds the lock oneself.
     [[nodiscard]] Watch watch(std::string_view name, Callback<std::vector<Holder>> callback);
 
     /// The database, without its password or parameters. For SQLite, "sqlite:" and the full path.

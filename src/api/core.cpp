@@ -42,6 +42,17 @@ void Core::change(std::string_view name, store::Durability durability, const eng
     });
 }
 
+void Core::call_back(std::function<void()> callback) {
+    // It may destroy its own Client.
+    callbacks.post([self = shared_from_this(), call = std::move(callback)] {
+        try {
+            call();
+        } catch (const std::exception& error) {
+            self->warn("a callback has thrown: " + printable(error.what()));
+        }
+    });
+}
+
 void Core::warn(std::string message) noexcept {
     ignoring_errors([&] { runtime.events().log(LogLevel::warning, std::move(message)); });
 }

@@ -15,7 +15,7 @@ using store::Call;
 using store::Snapshot;
 
 /// What a Client is made of. Its locks and sessions share it, so it may outlive close().
-class Core {
+class Core : public std::enable_shared_from_this<Core> {
 public:
     /// In the child of a fork the result is never destroyed.
     static std::shared_ptr<Core> make(std::string_view url, ClientOptions options);
@@ -56,6 +56,8 @@ public:
                                  [&](Call call) { return work(runtime.store(), call); });
     }
 
+    /// Runs a user's callback on the thread for those, which must have been started.
+    void call_back(std::function<void()> callback);
     void warn(std::string message) noexcept;
     [[nodiscard]] bool forked() const { return fork_detector_.forked(); }
     void close();

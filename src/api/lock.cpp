@@ -214,10 +214,14 @@ void Lock::release_async(OnReleased done) {
     std::optional<Core::CallGuard> guard;
     try {
         guard.emplace(core);
-    } catch (const Error&) {
-        if (done) throw;
-        Access::detach(*this);
-        return;
+    } catch (const Error& error) {
+        // No callback can come any more, so it throws what release() would.
+        const bool again = entry_->released;
+        if (Access::detach(*this))
+            ownership->hold->lose("its Client was closed", engine::Hold::Lease::over, now());
+        if (!done) return;
+        if (!again && error.kind() == ErrorKind::cancelled) throw_if_lost(*ownership->hold);
+        throw;
     }
 
     OnReleased tell = [&core, name = name()](const std::optional<Error>& error) {
@@ -227,7 +231,7 @@ void Lock::release_async(OnReleased done) {
         core.callbacks.start();
         tell = [&core, callback = std::make_shared<OnReleased>(std::move(done))](
                    std::optional<Error> error) {
-            core.callbacks.post(
+            core.call_back(
                 [call = std::exchange(*callback, {}), told = std::move(error)] { call(told); });
         };
     }

@@ -87,7 +87,9 @@ private:
         if (holds.empty()) return given_back();
 
         const auto timeout = requester_.core->options.timeout;
-        const auto wait = requester_.options.cancel.stop_requested() ? Duration{} : timeout;
+        const bool cancelled =
+            refusal_ && refusal_->error() && refusal_->error()->kind() == ErrorKind::cancelled;
+        const auto wait = cancelled ? engine::letting_go_time(timeout) : timeout;
         giving_back_ = holds.size();
         const auto on_done = [self =
                                   shared_from_this()](const std::optional<Failure>& /*failure*/) {
@@ -99,8 +101,7 @@ private:
                 if (held_before_.contains(hold)) {
                     engine.release(hold, on_done, at);
                 } else {
-                    engine.give_back(hold, std::max(wait, engine::letting_go_time(timeout)),
-                                     on_done, at);
+                    engine.give_back(hold, wait, on_done, at);
                 }
             }
         });

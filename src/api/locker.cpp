@@ -70,7 +70,7 @@ void acquire_without_blocking(const Locker& locker, const What& what, const Acqu
          delivery = std::make_shared<Delivery>(Delivery{std::move(callback), requester.session})](
             auto result) mutable {
             delivery->result.emplace(std::move(result));
-            core.callbacks.post([last = std::move(delivery)] {
+            core.call_back([last = std::move(delivery)] {
                 if (last->session) last->session->request_pending = false;
                 last->callback(std::move(last->result).value());
             });

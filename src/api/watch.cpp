@@ -26,10 +26,10 @@ Watch Client::watch(std::string_view name, Callback<std::vector<Holder>> callbac
     const std::shared_ptr<Watch::State> state{
         new Watch::State{core, std::string{name}, std::move(callback)}};
     // The engine must not be the last to hold the user's callback.
-    const auto tell = [&callbacks = core->callbacks, weak = std::weak_ptr{state}](
+    const auto tell = [&shared = *core, weak = std::weak_ptr{state}](
                           const std::vector<Holder>& holders,
                           const std::optional<Failure>& failure) {
-        callbacks.post([weak, holders, failure] {
+        shared.call_back([weak, holders, failure] {
             const auto watch = weak.lock();
             if (!watch) return;
             const std::scoped_lock lock{watch->calling};

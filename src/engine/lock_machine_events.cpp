@@ -113,7 +113,7 @@ void LockMachine::close(Instant now) {
         fmt::format("the wait for the lock {} was cancelled, since its Client was closed",
                     detail::quote(name_))};
     for (const auto& waiter : waiters_.all()) {
-        end_wait(waiter, cancelled, context_.settings.timeout, now);
+        end_wait(waiter, cancelled, letting_go_time(context_.settings.timeout), now);
     }
 }
 
@@ -162,7 +162,13 @@ void LockMachine::check_tasks(Instant now) {
         } else if (task->on_done && sent_ == Action::none) {
             if (passed(overdue_at(task->answer_by))) give_up(*task, last_setback(), now);
         }
-        if (!task->on_done && passed(task->expires)) task->finished = true;
+        // Closing cuts the background short only for a database that is in trouble.
+        const bool spared =
+            context_.closing && setback_ == Setback::none && task->kind != Task::Kind::change;
+        const auto expires = spared && task->expires != never
+                                 ? task->expires + context_.settings.timeout
+                                 : task->expires;
+        if (!task->on_done && passed(expires)) task->finished = true;
         passed(task->not_before);
         renewal_asked_ = renewal_asked_ || (task->kind == Task::Kind::renew && !task->finished);
     }

@@ -35,7 +35,8 @@ Duration Watchers::on_failure(const Failure& failure, Instant tried_at, Context&
     auto pause = forever;
     for (auto& watcher : watchers_) {
         watcher.retries.count(tried_at);
-        const auto step = watcher.retries.pause({}, {}, context.brief(), context.reached, now);
+        // A follower should hear of a frozen server after one timeout, so it gets no last try.
+        const auto step = watcher.retries.pause({}, {}, context.brief(), false, now);
         const bool passing = step && failure.kind == ErrorKind::unavailable;
         pause = std::min(pause, passing ? *step : Backoff{}.max);
         if (passing || std::exchange(watcher.told_failure, true)) continue;

@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "store/backends/databases.hpp"
 #include "store/backends/memory/memory_store.hpp"
+#include "store/backends/memory/memory_tables.hpp"
 #include "store/backends/sql_store.hpp"
 
 namespace caslock::store {
@@ -71,7 +72,7 @@ std::unique_ptr<Store> open(std::string_view text, const ClientOptions& options,
                             const Hooks& hooks) {
     const auto url = split_url(text);
     if (url.scheme == "memory") {
-        return std::make_unique<MemoryStore>(memory_table(text, options.table),
+        return std::make_unique<MemoryStore>(MemoryTables::at(text)->table(options.table),
                                              Clock{detail::now, system_time}, hooks);
     }
     const auto* backend = find_backend(url.scheme);

@@ -39,6 +39,23 @@ TEST_P(Async, GrantsFindsBusyAndReleases) {
     EXPECT_FALSE(releases.take());
 }
 
+TEST_P(Async, AResultIsTakenOnceAndWhatACallbackThrowsIsLogged) {
+    const Recorder recorder;
+    auto logging = connect({.log = recorder.logger()});
+    logging.try_acquire_async("job", {}, [](auto result) {
+        if (result.get()) std::ignore = result.get();
+    });
+    EXPECT_TRUE(recorder.logs("a callback has thrown: get() has already taken"));
+}
+
+TEST_P(Async, AReleaseAfterTheCloseThrowsTheLoss) {
+    auto lock = client().acquire("job");
+    client().close();
+    Releases releases;
+    EXPECT_ERROR_SAYS(lost, "closed", lock.release_async(releases.callback()));
+    EXPECT_EQ(releases.size(), 0);
+}
+
 TEST_P(Async, AReleaseTellsOfALoss) {
     auto lock = client().acquire("job", {.renewal = Renewal::manual});
     const auto lost = lock.lost();
@@ -302,6 +319,20 @@ TEST_P(FrozenServer, DoesNotDelayCancelling) {
     proxy().heal();
     EXPECT_TRUE(eventually([&] { return listed() == Names{"queued"}; }));
     EXPECT_TRUE(has_waiters("queued", 0));
+}
+
+TEST_P(FrozenServer, DoesNotDelayTheAnswersOfAClosingClient) {
+    const auto lock = far.acquire("job");
+    Grants grants;
+    far.acquire_async("job", {}, grants.callback());
+    ASSERT_TRUE(has_waiters("job", 1));
+    freeze();
+    auto closed = std::async(std::launch::async, [&] { far.close(); });
+    EXPECT_ERROR(cancelled, grants.take().get());
+    EXPECT_TRUE(becomes_lost(lock));
+    proxy().heal();
+    closed.get();
+    EXPECT_EQ(listed(), Names{});
 }
 
 TEST_P(FrozenServer, DoesNotDelayLettingGo) {

@@ -56,6 +56,18 @@ TEST(Memory, AnOutageFailsCallsAndRunsLeasesOutUntilItEnds) {
     EXPECT_TRUE(waiter.result());
 }
 
+TEST(Memory, FaultsReachEveryTable) {
+    const MemoryDatabase database;
+    Client early{database.url(), {.table = "early"}};
+    const auto lock = early.acquire("job");
+    EXPECT_TRUE(database.force_loss("job"));
+    EXPECT_FALSE(lock.held());
+    database.begin_outage();
+    EXPECT_ERROR(unavailable, early.try_acquire("job"));
+    EXPECT_ERROR(unavailable, Client(database.url(), {.table = "late"}).try_acquire("job"));
+    database.end_outage();
+}
+
 TEST(Memory, RefusesTheUrlOfARealDatabase) {
     EXPECT_ERROR_SAYS(invalid, "memory:", MemoryDatabase{"sqlite:locks.db"});
 }

@@ -1,5 +1,6 @@
 // What only the memory store has: injected clocks and faults, hooks, and tables found by name.
 #include "store/backends/memory/memory_store.hpp"
+#include "store/backends/memory/memory_tables.hpp"
 
 #include "../rules/rows.hpp"
 #include "support/eventually.hpp"
@@ -146,13 +147,14 @@ TEST_F(InMemory, ATableIsSharedByNameWhileAnythingRefersToIt) {
     auto opened = store::open("memory:one", {.table = "locks"}, {});
     opened->create("a", {detail::never});
     EXPECT_EQ(opened->describe(), "memory:one");
-    EXPECT_TRUE(store::memory_table("memory:one", "LOCKS")->row("a"));
-    EXPECT_FALSE(store::memory_table("memory:two", "locks")->row("a"));
-    EXPECT_FALSE(store::memory_table("memory:one", "others")->row("a"));
+    EXPECT_TRUE(store::MemoryTables::at("memory:one")->table("LOCKS")->row("a"));
+    EXPECT_FALSE(store::MemoryTables::at("memory:two")->table("locks")->row("a"));
+    EXPECT_FALSE(store::MemoryTables::at("memory:one")->table("others")->row("a"));
     opened.reset();
-    EXPECT_FALSE(store::memory_table("memory:one", "locks")->row("a"));
+    EXPECT_FALSE(store::MemoryTables::at("memory:one")->table("locks")->row("a"));
     for (const auto* url : {"sqlite:one", "memory://user:secret@host"}) {
-        EXPECT_EQ(kind_thrown_by([&] { store::memory_table(url, "locks"); }), ErrorKind::invalid);
+        EXPECT_EQ(kind_thrown_by([&] { store::MemoryTables::at(url)->table("locks"); }),
+                  ErrorKind::invalid);
     }
 }
 

@@ -1,8 +1,6 @@
 #include "store/backends/memory/memory_table.hpp"
 
-#include "base/text.hpp"
 #include "rules/revoke.hpp"
-#include "store/backends/url.hpp"
 
 namespace caslock::store {
 namespace {
@@ -128,29 +126,6 @@ void MemoryTable::wake(std::string_view id) {
     });
     lock.unlock();
     for (const auto& listener : listeners) call_hook(*listener, [&] { listener->hooks.wake(id); });
-}
-
-std::shared_ptr<MemoryTable> memory_table(std::string_view url, std::string_view table) {
-    const auto parts = split_url(url);
-    // Messages show the name, so it must not look like a place for a password.
-    if (parts.scheme != "memory" || parts.address.find_first_of(":@?=") != std::string::npos) {
-        detail::fail(ErrorKind::invalid,
-                     "the URL does not name a database in memory: write memory: or memory:NAME, "
-                     "with none of :@?= in NAME");
-    }
-    const auto name = parse_table_name(table, Schemas::folded);
-
-    struct Registry {
-        std::mutex mutex;
-        std::map<std::pair<std::string, std::string>, std::weak_ptr<MemoryTable>> tables;
-    };
-    static auto* const registry = new Registry;  // A static Client may need it during exit.
-    const std::scoped_lock lock{registry->mutex};
-    std::erase_if(registry->tables, [](const auto& each) { return each.second.expired(); });
-    auto& known = registry->tables[{parts.address, name.shown()}];
-    auto shared = known.lock();
-    if (!shared) known = shared = std::make_shared<MemoryTable>("memory:" + parts.address, name);
-    return shared;
 }
 
 }  // namespace caslock::store

@@ -71,8 +71,4 @@ private:
     bool available_ = true;
 };
 
-/// The table that `memory:` or `memory:NAME` means in this process. It lives as long as anything
-/// refers to it. Throws Error `invalid` for any other URL.
-std::shared_ptr<MemoryTable> memory_table(std::string_view url, std::string_view table);
-
 }  // namespace caslock::store
