@@ -34,15 +34,18 @@ void throw_if_lost(engine::Hold& hold) {
     throw lost_error(hold.grant.name, why);
 }
 
+// Its lease stands, or the engine would forget the hold before close() has released it.
+void lose_to_closing(engine::Hold& hold) {
+    hold.lose("its Client was closed", engine::Hold::Lease::stands, now());
+}
+
 // A loss matters more than the failure that caused it.
 template <class Ask>
 void await_unless_lost(const Ownership& ownership, const Ask& ask) {
     try {
         ownership.core->await(ownership.name(), ask);
     } catch (const Error& error) {
-        if (error.kind() == ErrorKind::cancelled) {
-            ownership.hold->lose("its Client was closed", engine::Hold::Lease::over, now());
-        }
+        if (error.kind() == ErrorKind::cancelled) lose_to_closing(*ownership.hold);
         throw_if_lost(*ownership.hold);
         throw;
     }
@@ -217,8 +220,7 @@ void Lock::release_async(OnReleased done) {
     } catch (const Error& error) {
         // No callback can come any more, so it throws what release() would.
         const bool again = entry_->released;
-        if (Access::detach(*this))
-            ownership->hold->lose("its Client was closed", engine::Hold::Lease::over, now());
+        if (Access::detach(*this)) lose_to_closing(*ownership->hold);
         if (!done) return;
         if (!again && error.kind() == ErrorKind::cancelled) throw_if_lost(*ownership->hold);
         throw;
