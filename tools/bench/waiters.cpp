@@ -163,12 +163,17 @@ Readings serve_waiters(const Table& table, std::size_t count, std::size_t names,
     // Each group costs a round trip, so there are at most 1,000 of them.
     waiting.line_up(count, (count + 999) / 1000);
     // The baseline has the unrelated cycles beside it too, so that both bear their cost.
-    auto rate = std::async(std::launch::async, [&] { return waiting.drain(); });
-    const double meanwhile = time_unrelated(
-        waiting.client(), [&] { return rate.wait_for(0s) == std::future_status::ready; });
-    Readings readings{{served_rate, rate.get()},
+    std::atomic<bool> drained = false;
+    auto meanwhile = std::async(std::launch::async, [&] {
+        return time_unrelated(waiting.client(), [&] { return drained.load(); });
+    });
+    // Also after a failure, or the future would wait for ever.
+    const std::shared_ptr<void> on_exit{nullptr, [&](void*) { drained = true; }};
+    const double rate = waiting.drain();
+    drained = true;
+    Readings readings{{served_rate, rate},
                       {unrelated_usual, usual},
-                      {unrelated_meanwhile, meanwhile},
+                      {unrelated_meanwhile, meanwhile.get()},
                       waiting.failed()};
     if (style == Style::plain) readings.push_back(waiting.disorder());
     return readings;
