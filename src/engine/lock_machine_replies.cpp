@@ -202,7 +202,9 @@ void LockMachine::finish(Task& task, Instant now) {
     if ((task.kind == Task::Kind::withdraw && doubt_until_) ||
         (task.kind == Task::Kind::release && doubt_until_ > seen_at)) {
         task.not_before = *doubt_until_;
-        if (context_.closing) task.expires = task.not_before + context_.brief();
+        const auto end =
+            task.not_before + (context_.closing ? context_.brief() : rules::waiter_lease);
+        task.expires = context_.closing ? end : std::max(task.expires, end);
     } else {
         task.finished = true;
     }

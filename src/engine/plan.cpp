@@ -125,7 +125,9 @@ private:
                 }
                 rules::release(row_, time_, task->id);
             } else {
-                rules::withdraw(row_, time_, task->id);
+                // Its claim went when ours were made anew.
+                if (rules::find_grant(row_, task->id) != nullptr)
+                    rules::withdraw(row_, time_, task->id);
                 // Only a write defeats one that is on its way, and shows that no commit is pending.
                 if (pending_.in_doubt) rules::bump_version(row_, time_);
             }

@@ -17,6 +17,7 @@ using engine::Engine;
 
 // More would only make the batches smaller.
 constexpr std::size_t most_statements_in_flight = 16;
+constexpr std::size_t most_answers_before_statement = 256;
 
 }  // namespace
 
@@ -64,7 +65,9 @@ void Runtime::work() {
     while (!stopping_ || !engine_.idle()) {
         const auto asked_for = std::exchange(alarm_asked_for_, never);
         engine_.on_timer(now());
-        if (const auto sent = engine_.next_statement(now())) {
+        // A statement's time runs while the answers before it are delivered.
+        const bool few_answers = engine_.outbox().answers.size() <= most_answers_before_statement;
+        if (const auto sent = few_answers ? engine_.next_statement(now()) : std::nullopt) {
             run(*sent, lock);
         } else if (!engine_.outbox().empty()) {
             unlock_and_deliver(lock);
