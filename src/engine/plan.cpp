@@ -116,7 +116,7 @@ private:
             if (task->kind == Task::Kind::change || task->not_before > now_) continue;
             const auto version = row_.version;
             if (task->kind == Task::Kind::renew) {
-                renew(task->hold);
+                renew({&task->hold, 1});
             } else if (task->kind == Task::Kind::keep) {
                 keep(task->id, task->keep_until);
             } else if (task->kind == Task::Kind::release) {
@@ -143,25 +143,32 @@ private:
     // When one is due all are renewed, so that they are due together from then on.
     void renew_holds() {
         if (!pending_.renewal_due) return;
-        for (const auto& hold : pending_.holds) {
-            if (hold->renewal_due(now_) != never) renew(hold);
-        }
+        std::vector<HoldPtr> due;
+        std::ranges::copy_if(pending_.holds, std::back_inserter(due),
+                             [&](const auto& hold) { return hold->renewal_due(now_) != never; });
+        renew(due);
     }
 
-    void renew(const HoldPtr& hold) {
-        if (!hold->held(now_)) return;
-        const auto status = rules::renew(row_, time_, hold->grant.id, hold->grant.lease);
-        if (status != rules::GrantStatus::held) return;
-        plan_.renewed.push_back(hold);
-        need(Durability::process);
-        if (hold->deadline() - now_ < lease_nearly_over) plan_.ignores_reservation = true;
+    void renew(std::span<const HoldPtr> holds) {
+        std::map<std::string_view, Duration> leases;
+        for (const auto& hold : holds) {
+            if (hold->held(now_)) leases.emplace(hold->grant.id, hold->grant.lease);
+        }
+        rules::renew_all(row_, time_, leases);
+        for (const auto& hold : holds) {
+            if (!leases.contains(hold->grant.id)) continue;
+            plan_.renewed.push_back(hold);
+            need(Durability::process);
+            if (hold->deadline() - now_ < lease_nearly_over) plan_.ignores_reservation = true;
+        }
     }
 
     // It adopts a grant that an earlier write has made for this waiter.
     bool try_grant(const WaiterPtr& waiter) {
         const auto request = grant_for(*waiter);
         auto first = provisional(request);
-        if (rules::status_of(row_, time_, request.id) == rules::GrantStatus::held) first.reset();
+        if (first && rules::status_of(row_, time_, request.id) == rules::GrantStatus::held)
+            first.reset();
         auto attempt = rules::acquire(row_, time_, first ? *first : request, rules::IfBusy::leave);
         if (!attempt.token) return false;
 

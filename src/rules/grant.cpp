@@ -3,22 +3,9 @@
 #include "rules/queue.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace caslock::rules {
-namespace {
-
-template <class Change>
-GrantStatus change_if_held(Row& row, Time now, std::string_view id, Change change) {
-    const auto found = status_of(row, now, id);
-    if (found == GrantStatus::held) {
-        change(*find_grant(row, id));
-        drop_expired(row, now);
-        bump_version(row, now);
-    }
-    return found;
-}
-
-}  // namespace
 
 GrantStatus status_of(const Row& row, Time now, std::string_view id) {
     const auto* grant = find_grant(row, id);
@@ -29,16 +16,34 @@ GrantStatus status_of(const Row& row, Time now, std::string_view id) {
 }
 
 GrantStatus renew(Row& row, Time now, std::string_view id, Duration lease) {
-    return change_if_held(row, now, id, [&](Grant& grant) {
-        grant.expires_at = std::max(grant.expires_at, now + lease);
-    });
+    const auto found = status_of(row, now, id);
+    std::map<std::string_view, Duration> leases{{id, lease}};
+    renew_all(row, now, leases);
+    return found;
+}
+
+void renew_all(Row& row, Time now, std::map<std::string_view, Duration>& leases) {
+    auto asked = std::exchange(leases, {});
+    for (auto* grant : grants(row)) {
+        const auto lease = asked.find(grant->id);
+        if (lease == asked.end() || !grant->open() || !grant->active(now)) continue;
+        grant->expires_at = std::max(grant->expires_at, now + lease->second);
+        leases.insert(asked.extract(lease));
+    }
+    if (leases.empty()) return;
+    drop_expired(row, now);
+    bump_version(row, now);
 }
 
 GrantStatus keep_for(Row& row, Time now, std::string_view id, Duration duration) {
-    return change_if_held(row, now, id, [&](Grant& grant) {
-        grant.hold_until = std::max(grant.hold_until, now + duration);
-        grant.expires_at = std::max(grant.expires_at, grant.hold_until);
-    });
+    const auto found = status_of(row, now, id);
+    if (found != GrantStatus::held) return found;
+    auto& grant = *find_grant(row, id);
+    grant.hold_until = std::max(grant.hold_until, now + duration);
+    grant.expires_at = std::max(grant.expires_at, grant.hold_until);
+    drop_expired(row, now);
+    bump_version(row, now);
+    return found;
 }
 
 GrantStatus release(Row& row, Time now, std::string_view id) {

@@ -3,6 +3,8 @@
 
 #include "rules/row.hpp"
 
+#include <map>
+
 namespace caslock::rules {
 
 /// What a rule found of a grant.
@@ -16,6 +18,10 @@ GrantStatus status_of(const Row& row, Time now, std::string_view id);
 
 /// Never shortens a hold, and never revives one.
 GrantStatus renew(Row& row, Time now, std::string_view id, Duration lease);
+
+/// The same for many grants, each with its lease, in one pass. Leaves in `leases` those that were
+/// held.
+void renew_all(Row& row, Time now, std::map<std::string_view, Duration>& leases);
 
 /// Raises the minimum hold to `duration` from now.
 GrantStatus keep_for(Row& row, Time now, std::string_view id, Duration duration);

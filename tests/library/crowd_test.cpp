@@ -7,7 +7,12 @@
 namespace caslock::test {
 namespace {
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// Each grant of a reader looks at all the others, which a sanitizer makes a hundred times slower.
+constexpr std::size_t crowd_size = 200;
+#else
 constexpr std::size_t crowd_size = 1000;
+#endif
 
 /// Threads that each wait for a name, take it once and release it.
 class WaitingCrowd {

@@ -5,7 +5,8 @@
 namespace caslock::simulation {
 namespace {
 
-constexpr Duration allowed_overrun = 2s;
+// A timer fires on the first true microsecond at which a drifting clock has reached it.
+constexpr Duration allowed_overrun = 2s + 1ms;
 
 // By the deadline and not by Hold::held(), which a revocation ends while the holder winds down.
 // Also held() records an expiry, and so could hide a renewal that revives.

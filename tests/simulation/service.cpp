@@ -28,6 +28,9 @@ TrueTime gone_by(const World& world, const Acquisition& other) {
 }
 
 void check_not_overtaken(const World& world, const Acquisition& waiter) {
+    // A grant that takes two writes can be revoked between them, and its waiter then queues again.
+    const auto& asked = waiter.request.grant;
+    if (world.scenario.revokes && (asked.min_hold > 0s || asked.detached)) return;
     for (const auto* other : world.history.rivals_of(waiter)) {
         if (other->hold && other->conflicts_with(waiter) && other->call->began > waiter.arrived &&
             other->call->answered < waiter.call->wait_end) {
