@@ -1,5 +1,6 @@
 #include "simulation/liveness.hpp"
 
+#include "rules/queue.hpp"
 #include "simulation/describe.hpp"
 
 namespace caslock::simulation {
@@ -56,8 +57,10 @@ void check_nothing_left(const World& world, const Process& process) {
                claim.active(database_time(world.now()));
     };
     for (const auto& name : world.scenario.names) {
-        const auto row = world.table->row(name);
+        auto row = world.table->row(name);
         if (!row) continue;
+        // To every reader, a head that has missed its turn is gone.
+        rules::drop_expired(*row, database_time(world.now()));
         const auto is_left = [&](const rules::Grant* grant) {
             return is_live(*grant) && grant->open() && !may_be_left(world, *grant);
         };
