@@ -260,7 +260,9 @@ private:
         }
     }
 
+    // Not in a write that grants, which could revoke the very hold that it hands out.
     void revoke_stuck_holds() {
+        if (!plan_.granted.empty()) return;
         for (auto waiter = waiters_.first(List::revoking); waiter;
              waiter = waiters_.after(List::revoking, *waiter)) {
             if (granted_.contains(waiter.get())) continue;

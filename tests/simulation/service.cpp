@@ -98,7 +98,12 @@ void check_turn(const World& world, const Acquisition& granted) {
     const auto now = world.now();
     auto free_since = granted.arrived;
     for (const auto* other : world.history.rivals_of(granted)) {
-        if (other->call->pending()) continue;
+        if (other->call->pending()) {
+            // Its wait has ended, and it is answered once it has left the queue.
+            const auto ended = std::min(other->call->wait_end, other->call->cancelled);
+            if (ended <= now) free_since = std::max(free_since, ended);
+            continue;
+        }
         const bool holds = other->hold && std::min(other->let_go, other->lease_end()) > now;
         free_since = std::max(free_since, holds ? other->call->answered : gone_by(world, *other));
     }
