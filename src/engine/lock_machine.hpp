@@ -90,6 +90,7 @@ private:
 
     // lock_machine_send.cpp
     [[nodiscard]] bool has_changes(Instant now) const;
+    [[nodiscard]] bool has_due_task(Instant now) const;
     [[nodiscard]] Instant first_wait_end() const;
     [[nodiscard]] Action fast_action(bool has_cached, Instant now) const;
     [[nodiscard]] Plan plan(Instant now);

@@ -53,6 +53,10 @@ void LockMachine::add(Task task) {
     if (task.hold && (task.kind == Task::Kind::release || task.kind == Task::Kind::withdraw)) {
         drop_hold(task.hold, task.lease_end);
     }
+    // An earlier try at the grant may yet land, with a new lease.
+    if (task.kind == Task::Kind::release && task.hold && doubt_until_ > task.began) {
+        task.expires = std::max(task.expires, *doubt_until_ + task.hold->grant.lease);
+    }
     if (context_.closing) task.expires = std::min(task.expires, task.began + context_.brief());
     check_tasks_at_ = std::min(check_tasks_at_, task.answer_by);
     tasks_.push_back(std::make_shared<Task>(std::move(task)));

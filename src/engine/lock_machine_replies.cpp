@@ -176,7 +176,8 @@ void LockMachine::hand_out(const Plan::Granted& granted, Instant lease_start, In
         waiter->may_be_in_row = true;
         waiters_.move(waiter, Waiter::State::arrived);
         const bool first_of_two = granted.provisional && !std::exchange(waiter->half_granted, true);
-        if (first_of_two || ++waiter->late_grants < max_late_grants) return;
+        const bool has_time = now - context_.settings.timeout < request.wait_end;
+        if (first_of_two || (++waiter->late_grants < max_late_grants && has_time)) return;
         const auto message =
             fmt::format("the database answers too slowly for a lease of {}: give a longer one",
                         format_duration(asked.lease));

@@ -32,8 +32,11 @@ Action LockMachine::next_action(Instant now) const {
 }
 
 bool LockMachine::has_changes(Instant now) const {
-    return renewal_due_ || claims_changed_ || waiters_.has(List::arrived) ||
-           std::ranges::any_of(tasks_, [&](const auto& task) { return task->not_before <= now; });
+    return renewal_due_ || claims_changed_ || waiters_.has(List::arrived) || has_due_task(now);
+}
+
+bool LockMachine::has_due_task(Instant now) const {
+    return std::ranges::any_of(tasks_, [&](const auto& task) { return task->not_before <= now; });
 }
 
 Instant LockMachine::first_wait_end() const {

@@ -9,7 +9,8 @@
 namespace caslock::engine {
 
 void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
-    const auto try_took = now - (cached_ ? cached_->verified_at() : sent_at_);
+    // The process may have been suspended meanwhile, which says nothing of the database.
+    const auto try_took = std::min(now - (cached_ ? cached_->verified_at() : sent_at_), brief_try);
     const bool was_used = cached_ && cached_->used;
     if (cached_) learn_despite_miss(plan, now);
     cached_.reset();
@@ -41,7 +42,9 @@ void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
         }
     }
 
-    const bool must_win = !plan.granted.empty() || !plan.renewed.empty() || !plan.tasks.empty();
+    // A renewal or a release may have come while the write was in flight.
+    const bool must_win =
+        !plan.granted.empty() || !plan.renewed.empty() || urgent() || has_due_task(now);
     Duration duration{};
     if ((!must_win || fenced) && !was_used) {
         // Tries get slow when a crowd arrives, and would then leave no time for anything else.

@@ -265,7 +265,6 @@ private:
         if (!plan_.granted.empty()) return;
         for (auto waiter = waiters_.first(List::revoking); waiter;
              waiter = waiters_.after(List::revoking, *waiter)) {
-            if (granted_.contains(waiter.get())) continue;
             auto& revoker = waiter->revoker;
             if (now_ >= revoker.next_count()) {
                 const auto pause = context_.jitter(revoker.step(waiter->request));
