@@ -125,7 +125,7 @@ TEST_F(Scripted, AReleaseIsNotHeldUpByTheBackoffOfAWaiterWhoseWriteMissed) {
 }
 
 TEST_F(Scripted, AGrantThatLandsAfterItsReleaseIsReleasedAlsoPastTheFirstLease) {
-    const auto& holder = acquire(1s, forever);
+    const auto& holder = acquire(3s, forever);
     fail(send());
     run_for(200ms);
     ASSERT_TRUE(holder && holder->hold);
@@ -135,16 +135,19 @@ TEST_F(Scripted, AGrantThatLandsAfterItsReleaseIsReleasedAlsoPastTheFirstLease) 
     ASSERT_FALSE(execute(release).failure);
     ASSERT_FALSE(is_held());
 
-    pass(600ms);
+    pass(700ms);
     write(store::Fast::acquire, "others-0");
     write(store::Fast::release, "others-0");
-    write(store::Fast::acquire, holder->hold->grant.id, 1s);
-    pass(400ms);
+    write(store::Fast::acquire, holder->hold->grant.id, 3s);
     fail(release);
+    for (; time_ < 3500ms; pass(1ms)) {
+        if (const auto retry = engine_.next_statement(now())) fail(*retry);
+    }
     ASSERT_TRUE(is_held());
 
-    run_for(300ms);
-    EXPECT_FALSE(is_held());
+    const auto& next = acquire(3s, 0s);
+    run_for(10ms);
+    EXPECT_TRUE(next && next->hold);
 }
 
 TEST_F(Scripted, GrantsThatComeLateAreNotRetriedPastTheEndOfTheCall) {
