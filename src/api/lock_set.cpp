@@ -87,9 +87,7 @@ private:
         if (holds.empty()) return given_back();
 
         const auto timeout = requester_.core->options.timeout;
-        const bool cancelled =
-            refusal_ && refusal_->error() && refusal_->error()->kind() == ErrorKind::cancelled;
-        const auto wait = cancelled ? engine::letting_go_time(timeout) : timeout;
+        const auto wait = has_time() ? timeout : engine::letting_go_time(timeout);
         giving_back_ = holds.size();
         const auto on_done = [self =
                                   shared_from_this()](const std::optional<Failure>& /*failure*/) {
@@ -105,6 +103,13 @@ private:
                 }
             }
         });
+    }
+
+    // An outage has used up the call's time, and a caller that cancels wants its answer now.
+    [[nodiscard]] bool has_time() const {
+        if (!refusal_ || !refusal_->error()) return true;
+        const auto kind = refusal_->error()->kind();
+        return kind != ErrorKind::cancelled && kind != ErrorKind::unavailable;
     }
 
     void given_back() {

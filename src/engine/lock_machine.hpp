@@ -117,6 +117,7 @@ private:
     // lock_machine_setbacks.cpp
     void on_miss(const Plan& plan, std::int64_t version, Instant now);
     void learn_despite_miss(const Plan& plan, Instant now);
+    [[nodiscard]] bool row_seems_locked() const;
     void answer_despite_miss(const Plan& plan, bool fenced, Instant now);
     void note_doubt(const Plan& plan, Instant now);
     void retry_or_give_up(const Failure& failure, Instant now);

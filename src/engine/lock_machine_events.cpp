@@ -167,8 +167,9 @@ void LockMachine::check_tasks(Instant now) {
             if (passed(overdue_at(task->answer_by))) give_up(*task, last_setback(), now);
         }
         // Closing cuts the background short only for a database that is in trouble.
-        const bool spared =
-            context_.closing && setback_ == Setback::none && task->kind != Task::Kind::change;
+        const bool healthy =
+            setback_ == Setback::none || (setback_ == Setback::miss && !row_seems_locked());
+        const bool spared = context_.closing && healthy && task->kind != Task::Kind::change;
         const auto expires = spared && task->expires != never
                                  ? task->expires + context_.settings.timeout
                                  : task->expires;

@@ -108,7 +108,12 @@ void LockMachine::on_write(Plan& plan, std::optional<std::int64_t> version, Inst
         doubt_until_.reset();
     }
     commit(plan, now);
-    if (!plan.is_edit) watchers_.on_row(*plan.next, sent_at_, context_);
+    if (plan.is_edit) {
+        // Only the database knows the row that an edit has made.
+        watchers_.on_row(cached_->seen(), cached_->verified_at(), context_);
+    } else {
+        watchers_.on_row(*plan.next, sent_at_, context_);
+    }
     schedule_look(plan, now);
     if (plan.is_edit || (waiters_.empty() && !has_changes(now))) return cached_.reset();
     cached_->written(std::move(*plan.next), *version, sent_at_, now);

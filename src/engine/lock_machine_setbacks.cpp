@@ -49,6 +49,8 @@ void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
     if ((!must_win || fenced) && !was_used) {
         // Tries get slow when a crowd arrives, and would then leave no time for anything else.
         duration = backoff_step(newcomer_contention, misses_.total()) + 2 * try_took;
+        // A waiter that has its place must not miss its turn meanwhile.
+        if (waiters_.has(List::queued)) duration = std::min(duration, max_poll_interval);
     } else if (misses_.total() > 1) {
         duration = backoff_step(holder_contention, misses_.total() - 1);
     }
@@ -64,6 +66,11 @@ void LockMachine::learn_despite_miss(const Plan& plan, Instant now) {
     watchers_.on_row(cached_->seen(), cached_->verified_at(), context_);
 }
 
+// Conflicts and reservations change the row sooner than this.
+bool LockMachine::row_seems_locked() const {
+    return sent_at_ - misses_.unchanged_since() > store::max_reservation;
+}
+
 void LockMachine::answer_despite_miss(const Plan& plan, bool fenced, Instant now) {
     if (!plan.next) return;
     const auto waits = [](const WaiterPtr& waiter) {
@@ -72,9 +79,9 @@ void LockMachine::answer_despite_miss(const Plan& plan, bool fenced, Instant now
     if (plan.granted.empty()) {
         // The lock was busy whatever became of the write. A revocation gets a few more tries.
         // A wait is announced once it has its place, unless a locked row keeps it from getting one.
-        const bool locked = sent_at_ - misses_.unchanged_since() > store::max_reservation;
         for (const auto& queued : plan.queued) {
-            if (locked && waits(queued.waiter)) announce_wait(*queued.waiter, *plan.next);
+            if (row_seems_locked() && waits(queued.waiter))
+                announce_wait(*queued.waiter, *plan.next);
         }
         if (!plan.revoked.empty() && misses_.total() <= conflicts_before_reservation + 1) return;
         const auto* blocker = rules::find_blocker(plan.next->row, plan.next->now);
@@ -184,9 +191,12 @@ Duration LockMachine::retry_renewals(const Failure& failure, Instant now) {
 }
 
 void LockMachine::give_up(Task& task, const Failure& failure, Instant now) {
-    if (task.on_done && task.kind != Task::Kind::withdraw) context_.gave_up_at = now;
+    const bool was_awaited = task.on_done != nullptr;
+    if (was_awaited && task.kind != Task::Kind::withdraw) context_.gave_up_at = now;
     answer(task, failure);
-    if (context_.closing || failure.kind != ErrorKind::unavailable) task.finished = true;
+    // Renewals do not carry a keep that is owed, so a crash would lose it.
+    const bool owed = task.kind == Task::Kind::keep && !was_awaited;
+    if (context_.closing || (failure.kind != ErrorKind::unavailable && !owed)) task.finished = true;
 }
 
 // The next statement reads the whole row.

@@ -56,6 +56,23 @@ TEST_P(Outage, EveryCallEndsAgainstSilence) {
     EXPECT_LT(since(start), 30s);
 }
 
+TEST_P(Outage, ASetThatFailsDoesNotWaitAgainForWhatItGivesBack) {
+    constexpr auto timeout = 8s;
+    auto far = connect_far({.timeout = timeout});
+    far.acquire("warm").release();
+    std::atomic<LeaseClock::time_point> frozen_at;
+    proxy().on_request("second", [&] {
+        proxy().freeze();
+        auto unset = LeaseClock::time_point{};
+        frozen_at.compare_exchange_strong(unset, LeaseClock::now());
+    });
+    EXPECT_ERROR(unavailable, far.try_acquire_all({"first", "second"}, {.lease = 1h}));
+    EXPECT_LT(since(frozen_at.load()), 2 * timeout);
+    proxy().on_request("", nullptr);
+    proxy().heal();
+    EXPECT_TRUE(eventually([&] { return listed().empty(); }));
+}
+
 TEST_P(Outage, AHolderLearnsOfItsLossWithNoAnswerAndBeforeAnyoneElseIsGranted) {
     auto far = connect_far();
     const auto lock = far.acquire("job", {.lease = short_lease});

@@ -1,5 +1,6 @@
-// Sequences that take the simulator hundreds of thousands of seeds to reach, played step by step.
+// Sequences that the simulator seldom or never reaches, played step by step.
 #include "engine/engine.hpp"
+#include "rules/acquire.hpp"
 #include "runtime/execute.hpp"
 #include "simulation/clock.hpp"
 #include "store/backends/memory/memory_store.hpp"
@@ -18,12 +19,13 @@ protected:
 
     [[nodiscard]] Instant now() const { return Instant{1h} + time_; }
 
-    std::optional<engine::Answer>& acquire(Duration lease, Duration wait) {
+    std::optional<engine::Answer>& acquire(Duration lease, Duration wait,
+                                           Mode mode = Mode::exclusive) {
         const auto id = "client-" + std::to_string(answers_.size());
         auto& answer = answers_.emplace_back();
         engine_.acquire(
             {.name = "job",
-             .grant = {.id = id, .owner = id, .lease = lease},
+             .grant = {.id = id, .owner = id, .mode = mode, .lease = lease},
              .wait_end = detail::after(now(), wait),
              .max_hold = forever},
             [&answer](engine::Answer given) { answer = std::move(given); }, now());
@@ -40,12 +42,29 @@ protected:
         respond(sent, {.failure = {{ErrorKind::unavailable, "broken", true}}, .reached = true});
     }
     void deliver() {
-        for (const auto& answer : std::exchange(engine_.outbox(), {}).answers) answer();
+        const auto outbox = std::exchange(engine_.outbox(), {});
+        for (const auto& notice : outbox.notices) notice();
+        for (const auto& answer : outbox.answers) answer();
     }
     void pass(Duration duration) {
         time_ += duration;
         engine_.on_timer(now());
         deliver();
+    }
+
+    Sent await_statement() {
+        for (const auto end = time_ + 1min; time_ < end; pass(1ms)) {
+            if (auto sent = engine_.next_statement(now())) return std::move(*sent);
+        }
+        throw std::runtime_error{"the engine sends nothing"};
+    }
+    // Answers the statements before it.
+    Sent await_swap() {
+        for (auto sent = await_statement();; sent = await_statement()) {
+            if (std::holds_alternative<store::Swap>(sent.statement.steps.at(0).command))
+                return sent;
+            respond(sent, execute(sent));
+        }
     }
 
     // Replies take `latency`.
@@ -66,6 +85,15 @@ protected:
     void write(store::Fast what, std::string_view id, Duration lease = 30s) {
         const store::Step step{.name = "job", .id = id, .lease = lease, .owner = id};
         store_.apply(what, {&step, 1}, {.deadline = never});
+    }
+
+    void add_claim(const std::string& id, Mode mode) {
+        store_.create("job", {.deadline = never});
+        auto row = table_->row("job").value();
+        const auto version = row.version;
+        rules::acquire(row, database_time(time_),
+                       {.id = id, .owner = id, .mode = mode, .lease = 1h}, rules::IfBusy::queue);
+        ASSERT_TRUE(store_.swap({version, row}, {.deadline = never}));
     }
 
     [[nodiscard]] bool is_held() const {
@@ -162,6 +190,76 @@ TEST_F(Scripted, GrantsThatComeLateAreNotRetriedPastTheEndOfTheCall) {
     ASSERT_TRUE(answer && answer->failure);
     EXPECT_NE(answer->failure->message.find("too slowly for a lease of 1s"), std::string::npos)
         << answer->failure->message;
+}
+
+TEST_F(Scripted, AWatchIsNotStarvedByTheEditsOfItsOwnClient) {
+    add_claim("others-0", Mode::shared);
+    std::vector<Holder> told;
+    engine_.watch(
+        "job", [&](auto holders, const auto&) { told = std::move(holders); }, now());
+    for (int cycle = 0; cycle < 5; ++cycle) {
+        const auto& reader = acquire(30s, 0s, Mode::shared);
+        run_for(100ms);
+        ASSERT_TRUE(reader && reader->hold);
+        if (cycle == 1) add_claim("others-1", Mode::shared);
+        engine_.release(
+            reader->hold, [](const auto&) {}, now());
+        run_for(100ms);
+    }
+    EXPECT_EQ(std::ranges::count(told, "others-1", &Holder::owner), 1);
+}
+
+TEST_F(Scripted, ClosingWithdrawsASlowGrantAlsoAfterAConflict) {
+    write(store::Fast::acquire, "others-0", 1s);
+    pass(2s);
+    acquire(30s, forever);
+    const auto first = await_swap();
+    write(store::Fast::release, "others-0");
+    ASSERT_TRUE(store_.reserve("job", 1us, {.deadline = never}));
+    respond(first, execute(first));
+
+    const auto second = await_swap();
+    auto granted = execute(second);
+    ASSERT_TRUE(is_held());
+    engine_.close(now());
+    pass(engine::brief_try + 200ms);
+    respond(second, std::move(granted));
+
+    run_for(100ms);
+    EXPECT_FALSE(is_held());
+}
+
+TEST_F(Scripted, AQueuedWaiterKeepsItsTurnWhenANewcomersSlowWriteMisses) {
+    write(store::Fast::acquire, "others-0");
+    const auto& head = acquire(30s, forever);
+    run_for(10ms);
+    add_claim("others-1", Mode::exclusive);
+    run_for(3s);
+    acquire(30s, forever);
+    fail(await_swap());  // So that the next one builds on a read of its own.
+    const auto enqueue = await_swap();
+    pass(1s);
+    write(store::Fast::release, "others-0");
+    respond(enqueue, execute(enqueue));
+
+    run_for(engine::max_poll_interval + 10ms);
+    EXPECT_TRUE(head && head->hold);
+}
+
+TEST_F(Scripted, AKeepInTheBackgroundOutlastsAnyError) {
+    const auto& holder = acquire(30s, 0s);
+    run_for(10ms);
+    ASSERT_TRUE(holder && holder->hold);
+    bool answered = false;
+    engine_.keep_for(
+        holder->hold, 20h, [&](const auto&) { answered = true; }, now());
+    for (; !answered; pass(1ms)) {
+        if (const auto sent = engine_.next_statement(now())) fail(*sent);
+    }
+    respond(await_statement(), {.failure = {{ErrorKind::table, "no such table"}}, .reached = true});
+
+    run_for(5s);
+    EXPECT_GT(table_->row("job").value().exclusive.hold_until, database_time(19h));
 }
 
 }  // namespace
