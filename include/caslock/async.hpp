@@ -30,11 +30,12 @@ template <class Value>
 class Result {
 public:
     Result(Value value) : value_{std::move(value)} {}
-    Result(Error error) : error_{std::move(error)} {}
+    // Copies of an Error share their message, which ThreadSanitizer takes for a race.
+    Result(const Error& error) : error_{std::in_place, error.kind(), error.what()} {}
 
     /// Moves the value out, or throws the error. It throws `invalid` once the value has been taken.
     [[nodiscard]] Value get() {
-        if (error_) throw Error{*error_};
+        if (error_) throw Error{error_->kind(), error_->what()};
         if (!value_)
             throw Error{ErrorKind::invalid,
                         "get() has already taken this result: keep what it returns"};
