@@ -1,6 +1,7 @@
 // Hundreds of `caslock run` on one name: nobody fails, and the server stays open to others.
 #include "fixture.hpp"
 #include "support/proxy.hpp"
+#include "support/sanitizer.hpp"
 #include "support/server.hpp"
 #include "support/url.hpp"
 
@@ -31,7 +32,8 @@ TEST_P(SharedRuns, AllSucceedAtOnceAndLeaveNoHold) {
 
 class WaitingRuns : public CliTest {
 protected:
-    static constexpr std::size_t count = 300;
+    // Under a sanitizer, the looks of 300 take more processor time than two cores have.
+    static constexpr std::size_t count = sanitized ? 120 : 300;
 
     WaitingRuns() {
         // Each process costs four descriptors here, and the usual soft limit is 1,024.

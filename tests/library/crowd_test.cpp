@@ -1,5 +1,6 @@
 // A thousand threads of one Client on a few names: nobody fails, and the order holds.
 #include "harness/network.hpp"
+#include "support/sanitizer.hpp"
 
 #include <array>
 #include <map>
@@ -7,12 +8,8 @@
 namespace caslock::test {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 // Each grant of a reader looks at all the others, which a sanitizer makes a hundred times slower.
-constexpr std::size_t crowd_size = 200;
-#else
-constexpr std::size_t crowd_size = 1000;
-#endif
+constexpr std::size_t crowd_size = sanitized ? 200 : 1000;
 
 /// Threads that each wait for a name, take it once and release it.
 class WaitingCrowd {

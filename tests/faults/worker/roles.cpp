@@ -1,5 +1,7 @@
 #include "roles.hpp"
 
+#include "support/sanitizer.hpp"
+
 #include <caslock/soci.hpp>
 
 #include <fmt/core.h>
@@ -17,12 +19,8 @@ using namespace std::chrono_literals;
 using std::this_thread::sleep_for;
 
 constexpr std::size_t hot_names = 6;
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 // More would leave no processor time for renewing leases of a second.
-constexpr int sprinters = 4;
-#else
-constexpr int sprinters = 16;
-#endif
+constexpr int sprinters = test::sanitized ? 4 : 16;
 
 std::string one_of(Actor& actor, std::string_view family, std::size_t count) {
     return fmt::format("{}.{}", family, actor.dice().below(count));
