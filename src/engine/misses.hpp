@@ -32,8 +32,9 @@ public:
     [[nodiscard]] Instant unchanged_since() const { return unchanged_since_; }
     [[nodiscard]] bool may_edit() const { return edits_ < max_edit_misses; }
 
+    /// Not while an edit would do: it needs none, and each one holds up the edits of all others.
     [[nodiscard]] bool wants_reservation(Instant now) const {
-        return conflicts_ >= conflicts_before_reservation && !reserved(now);
+        return conflicts_ >= conflicts_before_reservation && edits_ == 0 && !reserved(now);
     }
     [[nodiscard]] bool reserved(Instant at) const { return at < reserved_until_; }
     /// Enough for a read and a write.

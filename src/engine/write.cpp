@@ -20,11 +20,13 @@ std::optional<Command> enqueue_edit(const store::Snapshot& next, const rules::Ro
     return command::Enqueue{next.row.queue.back(), next.now + edit_window};
 }
 
-std::optional<Command> share_edit(const store::Snapshot& next, const rules::Row& row) {
+// A crowd of brief readers often leaves the row empty, and each would then have to reserve it.
+std::optional<Command> share_edit(const store::Snapshot& next, const rules::Row& row,
+                                  Contention contention) {
     const auto limited = [](const rules::Grant& grant) { return grant.limit > 0; };
-    if (row.shared.empty() || next.row.shared.size() != row.shared.size() + 1 ||
-        !row.queue.empty() || row.exclusive.state != rules::State::free ||
-        std::ranges::any_of(row.shared, limited)) {
+    if ((row.shared.empty() && contention == Contention::none) ||
+        next.row.shared.size() != row.shared.size() + 1 || !row.queue.empty() ||
+        row.exclusive.state != rules::State::free || std::ranges::any_of(row.shared, limited)) {
         return std::nullopt;
     }
     return command::Share{next.row.shared.back(), next.now + edit_window};
@@ -68,7 +70,7 @@ store::Swap compare_and_swap(const Plan& plan, const store::Snapshot& seen,
 }
 
 std::optional<Command> edit_one_claim(const Plan& plan, const store::Snapshot& seen,
-                                      const Context& context) {
+                                      Contention contention, const Context& context) {
     const auto& next = plan.next.value();
     if (plan.durability == store::Durability::full) return std::nullopt;
     const auto ours = [&](const auto& claim) { return context.is_ours(claim); };
@@ -81,7 +83,8 @@ std::optional<Command> edit_one_claim(const Plan& plan, const store::Snapshot& s
     if (changes != 1 || own_claims != 0) return std::nullopt;
     if (!plan.queued.empty()) return enqueue_edit(next, seen.row);
     if (!plan.granted.empty()) {
-        return plan.granted.front().waiter->plain() ? share_edit(next, seen.row) : std::nullopt;
+        const bool plain = plan.granted.front().waiter->plain();
+        return plain ? share_edit(next, seen.row, contention) : std::nullopt;
     }
     if (!plan.renewed.empty()) return amend_edit(plan, seen, plan.renewed.front()->grant, context);
     const auto& task = *plan.tasks.front();

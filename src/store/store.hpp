@@ -160,7 +160,7 @@ public:
     /// Returns the version written: that of `next`, or the database's time if that is higher.
     virtual std::optional<std::int64_t> swap(const Swap& swap, Call call) = 0;
     /// Adds a shared holder with no limit, whatever the version, with the new version as its token.
-    /// The row must have shared holders, room for one more, and no waiter, limit or exclusive hold.
+    /// The row must have room for one more, and no waiter, limit or exclusive hold.
     /// Not from `latest` on, if the id is there, or if the row is locked or reserved. It is a fast
     /// grant.
     virtual std::optional<Token> share(std::string_view name, const rules::Grant& grant,

@@ -49,8 +49,7 @@ Described describe(Op op) {
         case Op::swap:
             return {"swap: replaces the whole row if its version is still the one read", durable};
         case Op::share:
-            return {"share: adds a shared holder to others, if nobody waits and none has a limit",
-                    durable};
+            return {"share: adds a shared holder, if nobody waits and none has a limit", durable};
         case Op::replace_claim:
             return {"replace_claim: renews one shared holder's claim, or refreshes a waiter's",
                     durable};

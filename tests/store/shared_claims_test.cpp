@@ -91,7 +91,7 @@ TEST_P(SharedClaims, ShareGrantsWhatTheRulesGrant) {
         const bool has_limit =
             std::ranges::any_of(row.shared, [](auto& each) { return each.limit > 0; });
         RC_ASSERT(token.has_value() ==
-                  (!row.shared.empty() && row.queue.empty() && !has_limit && !reserved_ &&
+                  (row.queue.empty() && !has_limit && !reserved_ &&
                    row.exclusive.state == rules::State::free && latest > before.now &&
                    rules::find_grant(row, request.id) == nullptr &&
                    !store::version_leads(row, before.now)));

@@ -28,8 +28,8 @@ constexpr std::string_view in_window =
 
 // The version comes last, since MySQL's assignments see those before them.
 constexpr std::string_view append_claim =
-    "claims = substr(claims, 1, length(claims) - 1) || ',' || :before"
-    " || @greatest(@version + 1, @now) || :after || ']',"
+    "claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END"
+    " || :before || @greatest(@version + 1, @now) || :after || ']',"
     " claims_until = @greatest(claims_until, :until),"
     " version = @report(@greatest(@version + 1, @now))";
 
@@ -164,8 +164,8 @@ public:
             R"(@find(claims, '"s":') BETWEEN 1 AND @find(claims, '}'))";
         constexpr std::string_view no_limit = R"(@find(replace(claims, '"l":0,', ''), '"l":') = 0)";
         const auto where = fmt::format(
-            "{} AND {} AND {} AND {} < {} AND grant_id <> :id AND @find(claims, :id) = 0"
-            " AND yield_until <= @now AND @clock < :latest",
+            "{} AND (claims = '' OR {}) AND {} AND {} < {} AND grant_id <> :id"
+            " AND @find(claims, :id) = 0 AND yield_until <= @now AND @clock < :latest",
             fast_grant_allowed(), holder_is_first, no_limit, count_claims("claims"),
             max_shared_holders);
         return update(fmt::format("{}, gmt_modified = @now", append_claim), where);

@@ -271,7 +271,7 @@ std::optional<Token> MemoryStore::share(std::string_view name, const rules::Gran
     if (record == nullptr || now >= latest || record->yield_until > now) return std::nullopt;
     auto& row = record->row;
     const auto limited = [](const rules::Grant& holder) { return holder.limit != 0; };
-    if (!allows_fast_grant(row, now) || !row.queue.empty() || row.shared.empty() ||
+    if (!allows_fast_grant(row, now) || !row.queue.empty() ||
         row.shared.size() >= max_shared_holders || std::ranges::any_of(row.shared, limited) ||
         rules::find_grant(row, grant.id) != nullptr) {
         return std::nullopt;
