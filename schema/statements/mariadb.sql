@@ -193,8 +193,7 @@ SET
 -- enqueue: appends a waiter to a queue, with the new version as its arrival.
 UPDATE `caslock_locks`
 SET
-    claims = substr(claims, 1, length(claims) - 1)
-        || ','
+    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
         || :before
         || GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
         || :after
@@ -283,11 +282,10 @@ WHERE name = :name
     AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
--- share: adds a shared holder to others, if nobody waits and none has a limit.
+-- share: adds a shared holder, if nobody waits and none has a limit.
 UPDATE `caslock_locks`
 SET
-    claims = substr(claims, 1, length(claims) - 1)
-        || ','
+    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
         || :before
         || GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
         || :after
@@ -303,7 +301,7 @@ WHERE name = :name
     AND version >= 0
     AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
     AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-    AND INSTR(claims, '"s":') BETWEEN 1 AND INSTR(claims, '}')
+    AND (claims = '' OR INSTR(claims, '"s":') BETWEEN 1 AND INSTR(claims, '}'))
     AND INSTR(replace(claims, '"l":0,', ''), '"l":') = 0
     AND length(claims) - length(replace(claims, '}', '')) < 1024
     AND grant_id <> :id

@@ -226,8 +226,7 @@ UPDATE (
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    claims = substr(claims, 1, length(claims) - 1)
-        || ','
+    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
         || :before
         || GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
         || :after
@@ -325,7 +324,7 @@ SET
     claims_until = :until,
     yield_until = :reserved;
 
--- share: adds a shared holder to others, if nobody waits and none has a limit.
+-- share: adds a shared holder, if nobody waits and none has a limit.
 UPDATE (
     SELECT name AS in_name, version AS old_version
     FROM `caslock_locks` AS source
@@ -335,7 +334,7 @@ UPDATE (
         AND version >= 0
         AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
         AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-        AND INSTR(claims, '"s":') BETWEEN 1 AND INSTR(claims, '}')
+        AND (claims = '' OR INSTR(claims, '"s":') BETWEEN 1 AND INSTR(claims, '}'))
         AND INSTR(replace(claims, '"l":0,', ''), '"l":') = 0
         AND length(claims) - length(replace(claims, '}', '')) < 1024
         AND grant_id <> :id
@@ -348,8 +347,7 @@ UPDATE (
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    claims = substr(claims, 1, length(claims) - 1)
-        || ','
+    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
         || :before
         || GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
         || :after

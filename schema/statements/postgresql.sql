@@ -244,8 +244,7 @@ RETURNING
 -- enqueue: appends a waiter to a queue, with the new version as its arrival.
 UPDATE "caslock_locks" AS target
 SET
-    claims = substr(claims, 1, length(claims) - 1)
-        || ','
+    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
         || :before
         || GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))
         || :after
@@ -371,11 +370,10 @@ RETURNING
         || set_config('client_min_messages', 'warning', true),
     CASE WHEN :wake <> '' THEN CAST(pg_notify('caslock_' || left(:wake, 6), :wake) AS text) END;
 
--- share: adds a shared holder to others, if nobody waits and none has a limit.
+-- share: adds a shared holder, if nobody waits and none has a limit.
 UPDATE "caslock_locks" AS target
 SET
-    claims = substr(claims, 1, length(claims) - 1)
-        || ','
+    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
         || :before
         || GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))
         || :after
@@ -392,7 +390,7 @@ WHERE ctid = (
         AND version >= 0
         AND version < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
         AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-        AND strpos(claims, '"s":') BETWEEN 1 AND strpos(claims, '}')
+        AND (claims = '' OR strpos(claims, '"s":') BETWEEN 1 AND strpos(claims, '}'))
         AND strpos(replace(claims, '"l":0,', ''), '"l":') = 0
         AND length(claims) - length(replace(claims, '}', '')) < 1024
         AND grant_id <> :id

@@ -165,8 +165,7 @@ RETURNING name, version;
 -- enqueue: appends a waiter to a queue, with the new version as its arrival.
 UPDATE `caslock_locks`
 SET
-    claims = substr(claims, 1, length(claims) - 1)
-        || ','
+    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
         || :before
         || max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))
         || :after
@@ -248,11 +247,10 @@ WHERE name = :name
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
 RETURNING name, version;
 
--- share: adds a shared holder to others, if nobody waits and none has a limit.
+-- share: adds a shared holder, if nobody waits and none has a limit.
 UPDATE `caslock_locks`
 SET
-    claims = substr(claims, 1, length(claims) - 1)
-        || ','
+    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
         || :before
         || max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))
         || :after
@@ -266,7 +264,7 @@ WHERE name = :name
     AND version >= 0
     AND version < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 1000000
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
-    AND instr(claims, '"s":') BETWEEN 1 AND instr(claims, '}')
+    AND (claims = '' OR instr(claims, '"s":') BETWEEN 1 AND instr(claims, '}'))
     AND instr(replace(claims, '"l":0,', ''), '"l":') = 0
     AND length(claims) - length(replace(claims, '}', '')) < 1024
     AND grant_id <> :id
