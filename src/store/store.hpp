@@ -157,7 +157,8 @@ public:
     virtual bool reserve(std::string_view name, Duration duration, Call call) = 0;
     /// Writes `next` if the row still has `version` and is not locked, but not from `latest` on.
     /// Notifies the waiter with the id `wake`, if there is one.
-    /// Returns the version written: that of `next`, or the database's time if that is higher.
+    /// Returns the version written: that of `next`, or the database's time if that is higher. If
+    /// the server does not tell, it is that of `next`.
     virtual std::optional<std::int64_t> swap(const Swap& swap, Call call) = 0;
     /// Adds a shared holder with no limit, whatever the version, with the new version as its token.
     /// The row must have room for one more, and no waiter, limit or exclusive hold.

@@ -84,6 +84,43 @@ TEST_P(MysqlSettings, OfADemotedPrimaryBindEveryAccount) {
 class MariadbSettings : public MysqlSettings {};
 CASLOCK_TEST_ON(MariadbSettings, backends({"mariadb"}));
 
+class TableWithATrigger : public LibraryTest {};
+CASLOCK_TEST_ON(TableWithATrigger, backends({"mariadb", "mysql"}));
+
+// A trigger's own statements keep LAST_INSERT_ID() out of the reply.
+TEST_P(TableWithATrigger, GivesEveryGrantItsToken) {
+    admin().init();
+    for (const auto* event : {"INSERT", "UPDATE"}) {
+        sql().execute(fmt::format(
+            "CREATE TRIGGER {0}_{1} BEFORE {1} ON {0} FOR EACH ROW SET @seen = 1", table(), event));
+    }
+    std::array clients{connect(), connect(), connect()};
+    const auto is_in_the_row = [&](const Lock& lock) {
+        return std::ranges::count(admin().status("job").holds, lock.token(), &HoldInfo::token) == 1;
+    };
+    for (auto& each : clients) {
+        auto own = each.acquire("job");
+        EXPECT_TRUE(is_in_the_row(own));
+        own.release();
+    }
+    {
+        const auto first = clients[0].acquire("job", {.mode = Mode::shared});
+        EXPECT_TRUE(is_in_the_row(first));
+        EXPECT_TRUE(is_in_the_row(clients[1].acquire("job", {.mode = Mode::shared})));
+    }
+    auto lock = clients[0].acquire("job");
+    std::vector<Pending> waiting;
+    for (std::size_t place = 1; place < clients.size(); ++place) {
+        waiting.emplace_back(clients.at(place), "job");
+        ASSERT_TRUE(has_waiters("job", place));
+    }
+    for (auto& next : waiting) {
+        lock.release();
+        lock = next.lock();
+        EXPECT_TRUE(is_in_the_row(lock));
+    }
+}
+
 TEST_P(MariadbSettings, ThatForceACharacterSetLeaveNamesText) {
     const Server server{"mariadb",
                         {"--skip-character-set-client-handshake", "--character-set-server=gbk",

@@ -122,7 +122,8 @@ private:
         for (const auto& row : result.rows) {
             outcome_of(executor_, items, row[0].text) = {.done = true, .token = row[1].number};
         }
-        if (!result.returns_rows && result.count == items.size()) {
+        const bool lacks_token = what_ == Fast::acquire && result.version() == 0;
+        if (!result.returns_rows && result.count == items.size() && !lacks_token) {
             for (const auto& item : items) *item.outcome = {.done = true, .token = result.reported};
         }
         return result;

@@ -83,7 +83,8 @@ std::optional<std::int64_t> SqlStore::swap(const Swap& swap, Call call) {
     parameters.push_back({"reserved", micros(swap.reserved_until)});
     parameters.push_back({"wake", swap.wake});
     const Query query{Op::swap, Shape::one, swap.durability};
-    return executor_.run(query, std::move(parameters), Access::write, call).version();
+    const auto version = executor_.run(query, std::move(parameters), Access::write, call).version();
+    return version == 0 ? swap.next.version : version;
 }
 
 std::optional<Token> SqlStore::share(std::string_view name, const rules::Grant& grant, Time latest,

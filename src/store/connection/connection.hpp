@@ -30,7 +30,8 @@ struct Result {
     bool read_only{};           ///< If a row holds @read_only.
     bool table_missing{};       ///< So the statement was not sent.
 
-    /// Of a write to one row that reports its new version; nothing if it matched no row.
+    /// Of a write to one row that reports its new version; nothing if it matched no row. It is 0
+    /// if the server did not tell, as MariaDB does not when the table has a trigger.
     [[nodiscard]] std::optional<std::int64_t> version() const {
         if (count == 0) return std::nullopt;
         return returns_rows ? rows[0][1].number : reported;

@@ -156,7 +156,13 @@ Result Executor::send(Connection& connection, Query query, Parameters& parameter
         is_fast_grant(query.op) ? std::min(deadline, detail::now() + fast_grant_window) : deadline;
     parameters.back().value = clock_.earliest_at(void_at).time_since_epoch().count();
     try {
-        return connection.run(query, parameters, deadline);
+        auto result = connection.run(query, parameters, deadline);
+        const bool edit =
+            query.op == Op::enqueue || query.op == Op::take_turn || query.op == Op::share;
+        if (edit && result.version() == 0) {
+            throw Failure{Fault::unavailable, "a write did not tell its version"};
+        }
+        return result;
     } catch (const Failure& failure) {
         if (failure.fault == Fault::unavailable) throw InDoubt{to_error(failure)};
         if (failure.fault != Fault::contended || query.op == Op::purge) throw;
