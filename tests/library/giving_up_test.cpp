@@ -59,6 +59,19 @@ TEST_P(GivingUp, OnALockedTableLeavesNoBackend) {
     unlock_table();
 }
 
+class GivingUpOnPostgresql : public GivingUp {};
+CASLOCK_TEST_ON(GivingUpOnPostgresql, backends({"postgresql", "pgbouncer"}));
+
+TEST_P(GivingUpOnPostgresql, SendsACancelRequestOnlyToAServer) {
+    auto far = connect_far({.timeout = 2s});
+    const auto requested = watch_for(proxy(), std::string{"\0\0\0\x10\x04\xd2\x16\x2e", 8});
+    lock_table(true);
+    EXPECT_ERROR(unavailable, far.try_acquire("job"));
+    EXPECT_TRUE(eventually([&] { return statements() == 0; })) << statements();
+    EXPECT_TRUE(eventually([&] { return *requested == (backend().name == "postgresql"); }));
+    unlock_table();
+}
+
 TEST_P(GivingUp, OnALockedTableLeavesNoGrant) {
     for (const auto* name : {"0", "1", "2"}) client().acquire(name).release();
     lock_table(false);

@@ -49,10 +49,7 @@ struct Link {
     bool awaits_reply{};
     bool cut_at_reply{};
     bool closed{};
-    bool cancels{};  ///< It carries a cancel request of PostgreSQL's protocol.
 };
-
-constexpr std::string_view cancel_request{"\0\0\0\x10\x04\xd2\x16\x2e", 8};
 
 sockaddr_in resolve(const std::string& host, const std::string& port) {
     addrinfo hints{};
@@ -171,7 +168,6 @@ struct Proxy::State {
     void take_request(Link& link) {
         auto bytes = receive(link.requests);
         if (!bytes.empty() && !std::exchange(link.awaits_reply, true)) ++round_trips;
-        link.cancels = link.cancels || bytes.starts_with(cancel_request);
         if (action && !bytes.empty() && bytes.find(trigger) != std::string::npos) {
             triggering = &link;
             std::exchange(action, nullptr)();
@@ -192,12 +188,6 @@ struct Proxy::State {
     /// Delivers what is due and forgets the connections that are over.
     void flush() {
         links.remove_if([&](Link& link) {
-            // PgBouncer 1.18 crashes if the sender of a cancel hangs up before it has passed that
-            // on. So one that was held back is dropped, and otherwise the server hangs up first.
-            if (auto& chunks = link.requests.chunks; link.cancels && link.requests.ended) {
-                if (chunks.size() > 1) return true;
-                chunks.clear();
-            }
             return link.closed || deliver(link.requests, requests, link.replies.source) ||
                    deliver(link.replies, replies, link.requests.source);
         });

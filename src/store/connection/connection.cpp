@@ -30,6 +30,7 @@ void Connection::watch_socket(int socket) {
 void Connection::start(Watchdog& watchdog, Instant deadline) {
     watchdog_ = &watchdog;
     guarded(deadline, nullptr, [this] { configure(); });
+    cancel_ = make_cancel();
 }
 
 void Connection::use_table(const TableName& table, Instant deadline) {
@@ -48,7 +49,6 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
     if (socket_ >= 0) watch.emplace(*watchdog_, socket_, cancel_, deadline);
     const auto finish_watch = [&] {
         const bool interrupted = watch && watch->finish();
-        interrupted_ = interrupted_ || interrupted;
         broken_ = broken_ || interrupted;
         return interrupted;
     };
@@ -111,8 +111,7 @@ void Connection::execute(const std::string& text, Instant deadline) {
 
 void Connection::abort() {
     broken_ = true;
-    // A cancel that is still on its way needs the peer to see this connection open.
-    if (socket_ >= 0) shutdown(socket_, interrupted_ ? SHUT_RD : SHUT_RDWR);
+    if (socket_ >= 0) shutdown(socket_, SHUT_RDWR);
 }
 
 void Connection::close(Instant deadline) noexcept {

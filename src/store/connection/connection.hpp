@@ -88,6 +88,8 @@ protected:
 
     /// Sends the session's settings.
     virtual void configure() = 0;
+    /// Called after configure(), which waits for no lock.
+    virtual Cancel make_cancel() { return {}; }
     /// Surrounds every use of the driver.
     virtual void enter(const std::function<void()>& call, Instant /*deadline*/,
                        const Query* /*query*/) {
@@ -110,7 +112,6 @@ protected:
     void use_dialect(const Dialect& dialect) { dialect_ = &dialect; }
     /// Keeps a duplicate, whose number cannot pass to another file when the driver closes its own.
     void watch_socket(int socket);
-    void cancel_with(Cancel cancel) { cancel_ = std::move(cancel); }
     void warn(std::string warning) { warning_ = std::move(warning); }
     void guarded(Instant deadline, const Query* query, const std::function<void()>& call);
 
@@ -129,7 +130,6 @@ private:
     Watchdog* watchdog_ = nullptr;
     int socket_ = -1;
     bool broken_ = false;
-    bool interrupted_ = false;
     soci::session session_;
     std::map<Query, Cached> statements_;  // After the session, so that they end before it.
 };

@@ -33,15 +33,14 @@ Watchdog::~Watchdog() {
                        [&] { return cancels_->under_way == 0; });
 }
 
-// A pooler passes a cancel on only while the session's connection is open, so the thread keeps a
-// duplicate of its socket.
+// The thread may outlive the session, so it keeps a duplicate of its socket.
 void Watchdog::start_cancel(const Entry& entry) {
     const std::scoped_lock lock{cancels_->mutex};
     if (cancels_->under_way == max_cancels) return;
     const int kept_open = fcntl(entry.socket, F_DUPFD_CLOEXEC, 3);
     try {
         detail::start_thread([cancels = cancels_, cancel = entry.cancel, kept_open] {
-            detail::ignoring_errors(cancel);
+            detail::ignoring_errors([&] { cancel(kept_open); });
             close(kept_open);
             const std::scoped_lock done{cancels->mutex};
             --cancels->under_way;
@@ -68,8 +67,7 @@ void Watchdog::run() {
                     next_check_ =
                         std::min(next_check_, entry.cancelled ? entry.deadline : entry.cancel_at);
                 } else if (!std::exchange(entry.fired, true)) {
-                    // Shutting only the reading side wakes the driver, and tells the peer nothing.
-                    shutdown(entry.socket, entry.cancelled ? SHUT_RD : SHUT_RDWR);
+                    shutdown(entry.socket, SHUT_RDWR);
                 }
             }
         }

@@ -10,8 +10,9 @@
 
 namespace caslock::store {
 
-/// Asks a server, over another connection, to end a session's statement. It may block and throw.
-using Cancel = std::function<void()>;
+/// Asks a server, over another connection, to end a session's statement. It may block and throw,
+/// and may shut down the session's socket.
+using Cancel = std::function<void(int socket)>;
 
 /// Ends a driver's blocking call at its deadline by shutting its socket down. Nothing else bounds
 /// a call to a frozen server. A server that waits for a lock or a standby does not notice that, so
@@ -32,7 +33,7 @@ public:
 
     class Watch {
     public:
-        /// `cancel` may be empty, and must outlive this. Throws Error `unavailable`.
+        /// `cancel` may be empty, and must outlive this unchanged. Throws Error `unavailable`.
         Watch(Watchdog& watchdog, int socket, const Cancel& cancel, detail::Instant deadline);
         Watch(const Watch&) = delete;
         ~Watch() { finish(); }

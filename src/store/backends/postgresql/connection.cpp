@@ -1,13 +1,12 @@
 #include "store/backends/databases.hpp"
 #include "store/backends/openssl.hpp"
+#include "store/backends/postgresql/cancel.hpp"
 #include "store/backends/postgresql/login.hpp"
 
 #include <fmt/core.h>
 #include <soci/into.h>
 #include <soci/once-temp-type.h>
 #include <soci/postgresql/soci-postgresql.h>
-
-#include <array>
 
 namespace caslock::store {
 namespace {
@@ -24,23 +23,20 @@ PGconn* libpq_handle(soci::session& sql) {
 class PostgresqlConnection final : public Connection {
 public:
     PostgresqlConnection(const postgresql::Target& target, Duration timeout)
-        : Connection{postgresql_dialect()}, timeout_{timeout} {
+        : Connection{postgresql_dialect()}, timeout_{timeout}, login_{target.connection_string} {
         postgresql::log_in(session(), target);
         auto* handle = libpq_handle(session());
         PQsetNoticeReceiver(handle, on_notice, this);
         watch_socket(PQsocket(handle));
-        cancel_with([key = std::shared_ptr<PGcancel>{PQgetCancel(handle), PQfreeCancel}] {
-            std::array<char, 256> error{};
-            PQcancel(key.get(), error.data(), error.size());
-        });
     }
 
     // At READ COMMITTED, so that `ddl` sees what was created while it waited for the lock.
     void change_schema(const std::function<void()>& ddl, Instant deadline) override {
         execute("BEGIN ISOLATION LEVEL READ COMMITTED", deadline);
         try {
-            execute(fmt::format("SELECT pg_advisory_xact_lock(hashtext('caslock'), hashtext('{}')),"
-                                " set_config('idle_in_transaction_session_timeout', '{}', true)",
+            execute(fmt::format("SELECT set_config('lock_timeout', '{1}', true),"
+                                " set_config('idle_in_transaction_session_timeout', '{1}', true),"
+                                " pg_advisory_xact_lock(hashtext('caslock'), hashtext('{0}'))",
                                 table().name, server_limit_ms()),
                     deadline);
             ddl();
@@ -113,7 +109,19 @@ private:
         return direct_ && uses == 1;
     }
 
+    Cancel make_cancel() override {
+        return direct_ ? postgresql::cancel_by_request(libpq_handle(session()))
+                       : postgresql::cancel_by_statement(login_, mark_);
+    }
+
+    [[nodiscard]] Sql wrap(Query /*query*/, Sql sql) const override {
+        if (!direct_) sql.text.insert(0, mark_);
+        return sql;
+    }
+
     Duration timeout_;
+    std::string login_;
+    std::string mark_ = postgresql::new_statement_mark();
     bool direct_ = false;
     bool unreplicated_ = false;
 };
