@@ -53,7 +53,9 @@ bool lost_before_release(const Grant& grant, const store::Snapshot& seen, Durati
         if (rules::client_tag(found->id) == rules::client_tag(grant.id)) return false;
         const bool conflicts =
             grant.mode == Mode::exclusive || (found->mode == Mode::exclusive && !found->id.empty());
-        return conflicts && found->token > grant.token && found->since < began;
+        // An edit dates a shared grant by the reading before it.
+        const auto granted_by = found->since + (found->mode == Mode::shared ? edit_window : 0s);
+        return conflicts && found->token > grant.token && granted_by < began;
     });
 }
 

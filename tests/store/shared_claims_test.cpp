@@ -28,6 +28,10 @@ protected:
     store::Snapshot random_row() {
         const auto seen = create(new_name());
         auto row = seen.row;
+        if (below(2) == 0) {
+            ask(row, seen.now, request_of("earlier"));
+            rules::release(row, seen.now, std::string{row.exclusive.id});
+        }
         for (auto holders = below(5); holders > 0; --holders) {
             auto request = reader(fmt::format("h{}", holders), below(12) == 0 ? 10 : 0);
             request.note = awkward_note();
@@ -104,6 +108,7 @@ TEST_P(SharedClaims, ShareGrantsWhatTheRulesGrant) {
         // Its times are the caller's.
         expected.shared.back().since = grant.since;
         expected.shared.back().expires_at = grant.expires_at;
+        expected.exclusive = row.exclusive;  // One that was released need not be wiped.
         check_written(after, expected);
     }));
 }

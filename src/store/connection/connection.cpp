@@ -49,6 +49,7 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
     if (socket_ >= 0) watch.emplace(*watchdog_, socket_, cancel_, deadline);
     const auto finish_watch = [&] {
         const bool interrupted = watch && watch->finish();
+        interrupted_ = interrupted_ || interrupted;
         broken_ = broken_ || interrupted;
         return interrupted;
     };
@@ -111,7 +112,8 @@ void Connection::execute(const std::string& text, Instant deadline) {
 
 void Connection::abort() {
     broken_ = true;
-    if (socket_ >= 0) shutdown(socket_, SHUT_RDWR);
+    // A cancel that is still on its way needs the peer to see this connection open.
+    if (socket_ >= 0) shutdown(socket_, interrupted_ ? SHUT_RD : SHUT_RDWR);
 }
 
 void Connection::close(Instant deadline) noexcept {

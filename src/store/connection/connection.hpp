@@ -130,6 +130,7 @@ private:
     Watchdog* watchdog_ = nullptr;
     int socket_ = -1;
     bool broken_ = false;
+    bool interrupted_ = false;
     soci::session session_;
     std::map<Query, Cached> statements_;  // After the session, so that they end before it.
 };

@@ -33,7 +33,8 @@ Watchdog::~Watchdog() {
                        [&] { return cancels_->under_way == 0; });
 }
 
-// The thread may outlive the session, so it keeps a duplicate of its socket.
+// A proxy must not give the session's backend to another client before the cancel has arrived, so
+// the thread keeps a duplicate of its socket.
 void Watchdog::start_cancel(const Entry& entry) {
     const std::scoped_lock lock{cancels_->mutex};
     if (cancels_->under_way == max_cancels) return;
@@ -67,7 +68,8 @@ void Watchdog::run() {
                     next_check_ =
                         std::min(next_check_, entry.cancelled ? entry.deadline : entry.cancel_at);
                 } else if (!std::exchange(entry.fired, true)) {
-                    shutdown(entry.socket, SHUT_RDWR);
+                    // Shutting only the reading side wakes the driver, and tells the peer nothing.
+                    shutdown(entry.socket, entry.cancelled ? SHUT_RD : SHUT_RDWR);
                 }
             }
         }
