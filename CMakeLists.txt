@@ -4,7 +4,7 @@ project(caslock VERSION 1.0.1 LANGUAGES CXX
 
 # The number in the SONAME. It rises whenever a built program would no longer fit the library,
 # whatever the version does. tests/compatibility/abi says when.
-set(caslock_soversion 1)
+set(caslock_soversion 2)
 
 option(CASLOCK_SQLITE "Keep locks in SQLite" ON)
 option(CASLOCK_POSTGRESQL "Keep locks in PostgreSQL" ON)

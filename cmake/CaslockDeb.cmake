@@ -19,7 +19,7 @@ macro(caslock_deb component name section description)
     COMPONENT ${component} EXCLUDE_FROM_ALL)
 endmacro()
 
-# Release 1.0.0 was one package, with the files of libcaslock1 and libcaslock-dev in it.
+# Release 1.0.0 was one package, with the files of libcaslock-dev in it.
 set(unsplit "caslock (<< 1.0.1)")
 
 caslock_deb(caslock_tools caslock database
@@ -41,10 +41,6 @@ if(BUILD_SHARED_LIBS)
   set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION})")
   string(APPEND CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_DEPENDS
     ", ${library} (= ${PROJECT_VERSION})")
-  if(caslock_soversion EQUAL 1)
-    set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_BREAKS "${unsplit}")
-    set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_REPLACES "${unsplit}")
-  endif()
 
   # CPack could write shlibs, but it warns of the SQLite extension, which has no SONAME.
   set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/shlibs")

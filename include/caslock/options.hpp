@@ -97,6 +97,11 @@ struct ClientOptions {
     /// Runs the reaper in the background this often, with `reap`. What it frees goes to `log`.
     Duration reap_every{forever};
     ReapOptions reap{};
+    /// How far apart the clocks of the database's servers may be, up to `max_timeout`. Each lease
+    /// stays in the table that much longer, and nothing is granted while a larger skew is seen. By
+    /// default it is the URL's `max_clock_skew`; or else `default_clock_skew` on a cluster, with a
+    /// synchronous standby or with several hosts, and 0 on any other server.
+    std::optional<Duration> max_clock_skew{};
 };
 
 }  // namespace caslock

@@ -55,6 +55,7 @@ inline constexpr Duration max_duration = std::chrono::days{3650};
 /// Longer than any statement may run, so that a purge cannot lower a token.
 inline constexpr Duration min_retention = std::chrono::minutes{1};
 inline constexpr Duration max_timeout = std::chrono::seconds{30};
+inline constexpr Duration default_clock_skew = std::chrono::seconds{1};
 
 /// The library's release, such as "1.0.0".
 CASLOCK_API std::string_view version() noexcept;

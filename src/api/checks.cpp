@@ -38,6 +38,7 @@ void check(const ClientOptions& options) {
     check_unless_forever("outage_limit", options.outage_limit, 0s);
     check_unless_forever("reap_every", options.reap_every, 1ms);
     check(options.reap);
+    check_range("max_clock_skew", options.max_clock_skew.value_or(0s), 0s, max_timeout);
 }
 
 void check(const AcquireOptions& options) {

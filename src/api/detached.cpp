@@ -68,8 +68,10 @@ Time Admin::renew_detached(std::string_view name, Token token, Duration lease) c
                   [&](rules::Row& row, Time time, bool /*in_doubt*/) {
                       found = find_detached(row, time, token);
                       if (!found.refusal.empty()) return;
-                      rules::renew(row, time, found.id, lease);
-                      end = rules::find_grant(row, found.id)->expires_at;
+                      // Known only now that the row was read.
+                      const auto skew = core_->runtime.store().traits().skew;
+                      rules::renew(row, time, found.id, lease + skew);
+                      end = rules::find_grant(row, found.id)->expires_at - skew;
                   });
     require(found, name, token);
     return end;

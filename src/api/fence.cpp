@@ -1,4 +1,5 @@
 #include "api/access.hpp"
+#include "base/text.hpp"
 #include "engine/loss.hpp"
 #include "rules/grant.hpp"
 
@@ -27,12 +28,25 @@ void fence(soci::session& sql, const Lock& lock) {
     auto& store = ownership->core->runtime.store();
     if (!store.single_writer()) let_overdue_renewal_through(*ownership->hold);
 
-    const auto seen = store.fence(sql, grant.name);
+    const auto is_held = [&](const Snapshot& seen) {
+        return rules::status_of(seen.row, seen.now, grant.id) == rules::GrantStatus::held;
+    };
+    auto seen = store.fence(sql, grant.name);
+    if (!is_held(seen) && store.traits().several_writers) {
+        // Our own sessions never lag.
+        seen = ownership->core->call_store(grant.name, [&](store::Store& own, Call call) {
+            return own.read(grant.name, store::Access::write, call);
+        });
+        if (is_held(seen)) {
+            fail(ErrorKind::unavailable,
+                 "this transaction does not yet see the lock {} as held, as on a node that lags: "
+                 "roll back, and run it again",
+                 quote(grant.name));
+        }
+    }
     // The session may be on another database, or see an old snapshot: so this ends the
     // transaction, but only a renewal ends the hold.
-    if (rules::status_of(seen.row, seen.now, grant.id) != rules::GrantStatus::held) {
-        throw lost_error(grant.name, engine::explain_loss(grant, seen));
-    }
+    if (!is_held(seen)) throw lost_error(grant.name, engine::explain_loss(grant, seen));
     Access::held(lock);
 }
 

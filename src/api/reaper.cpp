@@ -8,6 +8,8 @@ namespace {
 
 // A row that stays locked is fenced, and one that keeps changing has others to look after it.
 constexpr int plans_per_row = 16;
+// Some servers wait a second or more for a locked row, each time.
+constexpr Duration time_per_row = std::chrono::seconds{2};
 
 struct ReaperPass {
     Core& core;
@@ -27,12 +29,14 @@ struct ReaperPass {
         if (!options.dry_run && next.version != seen.row.version) {
             // The write is conditional on the version, so a hold that was just renewed is spared.
             int plans = 0;
+            Time end;
             core.change(name,
                         options.held_longer == forever ? store::Durability::relaxed
                                                        : store::Durability::full,
                         [&](rules::Row& row, Time at, bool /*in_doubt*/) {
                             time = at;
-                            reaping = ++plans <= plans_per_row
+                            if (++plans == 1) end = at + time_per_row;
+                            reaping = plans <= plans_per_row && at < end
                                           ? rules::reap(row, at, options.held_longer)
                                           : rules::Reaping{};
                         });
@@ -58,9 +62,13 @@ ReapSummary reap(Core& core, const ReapOptions& options,
     for_each_window(core, options.prefix, [&](const auto& window, const auto& rows) {
         if (options.cancel.stop_requested()) return false;
         for (const auto& seen : rows) pass.visit(seen);
-        pass.summary.deleted += core.call_store({}, [&](store::Store& store, Call call) {
-            return store.purge(window, options.retention, options.dry_run, call);
-        });
+        std::size_t deleted = 0;
+        do {
+            deleted = core.call_store({}, [&](store::Store& store, Call call) {
+                return store.purge(window, options.retention, options.dry_run, call);
+            });
+            pass.summary.deleted += deleted;
+        } while (deleted > 0 && !options.dry_run && !options.cancel.stop_requested());
         return true;
     });
     return pass.summary;

@@ -49,6 +49,7 @@ public:
     /// How many holds are renewed in the background, by lease.
     std::map<Duration, std::size_t> leases;
 
+    store::Traits traits;
     bool reached = false;
     bool listening = false;
     bool closing = false;

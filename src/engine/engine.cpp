@@ -168,6 +168,9 @@ void Engine::on_response(const Sent& sent, Response response, Instant now) {
     last_event_at_ = now;
     count_in_flight(sent.queue, -1);
     context_.reached = context_.reached || response.reached;
+    // Responses may overtake each other, and a skew that was once needed stays so.
+    response.traits.skew = std::max(response.traits.skew, context_.traits.skew);
+    context_.traits = response.traits;
     if (sent.statement.listen) context_.listening = response.listening;
     if (sent.queue == detector_queue) return on_waits(response.waits, now);
     for (std::size_t i = 0; auto* entry : sent.entries) {

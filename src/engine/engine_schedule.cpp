@@ -63,7 +63,8 @@ bool Engine::may_send(std::size_t queue, Instant now) const {
     const auto most = static_cast<int>(context_.settings.max_statements);
     if (in_flight_ >= most) return false;
     if (is_urgent(queue)) return true;
-    return ordinary_in_flight_ < most - 1 && (!is_batched(queue) || batches_in_flight_ < most / 2);
+    const bool batched = is_batched(queue) && context_.traits.batches;
+    return ordinary_in_flight_ < most - 1 && (!batched || batches_in_flight_ < most / 2);
 }
 
 void Engine::count_in_flight(std::size_t queue, int change) {
@@ -113,7 +114,8 @@ std::optional<Engine::Sent> Engine::take_from(std::size_t queue, Instant now) {
         return sent;
     }
     if (is_urgent(queue)) call.priority = store::Priority::renewal;
-    const auto most = !is_batched(queue) ? 1 : is_urgent(queue) ? max_renewal_batch : max_batch;
+    const bool batched = is_batched(queue) && context_.traits.batches;
+    const auto most = !batched ? 1 : is_urgent(queue) ? max_renewal_batch : max_batch;
     while (!ready_.at(queue).empty() && steps.size() < most) {
         auto& entry = *ready_.at(queue).front();
         auto& machine = entry.machine;

@@ -58,6 +58,11 @@ void LockMachine::on_read(store::Snapshot seen, Instant now) {
         const auto message = damage_message(name_, context_.settings.table, seen.damage);
         return retry_or_give_up({ErrorKind::table, message}, now);
     }
+    if (!seen.refusal.empty()) {
+        for (const auto& waiter : waiters_.all()) {
+            end_wait(waiter, {ErrorKind::refused, seen.refusal}, context_.brief(), now);
+        }
+    }
     // Waiters that were dropped join again at the end, unless a rest is why they were late.
     const auto ours = [&](const auto& claim) { return context_.is_ours(claim); };
     if (!rest_ && std::ranges::none_of(seen.row.queue, ours)) {
@@ -115,7 +120,9 @@ void LockMachine::on_write(Plan& plan, std::optional<std::int64_t> version, Inst
         watchers_.on_row(*plan.next, sent_at_, context_);
     }
     schedule_look(plan, now);
-    if (plan.is_edit || (waiters_.empty() && !has_changes(now))) return cached_.reset();
+    if (plan.is_edit || !context_.traits.edits || (waiters_.empty() && !has_changes(now))) {
+        return cached_.reset();
+    }
     cached_->written(std::move(*plan.next), *version, sent_at_, now);
 }
 
@@ -222,7 +229,7 @@ void LockMachine::finish(Task& task, Instant now) {
         const auto& seen = cached_->seen();
         if (rules::status_of(seen.row, seen.now, task.id) != rules::GrantStatus::held &&
             ((!task.in_doubt && now < task.lease_end) ||
-             lost_before_release(hold->grant, seen, now - task.began))) {
+             lost_before_release(hold->grant, seen, now - task.began + context_.traits.skew))) {
             hold->lose(explain_loss(hold->grant, seen), Hold::Lease::over, now);
         }
     }
@@ -325,7 +332,7 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
     const auto first = waiters_.first(List::queued);
     if (waiters_.size() == 1 && first && first->plain() && !first->may_be_in_row &&
         first->request.grant.mode == Mode::exclusive && holds_.empty() && row.shared.empty() &&
-        !store::version_leads(row, time)) {
+        context_.traits.edits && !store::version_leads(row, time)) {
         poll_position_until_ = read_at;
     }
 }

@@ -157,8 +157,8 @@ std::optional<Command> LockMachine::start_write(Instant now) {
     }
     const auto others = misses_.reserved(cached_->verified_at()) ? Time{} : seen.reserved_until;
     const auto contention = misses_.total() > 0 ? Contention::seen : Contention::none;
-    auto command =
-        misses_.may_edit() ? edit_one_claim(made, seen, contention, context_) : std::nullopt;
+    const bool may_edit = context_.traits.edits && misses_.may_edit();
+    auto command = may_edit ? edit_one_claim(made, seen, contention, context_) : std::nullopt;
     if (others > seen.now && !made.ignores_reservation) {
         // An edit needs no reservation of its own, which would only hold up the rest in turn.
         command ? misses_.count_edit() : misses_.count_conflict(now - cached_->verified_at());

@@ -131,7 +131,8 @@ void LockMachine::note_doubt(const Plan& plan, Instant now) {
     auto until = sent_at_;
     plan.for_each_waiter([&](Waiter& waiter) {
         waiter.may_be_in_row = true;
-        if (plan.is_edit || !plan.next) until = now + context_.brief();
+        // A deadline allows for a clock that is ahead, and may then meet one that is behind.
+        if (plan.is_edit || !plan.next) until = now + context_.brief() + 2 * context_.traits.skew;
     });
     doubt_until_ = std::max(doubt_until_.value_or(until), until);
     for (const auto& task : plan.tasks) task->in_doubt = true;
@@ -221,6 +222,12 @@ Failure LockMachine::last_setback() const {
             return {ErrorKind::unavailable,
                     fmt::format("{} is unavailable: no answer in time", database)};
         case Setback::miss:
+            if (misses_.unchanged_since() > misses_.since() && !row_seems_locked()) {
+                return {ErrorKind::unavailable,
+                        fmt::format("the row of the lock {} cannot be written in time, since other "
+                                    "clients keep changing it: raise the timeout, or try again",
+                                    detail::quote(name_))};
+            }
             return {
                 ErrorKind::unavailable,
                 fmt::format("the row of the lock {} cannot be written, since other transactions "

@@ -136,7 +136,8 @@ private:
     }
 
     void keep(std::string_view id, Instant until) {
-        rules::keep_for(row_, time_, id, std::max(until - plan_.lease_start, Duration{}));
+        const auto duration = std::max(until - plan_.lease_start, Duration{});
+        rules::keep_for(row_, time_, id, duration + context_.traits.skew);
         need(Durability::full);
     }
 
@@ -152,7 +153,8 @@ private:
     void renew(std::span<const HoldPtr> holds) {
         std::map<std::string_view, Duration> leases;
         for (const auto& hold : holds) {
-            if (hold->held(now_)) leases.emplace(hold->grant.id, hold->grant.lease);
+            if (!hold->held(now_)) continue;
+            leases.emplace(hold->grant.id, hold->grant.lease + context_.traits.skew);
         }
         rules::renew_all(row_, time_, leases);
         for (const auto& hold : holds) {
@@ -165,11 +167,16 @@ private:
 
     // It adopts a grant that an earlier write has made for this waiter.
     bool try_grant(const WaiterPtr& waiter) {
+        // One that came after the reading is refused by the next.
+        if (!cached_.seen().refusal.empty()) return false;
         const auto request = grant_for(*waiter);
         auto first = provisional(request);
         if (first && rules::status_of(row_, time_, request.id) == rules::GrantStatus::held)
             first.reset();
-        auto attempt = rules::acquire(row_, time_, first ? *first : request, rules::IfBusy::leave);
+        auto written = first.value_or(request);
+        written.lease += context_.traits.skew;
+        if (written.min_hold > 0s) written.min_hold += context_.traits.skew;
+        auto attempt = rules::acquire(row_, time_, written, rules::IfBusy::leave);
         if (!attempt.token) return false;
 
         plan_.granted.push_back({waiter, *attempt.token, first.has_value()});
@@ -251,6 +258,7 @@ private:
 
     // The last try of a wait needs a cached row from after its end.
     void turn_away() {
+        if (!cached_.seen().refusal.empty()) return;
         for (auto waiter = waiters_.first(List::by_wait_end);
              waiter && waiter->request.wait_end <= cached_.verified_at();
              waiter = waiters_.after(List::by_wait_end, *waiter)) {

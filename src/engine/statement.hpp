@@ -79,6 +79,7 @@ struct Response {
     std::optional<Failure> failure{};
     bool reached{};    ///< Whether the database has ever answered.
     bool listening{};  ///< Whether notifications are arriving.
+    store::Traits traits{};
 };
 
 }  // namespace caslock::engine

@@ -114,6 +114,7 @@ engine::Response execute(store::Store& store, const engine::Statement& statement
         response.failure = {ErrorKind::unavailable, error.what(), true};
     }
     response.reached = store.reached();
+    response.traits = store.traits();
     return response;
 }
 

@@ -27,7 +27,7 @@ const std::array<Backend, 3> backends{{
 #else
      nullptr},
 #endif
-    {{"postgresql", "postgres", "postgis"},
+    {{"postgresql", "postgres", "postgis", "opengauss"},
      "CASLOCK_POSTGRESQL",
      Schemas::folded,
 #include "schema/postgresql.inc"
@@ -58,6 +58,37 @@ const Backend* find_backend(std::string_view scheme) {
 
 Time system_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
+std::unique_ptr<Store> open_memory(std::string_view text, const ClientOptions& options,
+                                   const Hooks& hooks) {
+    return std::make_unique<MemoryStore>(MemoryTables::at(text)->table(options.table),
+                                         Clock{detail::now, system_time}, hooks);
+}
+
+const Backend& backend_of(const Url& url) {
+    const auto* backend = find_backend(url.scheme);
+    // No part of a URL that was not understood is shown: it may be a password.
+    if (backend == nullptr) {
+        detail::fail(
+            ErrorKind::invalid,
+            "the database URL has no known scheme: write sqlite:PATH, "
+            "postgresql://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE, or memory: in a test");
+    }
+    if (backend->open == nullptr) {
+        detail::fail(ErrorKind::invalid, "this caslock was built without {}: build it with -D{}=ON",
+                     backend->schemes[0], backend->option);
+    }
+    return *backend;
+}
+
+std::unique_ptr<Store> open_sql(const Backend& backend, std::unique_ptr<Database> database,
+                                const ClientOptions& options, const Hooks& hooks) {
+    Schema::Wanted wanted{parse_table_name(options.table, backend.schemas), backend.ddl,
+                          database->has_search_path(), options.create_table,
+                          database->options().plain};
+    if (wanted.table.schema.empty()) wanted.table.schema = database->schema();
+    return std::make_unique<SqlStore>(std::move(database), std::move(wanted), options, hooks);
+}
+
 }  // namespace
 
 std::string ddl(std::string_view scheme, std::string_view table) {
@@ -71,27 +102,23 @@ std::string ddl(std::string_view scheme, std::string_view table) {
 std::unique_ptr<Store> open(std::string_view text, const ClientOptions& options,
                             const Hooks& hooks) {
     const auto url = split_url(text);
-    if (url.scheme == "memory") {
-        return std::make_unique<MemoryStore>(MemoryTables::at(text)->table(options.table),
-                                             Clock{detail::now, system_time}, hooks);
+    if (url.scheme == "memory") return open_memory(text, options, hooks);
+    const auto& backend = backend_of(url);
+    return open_sql(backend, backend.open(url, options.timeout), options, hooks);
+}
+
+std::vector<std::unique_ptr<Store>> open_each_host(std::string_view text,
+                                                   const ClientOptions& options,
+                                                   const Hooks& hooks) {
+    std::vector<std::unique_ptr<Store>> stores;
+    if (const auto url = split_url(text); url.scheme != "memory") {
+        const auto& backend = backend_of(url);
+        for (auto& host : backend.open(url, options.timeout)->hosts()) {
+            stores.push_back(open_sql(backend, std::move(host), options, hooks));
+        }
     }
-    const auto* backend = find_backend(url.scheme);
-    // No part of a URL that was not understood is shown: it may be a password.
-    if (backend == nullptr) {
-        detail::fail(
-            ErrorKind::invalid,
-            "the database URL has no known scheme: write sqlite:PATH, "
-            "postgresql://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE, or memory: in a test");
-    }
-    if (backend->open == nullptr) {
-        detail::fail(ErrorKind::invalid, "this caslock was built without {}: build it with -D{}=ON",
-                     backend->schemes[0], backend->option);
-    }
-    auto database = backend->open(url, options.timeout);
-    Schema::Wanted wanted{parse_table_name(options.table, backend->schemas), backend->ddl,
-                          database->has_search_path(), options.create_table};
-    if (wanted.table.schema.empty()) wanted.table.schema = database->schema();
-    return std::make_unique<SqlStore>(std::move(database), std::move(wanted), options, hooks);
+    if (stores.empty()) stores.push_back(open(text, options, hooks));
+    return stores;
 }
 
 }  // namespace caslock::store

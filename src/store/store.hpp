@@ -72,6 +72,8 @@ struct Snapshot {
     std::string damage{};  ///< Why the row cannot be read. Only its name is valid then.
     /// Someone has asked the others not to write before then; 0 if nobody has.
     Time reserved_until{};
+    /// Why nothing may be granted now, though holds go on: the database's clocks disagree.
+    std::string refusal{};
 
     [[nodiscard]] bool reserved() const { return reserved_until != Time{}; }
 };
@@ -124,6 +126,21 @@ struct Location {
     TableName table;
     bool exists;
 };
+
+/// What a store has found out about its database so far.
+struct Traits {
+    /// If not, a call for many names sends a statement for each.
+    bool batches = true;
+    /// If not, the calls that edit one claim miss, and swap() may return too low a version.
+    bool edits = true;
+    /// Whether several nodes take writes, so that the application's session may lag behind.
+    bool several_writers = false;
+    /// How much longer a lease or a minimum hold must be in the table than for its holder, since
+    /// several clocks judge it. apply() and take_turn() add this themselves.
+    Duration skew{};
+};
+
+struct Examination;
 
 /// Thread-safe. Every call ends by its deadline, and none waits long for a row that another
 /// transaction has locked.
@@ -182,19 +199,23 @@ public:
                                          Call call) = 0;
     /// The rows that are not simply free, in order.
     virtual std::vector<Snapshot> scan(const Window& window, Call call) = 0;
-    /// Deletes, or only counts, the rows that have been idle for `retention`.
+    /// Counts the rows that have been idle for `retention`. Or else it deletes some of them, and
+    /// returns 0 once none is left that it can delete.
     virtual std::size_t purge(const Window& window, Duration retention, bool dry_run,
                               Call call) = 0;
 
     /// Creates whatever is missing of the schema.
     virtual void init(Call call) = 0;
     virtual Location locate(Call call) = 0;
-    /// Reads a row in the application's open transaction, and locks it until that ends.
+    virtual Examination examine(Call call) = 0;
+    /// Reads a row in the application's open transaction. Nobody else writes it until that ends; or
+    /// else, with several writers, the transaction cannot commit.
     virtual Snapshot fence(soci::session& sql, std::string_view name) = 0;
 
     /// Asks for notifications during the next seconds. Returns whether they are arriving.
     virtual bool listen() = 0;
 
+    [[nodiscard]] virtual Traits traits() const { return {}; }
     /// Whether the database has ever answered.
     [[nodiscard]] virtual bool reached() const = 0;
     /// Whether one transaction that writes blocks every row.
@@ -222,6 +243,11 @@ struct Hooks {
 /// Checks the URL and the table's name, but does not connect.
 std::unique_ptr<Store> open(std::string_view text, const ClientOptions& options,
                             const Hooks& hooks);
+
+/// A store for each host of the URL, which uses that host alone, whether it takes writes or not.
+std::vector<std::unique_ptr<Store>> open_each_host(std::string_view text,
+                                                   const ClientOptions& options,
+                                                   const Hooks& hooks);
 
 /// The schema of a database, named as in a URL.
 std::string ddl(std::string_view scheme, std::string_view table);

@@ -1,8 +1,8 @@
 add_executable(cli_probe probe.cpp)
 
 caslock_test(cli_test
-  SOURCES alarms_test.cpp crowd_test.cpp dist_test.cpp fixture.cpp looking_test.cpp loss_test.cpp
-    operator_test.cpp process_test.cpp run_test.cpp terminal_test.cpp usage_test.cpp
+  SOURCES alarms_test.cpp crowd_test.cpp dist_test.cpp doctor_test.cpp fixture.cpp looking_test.cpp
+    loss_test.cpp operator_test.cpp process_test.cpp run_test.cpp terminal_test.cpp usage_test.cpp
   LIBRARIES caslock nlohmann_json::nlohmann_json
   DEPENDS caslock_cli cli_probe)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES

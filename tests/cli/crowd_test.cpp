@@ -15,7 +15,8 @@ class SharedRuns : public CliTest {};
 CASLOCK_TEST_ON(SharedRuns, all_backends());
 
 TEST_P(SharedRuns, AllSucceedAtOnceAndLeaveNoHold) {
-    constexpr std::size_t count = 100;
+    // Without edits, a row takes one change in two round trips.
+    const std::size_t count = backend().plain ? 25 : 100;
     admin_.init();
     std::optional<Proxy> proxy;
     if (backend().is_server()) proxy.emplace(url()).delay(Flow::both, 40ms);

@@ -128,7 +128,8 @@ TEST_P(Operating, ReapDeletesRowsIdlePastTheRetention) {
 
 TEST_P(Operating, InitCreatesWhatSchemaPrints) {
     EXPECT_TRUE(exits(caslock({"init"}), 0, "is ready"));
-    EXPECT_EQ(sql().number("SELECT count(*) FROM " + table() + "_view"), 0);
+    EXPECT_EQ(sql().number("SELECT count(*) FROM " + table() + (backend().complete ? "_view" : "")),
+              0);
     const std::string dialect = url().substr(0, url().find(':'));
     EXPECT_EQ(caslock({"schema", dialect}).out, schema(dialect, table()));
 }

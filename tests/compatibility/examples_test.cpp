@@ -19,7 +19,7 @@ protected:
         return example.out();
     }
 };
-INSTANTIATE_TEST_SUITE_P(, OldExamples, testing::ValuesIn(upgrades(all_backends())),
+INSTANTIATE_TEST_SUITE_P(, OldExamples, testing::ValuesIn(upgrades(complete_backends())),
                          testing::PrintToStringParamName());
 
 TEST_P(OldExamples, StillDoTheirWork) {

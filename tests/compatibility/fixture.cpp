@@ -1,5 +1,7 @@
 #include "fixture.hpp"
 
+#include "support/url.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,7 +11,8 @@ namespace caslock::test {
 
 Host::Host(const std::string& release, const Database& database)
     : folder_{built_path(release == "today" ? "" : "releases/" + release + "/")},
-      options_{.env = {{"CASLOCK_URL", database.url()},
+      options_{.env = {{"CASLOCK_URL", release == "today" ? database.url()
+                                                          : without_own_parameters(database.url())},
                        {"CASLOCK_TABLE", database.table()},
                        {"CASLOCK_ANCESTORS", std::nullopt},
                        {"LD_LIBRARY_PATH", std::nullopt},

@@ -58,7 +58,7 @@ protected:
         return [pattern](const std::string& text) { return matches(text, pattern); };
     }
 };
-INSTANTIATE_TEST_SUITE_P(, Scripts, testing::ValuesIn(upgrades(all_backends())),
+INSTANTIATE_TEST_SUITE_P(, Scripts, testing::ValuesIn(upgrades(complete_backends())),
                          testing::PrintToStringParamName());
 
 TEST_P(Scripts, FindEveryJsonKeyAndGauge) {

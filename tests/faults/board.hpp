@@ -64,6 +64,8 @@ using UrlText = FixedText<1024>;
 
 struct WorkerSlot {
     UrlText url;
+    /// For the application's own SQL, which passes no proxy.
+    UrlText direct_url;
     std::atomic<Duration> clock_offset;
     std::atomic<std::size_t> threads;
     /// How often each thread has got its work done.
@@ -74,8 +76,6 @@ struct WorkerSlot {
 struct Board {
     Workload workload;
     FixedText<64> table;
-    /// For the application's own SQL, which passes no proxy.
-    UrlText direct_url;
     std::array<WorkerSlot, worker_count> workers;
 
     std::atomic<Phase> phase;

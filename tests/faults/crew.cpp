@@ -14,20 +14,24 @@
 namespace caslock::faults {
 
 Crew::Crew(const CrewOptions& options) : seed_{options.seed} {
-    const auto& sql_url = options.sql_url.empty() ? options.url : options.sql_url;
+    const auto url_of = [&](const std::vector<std::string>& urls, std::size_t worker) {
+        return urls.empty() ? options.url : urls[worker % urls.size()];
+    };
     {
         Client client{options.url, {.table = options.table}};
         Admin{client}.init();
-        test::Sql sql{sql_url};
-        sql.execute(fmt::format("CREATE TABLE {}_counter (n BIGINT NOT NULL)", options.table));
-        sql.execute(fmt::format("INSERT INTO {}_counter VALUES (0)", options.table));
+        test::Sql sql{url_of(options.sql_urls, 0)};
+        // A cluster replicates only tables that have a key.
+        sql.execute(fmt::format("CREATE TABLE {}_counter (id INT PRIMARY KEY, n BIGINT NOT NULL)",
+                                options.table));
+        sql.execute(fmt::format("INSERT INTO {}_counter VALUES (1, 0)", options.table));
     }
     board_->workload = options.workload;
     board_->table = decltype(Board::table){options.table};
-    board_->direct_url = UrlText{sql_url};
     for (std::size_t worker = 0; worker < worker_count; ++worker) {
         auto& slot = board_->workers.at(worker);
-        slot.url = UrlText{options.worker_urls.empty() ? options.url : options.worker_urls[worker]};
+        slot.url = UrlText{url_of(options.worker_urls, worker)};
+        slot.direct_url = UrlText{url_of(options.sql_urls, worker)};
         slot.clock_offset = options.clock_offset;
         start(worker);
     }

@@ -15,8 +15,8 @@ struct CrewOptions {
     std::string table{"caslock_locks"};
     /// Where each worker's Client connects, if not to `url`.
     std::vector<std::string> worker_urls{};
-    /// Where the workers' own SQL goes, if not to `url`.
-    std::string sql_url{};
+    /// Where each worker's own SQL goes, if not to `url`.
+    std::vector<std::string> sql_urls{};
     Duration clock_offset{};
     std::uint64_t seed{};
 };

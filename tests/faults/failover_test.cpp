@@ -56,7 +56,7 @@ TEST_P(Failover, HoldersKeepTheirLocks) {
     const auto grants = number_from_environment("CASLOCK_FAULTS_GRANTS", 2000);
     SCOPED_TRACE(fmt::format("CASLOCK_FAULTS_SEED={}", seed));
     const auto url = url_of_both();
-    Crew crew{{.url = url, .sql_url = url + "?target_session_attrs=read-write", .seed = seed}};
+    Crew crew{{.url = url, .sql_urls = {url + "?target_session_attrs=read-write"}, .seed = seed}};
     crew.board().hurry = true;
     await_grants(crew, grants / 2);
 

@@ -14,8 +14,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
+std::vector<test::Backend> with_clusters() {
+    auto all = test::all_backends();
+    std::erase_if(all, [](const test::Backend& each) { return !each.cluster.empty(); });
+    std::ranges::copy(test::cluster_backends(), std::back_inserter(all));
+    return all;
+}
+
 class Faults : public testing::TestWithParam<test::Backend> {};
-CASLOCK_TEST_ON(Faults, test::all_backends());
+CASLOCK_TEST_ON(Faults, with_clusters());
 
 void run_faults(Site& site, Crew& crew, std::uint64_t seed) {
     const auto grants_wanted = number_from_environment("CASLOCK_FAULTS_GRANTS", 0);
@@ -53,7 +60,9 @@ TEST_P(Faults, BreakNoGuarantee) {
     const auto clock_offset = draw_clock_offset(dice);
     Site site{GetParam()};
     Crew crew{{.url = site.url(),
+               .table = site.table(),
                .worker_urls = site.proxy_urls(),
+               .sql_urls = site.sql_urls(),
                .clock_offset = clock_offset,
                .seed = seed}};
 
@@ -66,10 +75,13 @@ TEST_P(Faults, BreakNoGuarantee) {
     const auto& board = crew.board();
     const auto losses = std::ranges::count_if(
         history.holds, [](const Hold& hold) { return hold.first_seen_lost != never; });
+    const auto of_servers =
+        std::ranges::count_if(history.faults, [](const Fault& fault) { return !fault.worker; });
     fmt::print(
-        "figures: {} seed {} grants {} faults {} losses {} takeovers {} revocations {} purges {} "
+        "figures: {} seed {} grants {} faults {} of_servers {} losses {} takeovers {} revocations "
+        "{} purges {} "
         "commits {} violations {} seconds {}\n",
-        GetParam().name, seed, history.holds.size(), history.faults.size(), losses,
+        GetParam().name, seed, history.holds.size(), history.faults.size(), of_servers, losses,
         board.takeovers.load(), board.revocations.load(), board.purges.load(),
         history.commits.size(), violations, (LeaseClock::now() - history.start) / 1s);
 }

@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <csignal>
+#include <functional>
 
 namespace caslock::faults {
 namespace {
@@ -36,7 +37,7 @@ Nemesis::Nemesis(Site& site, Crew& crew, std::uint64_t seed)
     if (site.has_server()) {
         worker_kinds_ = {kill_client,   pause_client, shift_clock,    cut_connections,
                          drop_requests, drop_replies, delay_requests, delay_replies};
-        database_kinds_ = {crash_server, freeze_server};
+        if (site.server_count() > 0) database_kinds_ = {crash_server, freeze_server};
     } else {
         // A worker's clock is the database's here, so to shift one is to make that clock leap.
         worker_kinds_ = {kill_client, pause_client};
@@ -44,7 +45,7 @@ Nemesis::Nemesis(Site& site, Crew& crew, std::uint64_t seed)
     }
     const auto run = std::bind_front(&Nemesis::run_line, this);
     for (std::size_t worker = 0; worker < worker_count; ++worker) lines_.emplace_back(run, worker);
-    lines_.emplace_back(run, std::nullopt);
+    if (!database_kinds_.empty()) lines_.emplace_back(run, std::nullopt);
 }
 
 Nemesis::~Nemesis() {
@@ -82,6 +83,10 @@ void Nemesis::run_line(const std::stop_token& stop, std::optional<std::size_t> w
 
 void Nemesis::hit_worker(FaultKind kind, std::size_t worker, Dice& dice) {
     const auto length = draw_length(dice);
+    const auto each_proxy = [&](auto action, auto... arguments) {
+        for (auto& proxy : site_.proxies(worker)) std::invoke(action, proxy, arguments...);
+    };
+    using test::Proxy;
     if (kind == FaultKind::kill_client) {
         crew_.kill(worker);
         crew_.start(worker);
@@ -92,26 +97,25 @@ void Nemesis::hit_worker(FaultKind kind, std::size_t worker, Dice& dice) {
     } else if (kind == FaultKind::shift_clock) {
         crew_.board().workers.at(worker).clock_offset = draw_clock_offset(dice);
     } else if (kind == FaultKind::cut_connections) {
-        site_.proxy(worker).kill_connections();
+        each_proxy(&Proxy::kill_connections);
         for (auto cuts = dice.below(8); cuts > 0; --cuts) {
             sleep_for(length / 8);
-            site_.proxy(worker).cut_at_reply();
+            each_proxy(&Proxy::cut_at_reply);
         }
     } else {
-        auto& proxy = site_.proxy(worker);
         const bool requests = kind == FaultKind::drop_requests || kind == FaultKind::delay_requests;
         const auto flow = requests ? test::Flow::requests : test::Flow::replies;
         if (kind == FaultKind::drop_requests || kind == FaultKind::drop_replies) {
-            proxy.drop(flow);
+            each_proxy(&Proxy::drop, flow);
             sleep_for(length / 2);
         } else {
             // First delays that a lease survives, then one that it may not.
-            proxy.delay(flow, dice.between(100ms, 400ms));
+            each_proxy(&Proxy::delay, flow, dice.between(100ms, 400ms));
             sleep_for(1s);
-            proxy.delay(flow, length);
+            each_proxy(&Proxy::delay, flow, length);
             sleep_for(length);
         }
-        proxy.heal();
+        each_proxy(&Proxy::heal);
     }
 }
 
@@ -125,14 +129,14 @@ void Nemesis::hit_database(FaultKind kind, Dice& dice) {
         crew_.board().disk_full = false;
         return;
     }
-    const auto servers = site_.servers();
-    const auto& server = servers[dice.below(servers.size())];
+    const auto server = dice.below(site_.server_count());
     if (kind == FaultKind::crash_server) {
         site_.control("crash", server);
         site_.control("start", server);
     } else {
         site_.control("freeze", server);
-        sleep_for(length);
+        // A cluster gives up on a node after 5 to 10 s.
+        sleep_for(site_.is_cluster() ? 4 * length : length);
         site_.control("thaw", server);
     }
 }

@@ -62,14 +62,16 @@ std::optional<std::string> try_postgresql(const std::string& address, std::strin
 }
 
 std::optional<std::string> try_mysql(const std::string& address, std::string_view secret) {
-    const auto target =
+    const auto hosts =
         unless_refused([&] { return store::mysql::parse_url({address}, timeout); }, secret);
-    if (!target) return std::nullopt;
-    require(!shows(target->description(), secret), "a description holds no password");
-    require((target->tls < store::mysql::Tls::verify_ca) == target->ca.empty(),
-            "a certificate is checked if, and only if, that was asked for");
-    require(target->host.find(';') == std::string::npos, "no host becomes a setting");
-    return target->password;
+    if (!hosts) return std::nullopt;
+    require(!shows(store::mysql::describe(*hosts), secret), "a description holds no password");
+    for (const auto& target : *hosts) {
+        require((target.tls < store::mysql::Tls::verify_ca) == target.ca.empty(),
+                "a certificate is checked if, and only if, that was asked for");
+        require(target.host.find(';') == std::string::npos, "no host becomes a setting");
+    }
+    return hosts->at(0).password;
 }
 
 bool try_sqlite(const std::string& address) {

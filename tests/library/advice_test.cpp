@@ -28,7 +28,8 @@ TEST_P(Advice, OnGrantsIsGivenOnlyWhenAGrantIsMissing) {
     auto wrong = Url::parse(url());
     wrong.password = "wrong";
     EXPECT_FALSE(contains(message_from(connect_to(wrong.str())), "UPDATE"));
-    EXPECT_FALSE(contains(message_from(connect_to(url() + "?sslmode=require")), "UPDATE"));
+    EXPECT_FALSE(
+        contains(message_from(connect_to(with_parameter(url(), "sslmode=require"))), "UPDATE"));
 }
 
 class PostgresqlAdvice : public NetworkTest {};

@@ -365,7 +365,8 @@ TEST_P(HandOff, BetweenWaitersOfOneClientIsOneWrite) {
     const auto before = proxy().round_trips();
     holder.release();
     for (std::size_t i = 0; i < count; ++i) EXPECT_TRUE(served.take());
-    EXPECT_LT(proxy().round_trips() - before, count * 3 / 2);
+    // The plain dialect cannot tell the version that it wrote, so it reads twice.
+    EXPECT_LT(proxy().round_trips() - before, count * (backend().plain ? 7 : 3) / 2);
 }
 
 }  // namespace

@@ -41,15 +41,6 @@ TEST_P(DamagedRow, GivesAnErrorThatNamesItAndAffectsNoOtherLock) {
     }
 }
 
-TEST_P(DamagedRow, HidesNoOtherLockInTheView) {
-    const auto neighbour = client().acquire("neighbour", {.mode = Mode::shared});
-    client().acquire("broken").release();
-    for (const std::string claims : {"not json", "[1]", "{}", "[{\"e\""}) {
-        edit_row("broken", "claims_until = 9000000000000000, claims = '" + claims + "'");
-        EXPECT_EQ(sql().text("SELECT max(name) FROM " + table() + "_view"), "neighbour") << claims;
-    }
-}
-
 TEST_P(DamagedRow, IsLostToItsHolderAloneAmongThoseRenewedTogether) {
     auto locks = client().acquire_all({"a", "broken", "c"}, {.lease = short_lease});
     edit_row("broken", "version = 9223372036854775807");
@@ -79,6 +70,18 @@ TEST_P(DamagedRow, IsNotOneWithKeysOfALaterRelease) {
     EXPECT_TRUE(rival().try_acquire("data", {.mode = Mode::shared}));
     EXPECT_EQ(sql().number("SELECT count(*) FROM " + table() + " WHERE claims LIKE '%later__[7]%'"),
               1);
+}
+
+class DamagedRowInTheView : public LibraryTest {};
+CASLOCK_TEST_ON(DamagedRowInTheView, complete_backends());
+
+TEST_P(DamagedRowInTheView, HidesNoOtherLock) {
+    const auto neighbour = client().acquire("neighbour", {.mode = Mode::shared});
+    client().acquire("broken").release();
+    for (const std::string claims : {"not json", "[1]", "{}", "[{\"e\""}) {
+        edit_row("broken", "claims_until = 9000000000000000, claims = '" + claims + "'");
+        EXPECT_EQ(sql().text("SELECT max(name) FROM " + table() + "_view"), "neighbour") << claims;
+    }
 }
 
 }  // namespace

@@ -64,6 +64,16 @@ TEST_P(Fence, IsNotFooledByAnOldSnapshot) {
     execute("ROLLBACK");
 }
 
+TEST_P(Fence, IsNotFooledByARowThatOnlyAnOldSnapshotHas) {
+    const auto lock = client().acquire("job", {.renewal = Renewal::manual});
+    execute(backend().engine == Engine::postgresql ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
+                                                   : "BEGIN");
+    EXPECT_EQ(number("SELECT count(*) FROM " + table()), 1);
+    sql().execute("DELETE FROM " + table());
+    EXPECT_THROW(fence(lock), Error);
+    execute("ROLLBACK");
+}
+
 TEST_P(Fence, NeedsATransactionAndALock) {
     auto lock = client().acquire("job");
     EXPECT_ERROR_SAYS(invalid, "transaction", fence(lock));
@@ -130,20 +140,6 @@ TEST_P(Fence, ThatKeptAWaiterFromLeavingCausesNoFalseDeadlock) {
 class FenceOnServer : public Fence {};
 CASLOCK_TEST_ON(FenceOnServer, server_backends());
 
-TEST_P(FenceOnServer, AnUncommittedInsertBlocksNoOtherName) {
-    admin().init();
-    auto small = connect({.connections = 2});
-    begin();
-    execute("INSERT INTO " + table() + " (name, version, gmt_modified) VALUES ('new', 1, 1)");
-    Pending blocked{small, "new"};
-    EXPECT_FALSE(blocked.ends_within(a_while));
-    const auto start = LeaseClock::now();
-    small.try_acquire("other").value().release();
-    EXPECT_LT(since(start), max_timeout / 2);
-    execute("ROLLBACK");
-    EXPECT_TRUE(blocked.result());
-}
-
 TEST_P(FenceOnServer, DelaysNoOtherName) {
     add_idle_rows("l", 1);
     auto small = connect({.connections = 2});
@@ -163,6 +159,25 @@ TEST_P(FenceOnServer, DelaysNoOtherName) {
     EXPECT_EQ(summary.freed, 0);
     EXPECT_EQ(summary.deleted, 1);
     execute("COMMIT");
+}
+
+// On openGauss and on Citus, a session cannot bound them.
+class BoundedLockWaits : public Fence {};
+CASLOCK_TEST_ON(BoundedLockWaits, usual_servers());
+
+TEST_P(BoundedLockWaits, AnUncommittedInsertBlocksNoOtherName) {
+    admin().init();
+    auto small = connect({.connections = 2});
+    begin();
+    execute("INSERT INTO " + table() +
+            " (name, version, gmt_modified, claims) VALUES ('new', 1, 1, '')");
+    Pending blocked{small, "new"};
+    EXPECT_FALSE(blocked.ends_within(a_while));
+    const auto start = LeaseClock::now();
+    small.try_acquire("other").value().release();
+    EXPECT_LT(since(start), max_timeout / 2);
+    execute("ROLLBACK");
+    EXPECT_TRUE(blocked.result());
 }
 
 }  // namespace

@@ -80,48 +80,6 @@ TEST_P(FieldCase, ABusyLockLeavesTheApplicationsTransactionUsable) {
     EXPECT_EQ(sql().number("SELECT count(*) FROM " + table() + "_work"), 2);
 }
 
-// Symfony 62667
-TEST_P(FieldCaseOnServer, PollingAndRacingLeaveNoErrorInTheServersLog) {
-    const auto before = backend().log().size();
-    const auto holder = rival().acquire("job");
-    in_parallel(4, [&](std::size_t) {
-        auto own = connect();
-        for (int round = 0; round < 5; ++round) {
-            EXPECT_FALSE(own.try_acquire("job", {.wait = round * 5ms}));
-            own.acquire(std::to_string(round)).release();
-        }
-    });
-    EXPECT_EQ(backend().log().find(table(), before), std::string::npos);
-}
-
-// Spring Integration 2467 and 3567
-TEST_P(FieldCaseOnServer, ADeadlockOrSerializationFailureInTheServerIsRetried) {
-    // Two of every three writes fail.
-    const bool postgresql = backend().engine == Engine::postgresql;
-    sql().execute(fmt::format(fmt::runtime(postgresql ? R"(
-        CREATE SEQUENCE {0}_writes OWNED BY {0}.version;
-        CREATE FUNCTION {0}_fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
-            CASE nextval(''{0}_writes'') % 3
-            WHEN 1 THEN RAISE serialization_failure;
-            WHEN 2 THEN RAISE deadlock_detected;
-            ELSE RETURN NEW; END CASE; END';
-        CREATE TRIGGER fail BEFORE UPDATE ON {0} FOR EACH ROW EXECUTE FUNCTION {0}_fail())"
-                                                      : R"(
-        CREATE TRIGGER {0}_fail BEFORE UPDATE ON {0} FOR EACH ROW BEGIN
-            SET @writes = COALESCE(@writes, 0) + 1;
-            IF @writes % 3 > 0 THEN SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF;
-        END)"),
-                              table()));
-    for (const auto mode : {Mode::exclusive, Mode::exclusive, Mode::shared}) {
-        auto lock = client().try_acquire("job", {.mode = mode}).value();
-        lock.renew();
-        EXPECT_EQ(only_hold("job").token, lock.token());
-        lock.release();
-        EXPECT_TRUE(listed().empty());
-    }
-    if (postgresql) sql().execute("DROP FUNCTION " + table() + "_fail CASCADE");
-}
-
 // Liquibase 5502
 TEST_P(FieldCase, AWriteThatLeavesTheExpiryAsItIsNeitherWinsNorLoses) {
     const auto lock = client().acquire("job", {.min_hold = 1h});
@@ -138,7 +96,9 @@ TEST_P(FieldCase, AWriteThatLeavesTheExpiryAsItIsNeitherWinsNorLoses) {
 // ShedLock 753
 TEST_P(FieldCase, ATableThatComesLateNeedsNoRestart) {
     std::optional<User> user;
-    if (backend().is_server()) user.emplace(backend(), url());
+    // Other servers let any user create a table.
+    if (std::ranges::count(usual_servers(), backend().name, &Backend::name) > 0)
+        user.emplace(backend(), url());
     auto early = connect_to(user ? user->url() : url(), {.create_table = user.has_value()});
     EXPECT_ERROR_SAYS(table, "caslock init", early.try_acquire("job", {.wait = 1h}));
     admin().init();
@@ -158,7 +118,8 @@ TEST_P(FieldCase, ManyProcessesSetUpAnEmptyDatabaseAtOnce) {
         winners += answer == "busy" ? 0 : 1;
     }
     EXPECT_EQ(winners, 1);
-    EXPECT_EQ(sql().number("SELECT count(*) FROM " + table() + "_view WHERE state = 'held'"), 1);
+    const auto shown = backend().complete ? table() + "_view" : table();
+    EXPECT_EQ(sql().number("SELECT count(*) FROM " + shown + " WHERE state = 'held'"), 1);
 }
 
 // ShedLock 982
@@ -311,6 +272,51 @@ TEST_P(FieldCase, AShortWaitForALongLeaseGivesUp) {
     const auto start = LeaseClock::now();
     EXPECT_FALSE(client().try_acquire("job", {.wait = 2s, .lease = 300s}));
     EXPECT_TRUE(between(since(start), 2s, 30s));
+}
+
+class FieldCaseOnAUsualServer : public NetworkTest {};
+CASLOCK_TEST_ON(FieldCaseOnAUsualServer, usual_servers());
+
+// Symfony 62667
+TEST_P(FieldCaseOnAUsualServer, PollingAndRacingLeaveNoErrorInTheServersLog) {
+    const auto before = backend().log().size();
+    const auto holder = rival().acquire("job");
+    in_parallel(4, [&](std::size_t) {
+        auto own = connect();
+        for (int round = 0; round < 5; ++round) {
+            EXPECT_FALSE(own.try_acquire("job", {.wait = round * 5ms}));
+            own.acquire(std::to_string(round)).release();
+        }
+    });
+    EXPECT_EQ(backend().log().find(table(), before), std::string::npos);
+}
+
+// Spring Integration 2467 and 3567
+TEST_P(FieldCaseOnAUsualServer, ADeadlockOrSerializationFailureInTheServerIsRetried) {
+    // Two of every three writes fail.
+    const bool postgresql = backend().engine == Engine::postgresql;
+    sql().execute(fmt::format(fmt::runtime(postgresql ? R"(
+        CREATE SEQUENCE {0}_writes OWNED BY {0}.version;
+        CREATE FUNCTION {0}_fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+            CASE nextval(''{0}_writes'') % 3
+            WHEN 1 THEN RAISE serialization_failure;
+            WHEN 2 THEN RAISE deadlock_detected;
+            ELSE RETURN NEW; END CASE; END';
+        CREATE TRIGGER fail BEFORE UPDATE ON {0} FOR EACH ROW EXECUTE FUNCTION {0}_fail())"
+                                                      : R"(
+        CREATE TRIGGER {0}_fail BEFORE UPDATE ON {0} FOR EACH ROW BEGIN
+            SET @writes = COALESCE(@writes, 0) + 1;
+            IF @writes % 3 > 0 THEN SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF;
+        END)"),
+                              table()));
+    for (const auto mode : {Mode::exclusive, Mode::exclusive, Mode::shared}) {
+        auto lock = client().try_acquire("job", {.mode = mode}).value();
+        lock.renew();
+        EXPECT_EQ(only_hold("job").token, lock.token());
+        lock.release();
+        EXPECT_TRUE(listed().empty());
+    }
+    if (postgresql) sql().execute("DROP FUNCTION " + table() + "_fail CASCADE");
 }
 
 }  // namespace

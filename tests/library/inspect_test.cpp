@@ -77,9 +77,11 @@ TEST_P(Inspect, HostileNamesAndNotesComeBackUnchanged) {
             const auto lock = client().acquire(text, {.mode = mode, .note = note});
             EXPECT_EQ(only_hold(text).note, note);
             EXPECT_EQ(listed({.prefix = std::string{hostile_text}}), Names{text});
-            const auto held = " FROM " + table() + "_view WHERE state = 'held'";
-            EXPECT_EQ(sql().text("SELECT name" + held), text);
-            EXPECT_EQ(sql().text("SELECT note" + held), note);
+            if (backend().complete) {
+                const auto held = " FROM " + table() + "_view WHERE state = 'held'";
+                EXPECT_EQ(sql().text("SELECT name" + held), text);
+                EXPECT_EQ(sql().text("SELECT note" + held), note);
+            }
 
             EXPECT_EQ(admin().revoke(text, {.reason = note}).at(0).note, note);
             EXPECT_ERROR_SAYS(lost, "\\x1b[31m", lock.renew());
@@ -93,7 +95,7 @@ protected:
         return fmt::format("SELECT {} FROM {}_view WHERE {}", column, table(), where);
     }
 };
-CASLOCK_TEST_ON(SqlView, all_backends());
+CASLOCK_TEST_ON(SqlView, complete_backends());
 
 TEST_P(SqlView, HasARowForEachHolderAndWaiter) {
     const auto held = client().acquire("held", {.note = "batch 7"});

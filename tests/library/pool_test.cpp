@@ -83,23 +83,13 @@ TEST_P(Wire, OneRoundTripAcquiresRenewsOrReleasesAndNoneReenters) {
     for (int round = 0; round < 2; ++round) session.acquire("job", options).renew();
 
     std::optional<Lock> lock;
-    EXPECT_EQ(round_trips([&] { lock = session.acquire("job", options); }), 1);
+    // The plain dialect has to read the token.
+    EXPECT_EQ(round_trips([&] { lock = session.acquire("job", options); }),
+              backend().plain ? 2 : 1);
     EXPECT_EQ(round_trips([&] { session.acquire("job").release(); }), 0);
     EXPECT_EQ(round_trips([&] { EXPECT_TRUE(lock.value().held()); }), 0);
     EXPECT_EQ(round_trips([&] { lock.value().renew(); }), 1);
     EXPECT_EQ(round_trips([&] { lock.value().release(); }), 1);
-}
-
-TEST_P(Wire, ManyThreadsShareStatements) {
-    constexpr std::size_t threads = 40;
-    auto far = connect_far({.connections = 2});
-    const auto work = [&] {
-        in_parallel(threads,
-                    [&](std::size_t thread) { far.acquire(std::to_string(thread)).release(); });
-    };
-    work();
-    proxy().delay(Flow::replies, 100ms);
-    EXPECT_LT(round_trips(work), threads);
 }
 
 TEST_P(Wire, ALongWaitSettlesToAFewStatementsASecond) {
@@ -137,6 +127,21 @@ TEST_P(Wire, ALockIsTakenOnOneConnectionAndReleasedOnAnother) {
     lock.release();
     EXPECT_EQ(proxy().connections_made(), 2);
     EXPECT_TRUE(is_free("job"));
+}
+
+class Batches : public Wire {};
+CASLOCK_TEST_ON(Batches, complete_backends(server_backends()));
+
+TEST_P(Batches, LetManyThreadsShareStatements) {
+    constexpr std::size_t threads = 40;
+    auto far = connect_far({.connections = 2});
+    const auto work = [&] {
+        in_parallel(threads,
+                    [&](std::size_t thread) { far.acquire(std::to_string(thread)).release(); });
+    };
+    work();
+    proxy().delay(Flow::replies, 100ms);
+    EXPECT_LT(round_trips(work), threads);
 }
 
 class Listening : public NetworkTest {};

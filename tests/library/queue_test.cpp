@@ -94,7 +94,7 @@ TEST_P(Queue, PassesOverADeadWaiter) {
     ASSERT_TRUE(has_waiters("job", 1));
     Pending alive{rival(), "job"};
     ASSERT_TRUE(has_waiters("job", 2));
-    dead.crash();
+    dead.crash_while_waiting();
 
     holder.release();
     const auto next = alive.lock();
@@ -106,7 +106,7 @@ TEST_P(Queue, ADeadWaiterStopsSingleAttemptsForTwoSecondsAtMost) {
     const auto dead = spawn();
     dead.tell("acquire job lease=1h");
     ASSERT_TRUE(has_waiters("job", 1));
-    dead.crash();
+    dead.crash_while_waiting();
 
     holder.release();
     std::this_thread::sleep_for(2s);

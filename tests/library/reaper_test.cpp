@@ -45,7 +45,7 @@ TEST_P(Reaper, FreesTheClaimsOfDeadReadersAndWaiters) {
     dead.hold("read shared lease=1s");
     dead.tell("acquire awaited");
     ASSERT_TRUE(has_waiters("awaited", 1));
-    dead.crash();
+    dead.crash_while_waiting();
     holder.release();
     ASSERT_TRUE(has_waiters("awaited", 0));
     ASSERT_TRUE(eventually([&] { return !admin().status("read").holds.back().active; }));

@@ -10,35 +10,8 @@ namespace {
 class TableSetUp : public LibraryTest {
 protected:
     std::int64_t format() { return sql().number("SELECT format FROM " + table() + "_meta"); }
-    std::int64_t rows_in_view() {
-        return sql().number("SELECT count(*) FROM " + table() + "_view");
-    }
 };
 CASLOCK_TEST_ON(TableSetUp, all_backends());
-
-TEST_P(TableSetUp, InitIsHarmlessAndRestoresAMissingView) {
-    const auto lock = client().acquire("job");
-    admin().init();
-    sql().execute("DROP VIEW " + table() + "_view");
-    EXPECT_FALSE(connect().try_acquire("job"));
-    admin().init();
-    EXPECT_EQ(rows_in_view(), 1);
-    EXPECT_EQ(format(), 1);
-    EXPECT_NO_THROW(lock.renew());
-}
-
-TEST_P(TableSetUp, ThePrintedSchemaIsAllThatIsNeeded) {
-    const auto dialect = url().substr(0, url().find(':'));
-    std::istringstream lines{schema(dialect, table())};
-    std::string statement;
-    for (std::string line; std::getline(lines, line);) {
-        if (line.find("--") == std::string::npos) statement += line + '\n';
-        if (line.ends_with(';')) sql().execute(std::exchange(statement, {}));
-    }
-    auto modest = connect({.create_table = false});
-    const auto lock = modest.acquire("job");
-    EXPECT_EQ(rows_in_view(), 1);
-}
 
 TEST_P(TableSetUp, ThatWasCutShortIsFinished) {
     const auto lock = client().acquire("job");
@@ -51,7 +24,7 @@ TEST_P(TableSetUp, ThatWasCutShortIsFinished) {
 
 TEST_P(TableSetUp, ADroppedTableIsMadeAgainAndItsLocksAreLost) {
     const auto lock = client().acquire("job");
-    sql().execute("DROP VIEW " + table() + "_view");
+    sql().execute("DROP VIEW IF EXISTS " + table() + "_view");
     sql().execute("DROP TABLE " + table());
     EXPECT_ERROR(lost, lock.renew());
     EXPECT_GT(client().acquire("job").token(), lock.token());
@@ -87,13 +60,49 @@ TEST_P(TableSetUp, TheLongestNameWorksInAnyLetterCase) {
     EXPECT_FALSE(capitals.try_acquire("job"));
 }
 
+class WholeSchema : public TableSetUp {
+protected:
+    std::int64_t rows_in_view() {
+        return sql().number("SELECT count(*) FROM " + table() + "_view");
+    }
+};
+CASLOCK_TEST_ON(WholeSchema, complete_backends());
+
+TEST_P(WholeSchema, InitIsHarmlessAndRestoresAMissingView) {
+    const auto lock = client().acquire("job");
+    admin().init();
+    sql().execute("DROP VIEW " + table() + "_view");
+    EXPECT_FALSE(connect().try_acquire("job"));
+    admin().init();
+    EXPECT_EQ(rows_in_view(), 1);
+    EXPECT_EQ(format(), 1);
+    EXPECT_NO_THROW(lock.renew());
+}
+
+class PrintedSchema : public WholeSchema {};
+CASLOCK_TEST_ON(PrintedSchema, backends({"sqlite", "postgresql", "pgbouncer", "mariadb", "mysql"}));
+
+TEST_P(PrintedSchema, IsAllThatIsNeeded) {
+    const auto dialect = url().substr(0, url().find(':'));
+    std::istringstream lines{schema(dialect, table())};
+    std::string statement;
+    for (std::string line; std::getline(lines, line);) {
+        if (line.find("--") == std::string::npos) statement += line + '\n';
+        if (line.ends_with(';')) sql().execute(std::exchange(statement, {}));
+    }
+    auto modest = connect({.create_table = false});
+    const auto lock = modest.acquire("job");
+    EXPECT_EQ(rows_in_view(), 1);
+}
+
 class Privileges : public NetworkTest {};
 CASLOCK_TEST_ON(Privileges, server_backends());
 
 TEST_P(Privileges, WithTheTablePresentNoDdlIsSent) {
     const auto ddl = watch_for(proxy(), "CREATE");
     auto far = connect_far();
-    Admin{far}.init();
+    far.acquire("job").release();
+    if (backend().complete) Admin{far}.init();  // Elsewhere it tries to make the view.
     Admin{far}.reap();
     EXPECT_FALSE(*ddl);
     Client other{proxy().url(), {.table = table() + "_other", .timeout = max_timeout}};

@@ -20,7 +20,7 @@ TEST(UrlText, ThatIsMalformedIsRefusedWithoutItsPassword) {
                "jdbc:oracle:thin:app/hunter2@db",
                "'mysql://app:hunter2@db/prod\"",
                "sqlite+pysqlite:///relative.db",
-               "mysql://app:hunter2@db1,db2/prod",
+               "mysql://app:hunter2@db1,,db2/prod",
                "mysql://app:hunter2@db%3Bssl=0/prod",
                "mysql://app:hunter2@db/prod?ssl=true&ssl-mode=disabled",
                "mysql://app:hunter2@db/prod?verifyServerCertificate=false",
@@ -88,45 +88,11 @@ TEST_P(ServerUrl, WorksAsPeopleTypeIt) {
     }
 }
 
-TEST_P(ServerUrl, WorksAsFrameworksSpellIt) {
-    const auto lock = client().acquire("job");
-    User user{backend(), url(), "a^b{c}|d[e]ä"};
-    user.allow(table());
-    const auto server = Url::parse(url());
-    const auto spellings =
-        backend().engine == Engine::postgresql
-            ? Names{"postgresql+psycopg2://{0}:{1}@{2}:{3}/{4}",
-                    "postgresql+asyncpg://{0}:{1}@{2}:{3}/{4}?ssl=prefer",
-                    "postgres://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=unicode",
-                    "jdbc:postgresql://{2}:{3}/{4}?user={0}&password={1}&ApplicationName=a+b",
-                    "host={2} port={3} dbname={4} user={0} password='{1}'",
-                    "\"postgresql://{0}:{1}@{2}:{3}/{4}?schema=public&connection_limit=1\"",
-                    "postgresql://{0}:{1}@{2}:{3}/{4}?pgbouncer=true"}
-            : Names{"mysql+pymysql://{0}:{1}@{2}:{3}/{4}?charset=utf8mb4",
-                    "mysql2://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=utf8mb4",
-                    "jdbc:mysql://{2}:{3}/{4}?user={0}&password={1}&useSSL=false",
-                    "jdbc:mysql://{0}:{1}@{2}:{3}/{4}?serverTimezone=UTC",
-                    "jdbc:mysql://{0}:{1}@{2}:{3}/{4}?allowPublicKeyRetrieval=true",
-                    "jdbc:mariadb://{2}:{3}/{4}?user={0}&password={1}",
-                    "'mysql://{0}:{1}@{2}:{3}/{4}?ssl-mode=PREFERRED'"};
-    for (const auto& spelling : spellings) {
-        const auto typed = fmt::format(fmt::runtime(spelling), user.name(), "a^b{c}|d[e]ä",
-                                       server.host, server.port, server.database);
-        EXPECT_NO_THROW(EXPECT_FALSE(connect_to(typed).try_acquire("job"))) << spelling;
-    }
-}
-
 TEST_P(ServerUrl, MayLeaveItsPasswordToTheEnvironment) {
     auto bare = Url::parse(url());
     const auto* variable = backend().engine == Engine::postgresql ? "PGPASSWORD" : "MYSQL_PWD";
     const auto password = std::exchange(bare.password, {});
     EXPECT_GT(Worker(bare.str(), table(), {.env = {{variable, password}}}).hold("job"), 0);
-}
-
-TEST_P(ServerUrl, CarriesAnyPasswordPercentEncoded) {
-    User user{backend(), url(), "p@ss/w?r#d &=%41+ \"é\""};
-    user.allow(table());
-    EXPECT_TRUE(connect_to(user.url()).try_acquire("job"));
 }
 
 TEST_P(ServerUrl, WithAWrongLoginIsRefusedAtOnce) {
@@ -195,6 +161,44 @@ TEST_P(LibpqUrl, TakesAPasswordFileAndParametersWithBlanks) {
     EXPECT_EQ(sql().number("SELECT count(*) FROM pg_stat_activity WHERE application_name = '" +
                            table() + " app'"),
               1);
+}
+
+// Other engines restrict the characters of a password.
+class OddPassword : public ServerUrl {};
+CASLOCK_TEST_ON(OddPassword, usual_servers());
+
+TEST_P(OddPassword, WorksAsFrameworksSpellIt) {
+    const auto lock = client().acquire("job");
+    User user{backend(), url(), "a^b{c}|d[e]ä"};
+    user.allow(table());
+    const auto server = Url::parse(url());
+    const auto spellings =
+        backend().engine == Engine::postgresql
+            ? Names{"postgresql+psycopg2://{0}:{1}@{2}:{3}/{4}",
+                    "postgresql+asyncpg://{0}:{1}@{2}:{3}/{4}?ssl=prefer",
+                    "postgres://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=unicode",
+                    "jdbc:postgresql://{2}:{3}/{4}?user={0}&password={1}&ApplicationName=a+b",
+                    "host={2} port={3} dbname={4} user={0} password='{1}'",
+                    "\"postgresql://{0}:{1}@{2}:{3}/{4}?schema=public&connection_limit=1\"",
+                    "postgresql://{0}:{1}@{2}:{3}/{4}?pgbouncer=true"}
+            : Names{"mysql+pymysql://{0}:{1}@{2}:{3}/{4}?charset=utf8mb4",
+                    "mysql2://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=utf8mb4",
+                    "jdbc:mysql://{2}:{3}/{4}?user={0}&password={1}&useSSL=false",
+                    "jdbc:mysql://{0}:{1}@{2}:{3}/{4}?serverTimezone=UTC",
+                    "jdbc:mysql://{0}:{1}@{2}:{3}/{4}?allowPublicKeyRetrieval=true",
+                    "jdbc:mariadb://{2}:{3}/{4}?user={0}&password={1}",
+                    "'mysql://{0}:{1}@{2}:{3}/{4}?ssl-mode=PREFERRED'"};
+    for (const auto& spelling : spellings) {
+        const auto typed = fmt::format(fmt::runtime(spelling), user.name(), "a^b{c}|d[e]ä",
+                                       server.host, server.port, server.database);
+        EXPECT_NO_THROW(EXPECT_FALSE(connect_to(typed).try_acquire("job"))) << spelling;
+    }
+}
+
+TEST_P(OddPassword, CarriesAnyPasswordPercentEncoded) {
+    User user{backend(), url(), "p@ss/w?r#d &=%41+ \"é\""};
+    user.allow(table());
+    EXPECT_TRUE(connect_to(user.url()).try_acquire("job"));
 }
 
 }  // namespace

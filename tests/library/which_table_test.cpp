@@ -57,7 +57,8 @@ TEST_P(QualifiedTable, KeepsTenantsApart) {
         const auto lock = tenant.try_acquire("job", {.min_hold = 1h});
         EXPECT_TRUE(lock);
         EXPECT_FALSE(on_table(url(), name).try_acquire("job"));
-        EXPECT_EQ(sql().number("SELECT count(*) FROM " + name + "_view"), 1);
+        EXPECT_EQ(
+            sql().number("SELECT count(*) FROM " + name + (backend().complete ? "_view" : "")), 1);
     }
 }
 

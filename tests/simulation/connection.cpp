@@ -30,6 +30,7 @@ Connection::Connection(World& world, const Process& process, OnNotification on_n
       process_{process},
       on_notification_{std::move(on_notification)},
       latency_{world.scenario.max_latency / world.random.pick({1, 1, 2, 8})},
+      plain_{world.random.percent(world.scenario.plain_percent)},
       store_{world.table,
              {.local = [this] { return process_.clock.read(store_time_); },
               .database = [this] { return database_time(store_time_ = world_.now()); }},
@@ -107,6 +108,7 @@ void Connection::fail_at(TrueTime time, const std::shared_ptr<Exchange>& exchang
 void Connection::respond(Exchange& exchange, engine::Response response) {
     response.reached = reached_ = reached_ || response.reached;
     response.listening = response.listening && world_.scenario.notifies;
+    response.traits.batches = response.traits.edits = !plain_;
     exchange.on_response(std::move(response));
 }
 

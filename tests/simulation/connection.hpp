@@ -30,6 +30,7 @@ private:
     const Process& process_;
     const OnNotification on_notification_;
     const Duration latency_;
+    const bool plain_;
     TrueTime store_time_{};  // What the store takes for the client's time.
     store::MemoryStore store_;
     bool reached_ = false;

@@ -45,6 +45,7 @@ Scenario draw_scenario(Random& random) {
                       .timeout = random.pick<Duration>({2s, 5s}),
                       .max_latency = random.pick<Duration>({1ms, 8ms, 25ms}),
                       .notifies = random.percent(80),
+                      .plain_percent = random.pick({0U, 0U, 50U, 100U}),
                       .faulty = random.percent(65)};
     scenario.names.resize(scenario.pattern == Pattern::nested ? random.between(2, 3)
                                                               : random.pick({1U, 1U, 2U, 3U}));

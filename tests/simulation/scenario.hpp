@@ -46,8 +46,9 @@ struct Scenario {
     std::size_t option_percent{};  ///< The chance of each unusual option or call.
     bool revokes{};
     Duration timeout{};
-    Duration max_latency{};  ///< One way, with no fault.
-    bool notifies{};         ///< Whether the database has notifications.
+    Duration max_latency{};       ///< One way, with no fault.
+    bool notifies{};              ///< Whether the database has notifications.
+    std::size_t plain_percent{};  ///< Of the clients, those with no batches or edits.
 
     bool faulty{};
     FaultRates faults{};

@@ -69,11 +69,9 @@ TEST_P(StoreContract, ASwapReturnsTheVersionThatItWrote) {
         const auto after = read(seen.row.name).row;
         RC_ASSERT(version.has_value() ==
                   (swap.version == seen.row.version && swap.latest > seen.now));
-        RC_ASSERT(after.version == version.value_or(seen.row.version));
-        if (version) {
-            RC_ASSERT(*version ==
-                      std::max(swap.next.version, after.modified.time_since_epoch().count()));
-        }
+        const auto written = std::max(swap.next.version, after.modified.time_since_epoch().count());
+        RC_ASSERT(after.version == (version ? written : seen.row.version));
+        if (version) RC_ASSERT(*version == (store_->traits().edits ? written : swap.next.version));
     }));
 }
 
@@ -136,6 +134,26 @@ TEST_P(StoreContract, WorksAgainAfterADisconnect) {
     const auto seen = create("a");
     store_->disconnect();
     EXPECT_EQ(read("a").row, seen.row);
+}
+
+class LockedRow : public StoreTest {};
+CASLOCK_TEST_ON(LockedRow, server_backends());
+
+TEST_P(LockedRow, IsNotTakenForRenewedThoughTheSkewAllowanceHasLengthenedItsLease) {
+    store_ = store::open(database_->url(), {.table = database_->table(), .max_clock_skew = 30s},
+                         {"tag___", [](auto) {}, [](auto, auto) {}});
+    const std::vector<store::Step> steps{{"a", "id", 1h, "owner", ""},
+                                         {"b", "id", 1h, "owner", ""}};
+    for (const auto& outcome : store_->apply(store::Fast::acquire, steps, call())) {
+        ASSERT_TRUE(outcome.done);
+    }
+    auto& sql = database_->sql();
+    sql.execute("BEGIN");
+    sql.execute("UPDATE " + database_->table() + " SET note = 'locked' WHERE name = 'b'");
+    const auto outcomes = store_->apply(store::Fast::renew, steps, call());
+    sql.execute("ROLLBACK");
+    EXPECT_TRUE(outcomes[0].done);
+    EXPECT_FALSE(outcomes[1].done);
 }
 
 }  // namespace

@@ -176,7 +176,10 @@ TEST_P(FastPath, DoesWhatTheRulesDo) {
     EXPECT_TRUE(rc::check([&] { check(one_of({Fast::acquire, Fast::renew, Fast::release})); }));
 }
 
-TEST_P(FastPath, JoinsAndLeavesTheQueueAsTheRulesDo) {
+class FastQueue : public FastPath {};
+CASLOCK_TEST_ON(FastQueue, editing_stores());
+
+TEST_P(FastQueue, IsJoinedAndLeftAsTheRulesDo) {
     EXPECT_TRUE(rc::check([&] {
         const auto before = random_queue();
         const auto request = request_of(one_of({"w1", "w2", "w3", "é\"'"}));

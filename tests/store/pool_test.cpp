@@ -88,7 +88,10 @@ TEST_P(IdlePool, DisconnectsInShortTimeFromAFrozenServer) {
     run_statement();
 }
 
-TEST_P(IdlePool, ListensOnlyOnADirectConnectionToPostgresql) {
+class IdlePoolOnAUsualServer : public IdlePool {};
+CASLOCK_TEST_ON(IdlePoolOnAUsualServer, usual_servers());
+
+TEST_P(IdlePoolOnAUsualServer, ListensOnlyOnADirectConnectionToPostgresql) {
     open();
     EXPECT_FALSE(store_->listen());
     run_statement();

@@ -77,7 +77,7 @@ protected:
     bool reserved_ = false;
 };
 
-CASLOCK_TEST_ON(SharedClaims, all_stores());
+CASLOCK_TEST_ON(SharedClaims, editing_stores());
 
 TEST_P(SharedClaims, ShareGrantsWhatTheRulesGrant) {
     EXPECT_TRUE(rc::check([&] {

@@ -15,6 +15,13 @@ inline std::vector<Backend> all_stores() {
     return stores;
 }
 
+/// Those that can edit one claim.
+inline std::vector<Backend> editing_stores() {
+    auto stores = all_stores();
+    std::erase_if(stores, std::mem_fn(&Backend::plain));
+    return stores;
+}
+
 class StoreTest : public testing::TestWithParam<Backend> {
 protected:
     static store::Call call() { return {detail::now() + 30s}; }
@@ -39,7 +46,7 @@ protected:
         const auto version =
             store_->swap({seen.row.version, row, Time::max(), reserved_until}, call());
         auto after = read(row.name);
-        EXPECT_EQ(version, after.row.version);
+        EXPECT_EQ(version, store_->traits().edits ? after.row.version : row.version);
         return after;
     }
 

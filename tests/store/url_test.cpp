@@ -14,6 +14,8 @@ constexpr std::chrono::seconds timeout{5};
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
+mysql::Target mysql_host(const Url& url) { return mysql::parse_url(url, timeout).at(0); }
+
 template <class Parse>
 void expect_refused_without_secret(Parse parse, std::initializer_list<const char*> addresses) {
     for (const auto* address : addresses) {
@@ -44,12 +46,23 @@ TEST(Urls, PostgresqlKeepsItsHostsAndSettings) {
 }
 
 TEST(Urls, MysqlDecodesItsParts) {
-    const auto target =
+    const auto hosts =
         mysql::parse_url({"//a%40b:p%27+w@[::1]:7/my%20db?SSL_MODE=Required"}, timeout);
-    EXPECT_EQ(target.description(), "mysql://a@b@[::1]:7/my db");
-    EXPECT_EQ(target.password, "p'+w");
-    EXPECT_EQ(target.tls, mysql::Tls::verify_ca);
-    EXPECT_EQ(mysql::parse_url({"//u@/db?socket=/run/my.sock"}, timeout).socket, "/run/my.sock");
+    EXPECT_EQ(mysql::describe(hosts), "mysql://a@b@[::1]:7/my db");
+    EXPECT_EQ(hosts.at(0).password, "p'+w");
+    EXPECT_EQ(hosts.at(0).tls, mysql::Tls::verify_ca);
+    EXPECT_EQ(mysql_host({"//u@/db?socket=/run/my.sock"}).socket, "/run/my.sock");
+}
+
+TEST(Urls, MysqlGivesEachHostTheSameLoginAndTls) {
+    const auto hosts = mysql::parse_url({"//u:pw@a:1,[::1]:2,c/db?ssl-mode=required"}, timeout);
+    ASSERT_EQ(hosts.size(), 3);
+    EXPECT_EQ(mysql::describe({&hosts[1], 1}), "mysql://u@[::1]:2/db");
+    for (const auto& host : hosts) {
+        EXPECT_EQ(host.password, "pw");
+        EXPECT_EQ(host.tls, mysql::Tls::verify_ca);
+    }
+    expect_refused_without_secret(mysql::parse_url, {"//u:secret@a,,b/db", "//u:secret@a,b:x/db"});
 }
 
 TEST(Urls, ParametersAboutTlsAreHonoured) {
@@ -64,7 +77,7 @@ TEST(Urls, ParametersAboutTlsAreHonoured) {
         {"sslaccept=strict", Tls::verify_identity},
         {"ssl_ca=/ca.pem&ssl_verify_identity=true", Tls::verify_identity}};
     for (const auto& [query, tls] : demands) {
-        EXPECT_EQ(mysql::parse_url({"//u@h/d?" + query}, timeout).tls, tls) << query;
+        EXPECT_EQ(mysql_host({"//u@h/d?" + query}).tls, tls) << query;
     }
     for (const auto& [url, mode] :
          {std::pair{"jdbc:postgresql://h/d?ssl=true", "verify-full"},
@@ -97,11 +110,10 @@ TEST(Urls, AParameterCannotHideInTheValueOfAnother) {
 
 TEST(Urls, SslcertWithNoKeyIsTheAuthorityAsInPrisma) {
     const Url prisma{"//u@h/d?sslaccept=strict&sslcert=/ca.pem"};
-    EXPECT_EQ(mysql::parse_url(prisma, timeout).ca, "/ca.pem");
+    EXPECT_EQ(mysql_host(prisma).ca, "/ca.pem");
     EXPECT_TRUE(
         contains(postgresql::parse_url(prisma, timeout).connection_string, "sslrootcert=/ca.pem"));
-    EXPECT_EQ(mysql::parse_url({"//u@h/d?sslcert=/c.pem&sslkey=/k.pem"}, timeout).certificate,
-              "/c.pem");
+    EXPECT_EQ(mysql_host({"//u@h/d?sslcert=/c.pem&sslkey=/k.pem"}).certificate, "/c.pem");
 }
 
 TEST(Urls, MayBeALineOfAnEnvFile) {

@@ -2,7 +2,7 @@ pkg_check_modules(uriparser REQUIRED IMPORTED_TARGET liburiparser)
 
 # What needs no GoogleTest, so that worker programs and the benchmark can use it too.
 add_library(caslock_harness STATIC
-  backend.cpp database.cpp files.cpp process.cpp proxy.cpp server.cpp url.cpp)
+  backend.cpp cluster.cpp database.cpp files.cpp process.cpp proxy.cpp server.cpp url.cpp)
 target_include_directories(caslock_harness PUBLIC ..)
 target_compile_definitions(caslock_harness PRIVATE
   CASLOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CASLOCK_BINARY_DIR="${PROJECT_BINARY_DIR}")

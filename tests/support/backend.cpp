@@ -1,6 +1,7 @@
 #include "support/backend.hpp"
 
 #include "support/files.hpp"
+#include "support/url.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -10,11 +11,29 @@
 namespace caslock::test {
 namespace {
 
+// Those that run unless CASLOCK_TEST_BACKENDS chooses.
+constexpr std::size_t default_backends = 6;
+
 std::vector<Backend> matrix() {
+    using enum Engine;
     return {
-        {"sqlite", Engine::sqlite},        {"postgresql", Engine::postgresql},
-        {"pgbouncer", Engine::postgresql}, {"mariadb", Engine::mysql},
-        {"mysql", Engine::mysql},
+        {.name = "sqlite", .engine = sqlite, .complete = true},
+        {.name = "postgresql", .engine = postgresql, .server = "postgresql", .complete = true},
+        {.name = "pgbouncer", .engine = postgresql, .server = "pgbouncer", .complete = true},
+        {.name = "mariadb", .engine = mysql, .server = "mariadb", .complete = true},
+        {.name = "postgresql_plain", .engine = postgresql, .server = "postgresql", .plain = true},
+        {.name = "mariadb_plain", .engine = mysql, .server = "mariadb", .plain = true},
+        {.name = "mysql", .engine = mysql, .server = "mysql", .complete = true},
+        // tools/engines starts these.
+        {.name = "postgresql95", .engine = postgresql, .server = "postgresql", .complete = true},
+        {.name = "mysql57", .engine = mysql, .server = "mysql"},
+        {.name = "galera", .engine = mysql, .cluster = "galera"},
+        {.name = "group", .engine = mysql, .cluster = "group", .complete = true},
+        {.name = "group_all", .engine = mysql, .cluster = "group_all", .complete = true},
+        {.name = "patroni", .engine = postgresql, .cluster = "patroni", .complete = true},
+        // Any other engine, by its protocol.
+        {.name = "other_postgresql", .engine = postgresql},
+        {.name = "other_mysql", .engine = mysql},
     };
 }
 
@@ -46,10 +65,14 @@ std::vector<Backend> all_but(Predicate unwanted) {
 
 }  // namespace
 
-std::string Backend::url() const { return setting(name); }
+std::string Backend::url() const { return in_dialect(setting(plain ? server : name)); }
+
+std::string Backend::in_dialect(const std::string& url) const {
+    return plain ? with_parameter(url, "dialect=plain") : url;
+}
 
 std::string Backend::log() const {
-    const auto own = read_file(setting(name + "_log"));
+    const auto own = read_file(setting((plain ? server : name) + "_log"));
     return name == "pgbouncer" ? own + read_file(setting("postgresql_log")) : own;
 }
 
@@ -71,12 +94,27 @@ std::vector<Backend> all_backends() {
     // Debian has no MySQL 8, so it joins only when it is given.
     const bool mysql = !(variable("CASLOCK_TEST_MYSQL") + variable("CASLOCK_TEST_MYSQLD")).empty();
     chosen = matrix();
-    std::erase_if(chosen, [&](const Backend& each) { return each.name == "mysql" && !mysql; });
+    chosen.resize(default_backends + (mysql ? 1 : 0));
     return chosen;
 }
 
 std::vector<Backend> server_backends() {
     return all_but([](const Backend& each) { return !each.is_server(); });
+}
+
+std::vector<Backend> usual_servers() {
+    return backends(
+        {"postgresql", "pgbouncer", "mariadb", "postgresql_plain", "mariadb_plain", "mysql"});
+}
+
+std::vector<Backend> complete_backends(std::vector<Backend> among) {
+    std::erase_if(among, [](const Backend& each) { return !each.complete; });
+    return among;
+}
+
+std::vector<Backend> cluster_backends() {
+    if (variable("CASLOCK_TEST_BACKENDS").empty()) return {backend_named("galera")};
+    return all_but([](const Backend& each) { return each.cluster.empty(); });
 }
 
 std::vector<Backend> backends(std::initializer_list<std::string_view> names) {

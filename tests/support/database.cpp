@@ -31,8 +31,8 @@ SociAddress soci_address(const std::string& url) {
     }
     if (url.starts_with("postgres")) {
         // SOCI passes a URL on intact only if it has a parameter.
-        const char joint = url.find('?') == std::string::npos ? '?' : '&';
-        return {"postgresql", url + joint + "connect_timeout=60&client_encoding=UTF8"};
+        return {"postgresql", with_parameter(without_own_parameters(url),
+                                             "connect_timeout=60&client_encoding=UTF8")};
     }
     const auto parts = Url::parse(url);
     return {"mysql", fmt::format("host={} port={} user='{}' password='{}' db='{}' charset=utf8mb4",
@@ -41,17 +41,41 @@ SociAddress soci_address(const std::string& url) {
 }
 
 Sql::Sql(const std::string& url) {
+    if (url.starts_with("sqlite:") || url.starts_with("postgres")) {
+        open(url);
+        return;
+    }
+    const auto hosts = split_hosts(url);
+    for (const auto& host : hosts) {
+        try {
+            open(host);
+            if (host == hosts.back() || number("SELECT @@global.read_only") == 0) return;
+        } catch (const soci::soci_error&) {
+            if (host == hosts.back()) throw;
+        }
+    }
+}
+
+void Sql::open(const std::string& url) {
     const auto [backend, options] = soci_address(url);
     const auto* factory = backend == "sqlite3"      ? factory_sqlite3()
                           : backend == "postgresql" ? factory_postgresql()
                                                     : factory_mysql();
     session_ = std::make_unique<soci::session>(*factory, options);
+    if (backend == "postgresql") {
+        // In openGauss's mode A, an empty text would be NULL.
+        execute(
+            "SELECT set_config(name, 'accept_empty_str', false) FROM pg_settings WHERE name = "
+            "'behavior_compat_options'");
+    }
     if (backend != "mysql") return;
-    // For tests/hostile, whose server sets the opposite.
+    // For tests/hostile, whose server sets the opposite; and on a cluster, for reads that are not
+    // stale.
     execute(
         "SET NAMES utf8mb4, autocommit = 1, completion_type = 0, sql_mode = 'STRICT_ALL_TABLES',"
         " sql_select_limit = DEFAULT, sql_safe_updates = 0, sql_big_selects = 1,"
-        " timestamp = DEFAULT, default_storage_engine = InnoDB");
+        " timestamp = DEFAULT, default_storage_engine = InnoDB /*M! , wsrep_sync_wait = 7 */"
+        " /*!80014 , group_replication_consistency = 'BEFORE' */");
     execute("COMMIT");
     execute("USE `" + percent_decoded(Url::parse(url).database) + '`');
 }
@@ -99,8 +123,14 @@ void Database::drop() {
     const bool postgresql = backend_.engine == Engine::postgresql;
     if (!postgresql) admin.execute("SET lock_wait_timeout = 10");
     if (isolation_ == Isolation::database) {
-        admin.execute("DROP DATABASE " + Url::parse(url_).database +
-                      (postgresql ? " WITH (FORCE)" : ""));
+        const auto name = Url::parse(url_).database;
+        const bool has_force = postgresql && admin.number("SHOW server_version_num") >= 130000;
+        if (postgresql && !has_force) {
+            admin.execute(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '" + name +
+                "'");
+        }
+        admin.execute("DROP DATABASE " + name + (has_force ? " WITH (FORCE)" : ""));
         return;
     }
     std::vector<std::string> drops(100);
@@ -111,8 +141,11 @@ void Database::drop() {
         postgresql ? "current_schema()" : "database()", table_),
         soci::into(drops);
     for (const auto& drop : drops) {
-        admin.execute(postgresql ? "DO $$BEGIN SET LOCAL lock_timeout = '10s'; " + drop + "; END$$"
-                                 : drop);
+        admin.execute(postgresql
+                          ? "DO $$BEGIN PERFORM set_config(name, '10s', true) FROM pg_settings"
+                            " WHERE name = 'lock_timeout'; " +
+                                drop + "; END$$"
+                          : drop);
     }
 }
 

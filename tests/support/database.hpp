@@ -22,7 +22,8 @@ struct SociAddress {
 };
 [[nodiscard]] SociAddress soci_address(const std::string& url);
 
-/// One plain connection to the database of a caslock URL. Failures throw soci::soci_error.
+/// One plain connection to the database of a caslock URL: of several MySQL hosts, to the first that
+/// takes writes. Failures throw soci::soci_error.
 class Sql {
 public:
     explicit Sql(const std::string& url);
@@ -40,6 +41,8 @@ public:
     [[nodiscard]] soci::session& session() { return *session_; }
 
 private:
+    void open(const std::string& url);
+
     std::unique_ptr<soci::session> session_;
 };
 

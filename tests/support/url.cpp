@@ -2,6 +2,8 @@
 
 #include <uriparser/Uri.h>
 
+#include <span>
+#include <sstream>
 #include <stdexcept>
 
 namespace caslock::test {
@@ -29,6 +31,42 @@ Url Url::parse(const std::string& text) {
 std::string Url::str() const {
     return scheme + "://" + user + (password.empty() ? "" : ":" + password) + "@" + host + ":" +
            port + "/" + database + (query.empty() ? "" : "?" + query);
+}
+
+std::string with_parameter(const std::string& url, const std::string& parameter) {
+    return url + (url.find('?') == url.npos ? '?' : '&') + parameter;
+}
+
+std::string without_own_parameters(const std::string& url) {
+    const auto query = url.find('?');
+    if (query == url.npos) return url;
+    auto kept = url.substr(0, query);
+    std::istringstream parameters{url.substr(query + 1)};
+    for (std::string one; std::getline(parameters, one, '&');) {
+        if (one.starts_with("dialect=") || one.starts_with("max_clock_skew=")) continue;
+        kept = with_parameter(kept, one);
+    }
+    return kept;
+}
+
+std::string joined_hosts(const std::vector<std::string>& urls) {
+    auto all = Url::parse(urls.at(0));
+    for (const auto& url : std::span{urls}.subspan(1)) {
+        const auto next = Url::parse(url);
+        all.port += ',' + next.host + ':' + next.port;
+    }
+    return all.str();
+}
+
+std::vector<std::string> split_hosts(const std::string& url) {
+    const auto begin = url.find('@') + 1;
+    const auto end = url.find('/', begin);
+    std::vector<std::string> urls;
+    std::istringstream hosts{url.substr(begin, end - begin)};
+    for (std::string host; std::getline(hosts, host, ',');) {
+        urls.push_back(url.substr(0, begin) + host + url.substr(end));
+    }
+    return urls;
 }
 
 std::string percent_decoded(std::string text) {

@@ -2,13 +2,13 @@ find_package(CLI11 REQUIRED)
 
 add_executable(caslock_cli main.cpp
   commands/admin.cpp commands/alarms.cpp commands/database.cpp commands/detached.cpp
-  commands/dispatch.cpp commands/releaser.cpp commands/reap.cpp commands/run.cpp
-  commands/waiting.cpp
+  commands/dispatch.cpp commands/doctor.cpp commands/releaser.cpp commands/reap.cpp
+  commands/run.cpp commands/waiting.cpp
   supervisor/ancestors.cpp supervisor/guard.cpp supervisor/job.cpp supervisor/process_tree.cpp
   supervisor/signals.cpp supervisor/terminal.cpp
   options/arguments.cpp options/flags.cpp options/help.cpp
   output/console.cpp output/errors.cpp output/json.cpp output/lock_table.cpp
-  output/progress_printer.cpp)
+  output/plugin.cpp output/progress_printer.cpp)
 target_include_directories(caslock_cli PRIVATE .)
 set_target_properties(caslock_cli PROPERTIES OUTPUT_NAME caslock)
 target_link_libraries(caslock_cli PRIVATE caslock::caslock

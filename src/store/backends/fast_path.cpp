@@ -71,6 +71,10 @@ Outcome& outcome_of(const Executor& executor, const Items& items, std::string_vi
 // Fills in what each item has seen.
 void read_items(Executor& executor, const Items& items, Access access, Call call) {
     auto result = send_steps(executor, {Op::read}, items, access, call);
+    if (result.unsupported) {
+        for (const auto& item : items) read_items(executor, {item}, access, call);
+        return;
+    }
     const auto now = result.now ? *result.now : executor.now();
     for (const auto& item : items) {
         item.outcome->seen = {.row = {.name = std::string{item.name()}}, .now = now};
@@ -78,6 +82,10 @@ void read_items(Executor& executor, const Items& items, Access access, Call call
     for (auto& row : result.rows) {
         auto seen = to_snapshot(row);
         if (seen.exists) outcome_of(executor, items, seen.row.name).seen = std::move(seen);
+    }
+    for (const auto& item : items) {
+        auto& seen = item.outcome->seen;
+        if (access != Access::look) seen.refusal = executor.refusal(seen, result.sent_at);
     }
 }
 
@@ -98,11 +106,15 @@ public:
     // Returns the items that are not done, each with its row.
     Items write(Op op, Items items) {
         const auto result = send_write(op, items);
+        if (result.unsupported) {
+            std::erase_if(items, [&](const Item& item) { return write(op, {item}).empty(); });
+            return items;
+        }
         std::erase_if(items, std::mem_fn(&Item::done));
         if (items.empty()) return items;
 
         read_items(executor_, items, access(), call_);
-        if (!result.returns_rows && result.count > 0) {
+        if (result.count > 0 && (!result.returns_rows || result.version() == 0)) {
             for (const auto& item : items) infer(item, result.reported);
             if (what_ == Fast::release) infer_passed_on(items, result.count);
         }
@@ -119,11 +131,12 @@ private:
         const auto durability = what_ == Fast::release ? Durability::relaxed : Durability::process;
         auto result = send_steps(executor_, {op, Shape::one, durability}, items, access(), call_);
         wrote_ = wrote_ || result.count > 0;
+        // The plain dialect has to read the token.
+        if (what_ == Fast::acquire && result.version() == 0) return result;
         for (const auto& row : result.rows) {
             outcome_of(executor_, items, row[0].text) = {.done = true, .token = row[1].number};
         }
-        const bool lacks_token = what_ == Fast::acquire && result.version() == 0;
-        if (!result.returns_rows && result.count == items.size() && !lacks_token) {
+        if (!result.returns_rows && result.count == items.size()) {
             for (const auto& item : items) *item.outcome = {.done = true, .token = result.reported};
         }
         return result;
@@ -142,7 +155,8 @@ private:
                 break;
             case Fast::renew:
                 outcome.done = held && reported > 0 &&
-                               grant.expires_at >= Time{Duration{reported}} + item.step->lease;
+                               grant.expires_at - Time{Duration{reported}} >=
+                                   item.step->lease + executor_.traits().skew;
                 break;
             case Fast::release:
                 outcome.done = ours && grant.state == rules::State::free;

@@ -5,7 +5,7 @@
 namespace caslock::store {
 
 /// Store::apply(): one statement if all goes well, then a read of the rows that it passed over,
-/// then for an acquire an insert of those that are missing.
+/// then for an acquire an insert of those that are missing. Without batches, each name has its own.
 std::vector<Outcome> run_fast_path(Executor& executor, Fast what, std::span<const Step> steps,
                                    Call call);
 

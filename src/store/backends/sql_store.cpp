@@ -9,6 +9,9 @@
 namespace caslock::store {
 namespace {
 
+// Without batches each row is a commit, and a call must end in time.
+constexpr std::size_t most_single_purges = 64;
+
 Parameters parameters_of(const Window& window, Duration retention = {}) {
     return {{"prefix", window.prefix},
             {"first", window.first},
@@ -25,8 +28,12 @@ std::size_t first_number(const Result& result) {
 SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted table,
                    const ClientOptions& options, const Hooks& hooks, Duration idle_timeout)
     : database_{std::move(database)},
-      executor_{database_, std::move(table), {options.connections, idle_timeout}, hooks},
-      may_listen_{options.listen && database_->notifies()} {}
+      executor_{database_,
+                std::move(table),
+                {options.connections, idle_timeout},
+                options.max_clock_skew,
+                hooks},
+      may_listen_{options.listen && database_->offers().has(Capability::notifications)} {}
 
 std::vector<Outcome> SqlStore::apply(Fast what, std::span<const Step> steps, Call call) {
     return run_fast_path(executor_, what, steps, call);
@@ -126,7 +133,7 @@ bool SqlStore::refresh(std::string_view name, const rules::Waiter& before,
 }
 
 void SqlStore::require_no_obstacle(std::string_view name, Call call) {
-    if (database_->dialect().find_obstacle().text.empty()) return;
+    if (!database_->dialect().replace({Op::find_obstacle})) return;
     const auto found = executor_.run({Op::find_obstacle}, {{"name", name}}, Access::write, call);
     switch (static_cast<Obstacle>(first_number(found))) {
         case Obstacle::standby:
@@ -165,9 +172,20 @@ std::vector<Snapshot> SqlStore::scan(const Window& window, Call call) {
 std::size_t SqlStore::purge(const Window& window, Duration retention, bool dry_run, Call call) {
     const auto parameters = parameters_of(window, retention);
     const auto access = dry_run ? Access::look : Access::write;
-    const auto idle = first_number(executor_.run({Op::count_idle}, parameters, access, call));
-    if (dry_run || idle == 0) return idle;
-    return executor_.run({Op::purge}, parameters, access, call).count;
+    auto idle = executor_.run({Op::find_idle}, parameters, access, call).rows;
+    // No row has told whether the server is read-only, and so shows an old state.
+    if (!dry_run && idle.empty()) executor_.run({Op::clock}, {}, access, call);
+    if (dry_run || idle.empty()) return idle.size();
+    const auto all = executor_.run({Op::purge, Shape::many}, parameters, access, call);
+    if (!all.unsupported) return all.count;
+
+    std::size_t deleted = 0;
+    for (const auto& row : idle) {
+        const Parameters one{{"name", row[0].text}, {"retention", retention.count()}};
+        deleted += executor_.run({Op::purge}, one, access, call).count;
+        if (deleted == most_single_purges) break;
+    }
+    return deleted;
 }
 
 void SqlStore::init(Call call) { executor_.run({Op::probe_table}, {}, Access::init, call); }
@@ -179,6 +197,39 @@ Location SqlStore::locate(Call call) {
     return {std::move(table), !missing};
 }
 
+Examination SqlStore::examine(Call call) {
+    // So that it is known whether the server has LISTEN.
+    listen();
+    executor_.run({Op::clock}, {}, Access::look, call);
+    const auto in_use = executor_.capabilities();
+    Examination found{.plain = Capabilities::plain() == in_use};
+    const auto list = [&](std::string_view name, bool has) {
+        (has ? found.capabilities : found.lacking).emplace_back(name);
+    };
+    const auto ask_more = [&](Connection& connection) {
+        found.engine = connection.server().engine;
+        if (const auto& unsynced = connection.server().unsynced) found.hazards.push_back(*unsynced);
+        connection.examine(found, in_use, call.deadline);
+        try {
+            connection.run({Op::probe_view}, {}, call.deadline);
+            list("view", true);
+        } catch (const Failure& failure) {
+            if (failure.fault != Fault::missing && failure.fault != Fault::denied) throw;
+            list("view", failure.fault == Fault::denied);
+        }
+    };
+    for (const auto one : every_capability) {
+        if (database_->offers().has(one)) list(to_string(one), in_use.has(one));
+    }
+    found.read_only = executor_.run({Op::clock}, {}, Access::look, call, ask_more).read_only;
+    return found;
+}
+
+bool SqlStore::listen() {
+    return may_listen_ && executor_.capabilities().has(Capability::notifications) &&
+           executor_.listen();
+}
+
 Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
     if (!database_->in_transaction(sql)) {
         detail::fail(ErrorKind::invalid,
@@ -188,10 +239,16 @@ Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
     const auto& dialect = database_->dialect();
     const auto hex = to_hex(name);
     const Parameters parameters{{"name", name}, {"hex", hex}};
+    // A share lock holds off no other node.
+    auto capabilities = executor_.capabilities();
+    if (single_writer() || traits().several_writers) {
+        capabilities = capabilities.without({Capability::skip_locked});
+    }
     Snapshot seen;
     const auto run = [&](Op op) {
-        Statement{sql, compose({op}, dialect, executor_.table()), parameters,
-                  Statement::Reuse::unnamed}
+        return Statement{
+            sql, compose({.op = op, .capabilities = capabilities}, dialect, executor_.table()),
+            parameters, Statement::Reuse::unnamed}
             .run(parameters, [&](std::span<Cell> cells) {
                 if (cells[static_cast<std::size_t>(Column::read_only)].number != 0)
                     fail_read_only();
@@ -200,8 +257,10 @@ Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
             });
     };
     try {
-        if (single_writer()) run(Op::fence_lock);
+        const bool locked = capabilities.has(Capability::skip_locked) || run(Op::fence_lock) > 0;
         run(Op::fence_read);
+        // The read may show a row that has gone since, or one that came after the write.
+        if (!locked && !single_writer() && seen.damage.empty()) seen = {.now = seen.now};
     } catch (const Failure& failure) {
         throw executor_.to_error(failure);
     } catch (const soci::soci_error& error) {

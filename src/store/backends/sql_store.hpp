@@ -36,8 +36,10 @@ public:
     std::size_t purge(const Window& window, Duration retention, bool dry_run, Call call) override;
     void init(Call call) override;
     Location locate(Call call) override;
+    Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, std::string_view name) override;
-    bool listen() override { return may_listen_ && executor_.listen(); }
+    bool listen() override;
+    [[nodiscard]] Traits traits() const override { return executor_.traits(); }
     [[nodiscard]] bool reached() const override { return executor_.reached(); }
     [[nodiscard]] bool single_writer() const override { return database_->embedded(); }
     [[nodiscard]] std::string describe() const override { return database_->describe(); }

@@ -120,6 +120,23 @@ std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling) 
     return parameters;
 }
 
+bool read_option(const UrlParameter& parameter, UrlOptions& options) {
+    if (parameter.key == "dialect") {
+        options.plain = parameter.word() == "plain";
+        if (!options.plain && parameter.word() != "tuned")
+            parameter.refuse_value("give plain or tuned");
+        return true;
+    }
+    if (parameter.key != "maxclockskew") return false;
+    try {
+        options.max_clock_skew = parse_duration(parameter.value);
+        if (options.max_clock_skew <= max_timeout) return true;
+    } catch (const Error&) {
+        // Its message would show the value, which may be a part of a password.
+    }
+    parameter.refuse_value("give a duration from 0s to 30s, such as 500ms");
+}
+
 void refuse_password_in(std::string_view part) {
     auto text = ' ' + detail::ascii_lower(part);
     std::ranges::replace_if(

@@ -1,6 +1,8 @@
 // What the URLs of all databases have in common, as people and frameworks spell them.
 #pragma once
 
+#include "store/url_options.hpp"
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +47,9 @@ struct UrlParameter {
 /// Decodes a query, without the parameters of pools and drivers that mean nothing to a lock.
 /// Throws Error `invalid`.
 std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling);
+
+/// Returns whether `parameter` is one of `options`. Throws Error `invalid` for a bad value.
+bool read_option(const UrlParameter& parameter, UrlOptions& options);
 
 /// For a part of a URL that messages show. Throws Error `invalid` if a password has slipped into
 /// it, as after a wrong separator or an empty value.

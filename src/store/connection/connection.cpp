@@ -1,6 +1,7 @@
 #include "store/connection/connection.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -18,6 +19,17 @@ void fail_read_only() {
     throw Failure{Fault::read_only, "the server or the session is read-only: use the primary"};
 }
 
+Hazard second_table(const TableName& table, const std::vector<Cells>& schemas) {
+    const TableName first{schemas.at(0)[0].text, table.name};
+    return {
+        DoctorCheck::second_table,
+        fmt::format("{} is a lock table too{}, and a lock in it keeps nobody out of {}",
+                    first.shown(),
+                    schemas.size() > 1 ? fmt::format(", as are {} more", schemas.size() - 1) : "",
+                    table.shown()),
+        "see that all who share a lock name the same schema, or drop the table that is not used"};
+}
+
 Connection::~Connection() {
     if (socket_ >= 0) ::close(socket_);
 }
@@ -29,8 +41,21 @@ void Connection::watch_socket(int socket) {
 
 void Connection::start(Watchdog& watchdog, Instant deadline) {
     watchdog_ = &watchdog;
-    guarded(deadline, nullptr, [this] { configure(); });
+    if (!configured_) guarded(deadline, nullptr, [this] { configure(); });
     cancel_ = make_cancel();
+}
+
+void Connection::configure_early(Instant deadline) {
+    Watchdog own;
+    watchdog_ = &own;
+    try {
+        guarded(deadline, nullptr, [this] { configure(); });
+    } catch (const Failure&) {
+        close(deadline);
+        throw;
+    }
+    watchdog_ = nullptr;
+    configured_ = true;
 }
 
 void Connection::use_table(const TableName& table, Instant deadline) {
@@ -61,12 +86,13 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
         if (query != nullptr) statements_[*query].statement.reset();
         const bool interrupted = finish_watch();
         const auto* known = dynamic_cast<const Failure*>(&error);
-        const auto failure =
-            known != nullptr ? *known
-            : interrupted    ? Failure{Fault::unavailable,
-                                    "no answer in time: the server may be down or overloaded, the "
-                                       "table locked, or a commit waiting for a standby"}
-                             : Failure{dialect_->classify(error), message_of(error)};
+        auto failure = known != nullptr ? *known
+                       : interrupted
+                           ? Failure{Fault::unavailable,
+                                     "no answer in time: the server may be down or overloaded, the "
+                                     "table locked, or a commit waiting for a standby"}
+                           : Failure{dialect_->classify(error), message_of(error)};
+        if (known == nullptr && !interrupted) failure.unsupported = dialect_->is_unsupported(error);
         // A collision is routine, and must not cost a statement that was prepared by hand.
         if (query != nullptr && failure.fault != Fault::contended) statements_.erase(*query);
         broken_ = broken_ || failure.fault == Fault::unavailable;
@@ -75,7 +101,7 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
 }
 
 Result Connection::run(Query query, const Parameters& parameters, Instant deadline) {
-    Result result;
+    Result result{.sent_at = detail::now()};
     guarded(deadline, &query, [&] {
         auto& cached = statements_[query];
         if (cached.uses == 0) cached.sql = compose(query, *dialect_, table_);
@@ -102,6 +128,36 @@ Result Connection::run(Query query, const Parameters& parameters, Instant deadli
         result.read_only = columns.ends_with('r') && result.rows[0].back().number != 0;
     });
     return result;
+}
+
+std::optional<Result> Connection::try_run(Query query, const Parameters& parameters,
+                                          Instant deadline) {
+    try {
+        return run(query, parameters, deadline);
+    } catch (const Failure& failure) {
+        if (!failure.unsupported) throw;
+        return std::nullopt;
+    }
+}
+
+Ask Connection::asker() {
+    return [this](const Sql& sql, const Parameters& parameters) {
+        std::optional<std::vector<Cells>> rows{std::in_place};
+        try {
+            Statement{session_, sql, parameters, Statement::Reuse::unnamed}.run(
+                parameters,
+                [&](std::span<Cell> cells) { rows->emplace_back(cells.begin(), cells.end()); });
+        } catch (const soci::soci_error& error) {
+            // An engine may lack a catalog, or keep it from this user.
+            const auto fault = dialect_->classify(error);
+            if (!dialect_->is_unsupported(error) && fault != Fault::missing &&
+                fault != Fault::denied) {
+                throw;
+            }
+            rows.reset();
+        }
+        return rows;
+    };
 }
 
 void Connection::execute(const std::string& text, Instant deadline) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "store/connection/watchdog.hpp"
+#include "store/examination.hpp"
 #include "store/sql/queries.hpp"
 #include "store/sql/statement.hpp"
+#include "store/url_options.hpp"
 
 #include <map>
 
@@ -12,6 +14,7 @@ namespace caslock::store {
 struct Failure : std::runtime_error {
     Failure(Fault kind, const std::string& message) : runtime_error{message}, fault{kind} {}
     Fault fault;
+    bool unsupported = false;  ///< See Dialect::is_unsupported().
 };
 
 /// The database is a file, which does not exist yet.
@@ -29,14 +32,32 @@ struct Result {
     std::optional<Time> now{};  ///< If a row holds @now.
     bool read_only{};           ///< If a row holds @read_only.
     bool table_missing{};       ///< So the statement was not sent.
+    bool unsupported{};         ///< The server has no form of it, so nothing was done.
+    Instant sent_at{};
 
-    /// Of a write to one row that reports its new version; nothing if it matched no row. It is 0
-    /// if the server did not tell, as MariaDB does not when the table has a trigger.
+    /// Of a write to one row: its new version, or 0 if that is not told; nothing if it missed.
     [[nodiscard]] std::optional<std::int64_t> version() const {
         if (count == 0) return std::nullopt;
         return returns_rows ? rows[0][1].number : reported;
     }
 };
+
+/// What a session has found out about its server, as it started.
+struct Server {
+    std::string engine{};
+    bool several_clocks{};   ///< They may judge one lease.
+    bool several_writers{};  ///< Or it is not known to honour a row lock.
+    /// Whether a view that several nodes create at once can hang them.
+    bool views_hang{};
+    /// A setting that makes it lose commits, and that no session can change.
+    std::optional<Hazard> unsynced{};
+};
+
+/// Gives the rows of a statement about the server, or nothing if that is unsupported.
+using Ask = std::function<std::optional<std::vector<Cells>>(const Sql&, const Parameters&)>;
+
+/// `schemas` has a row for each other schema with a lock table of that name.
+Hazard second_table(const TableName& table, const std::vector<Cells>& schemas);
 
 [[noreturn]] void fail_read_only();
 
@@ -49,8 +70,10 @@ public:
     /// Must come before any other call. `watchdog` must outlive close().
     void start(Watchdog& watchdog, Instant deadline);
     [[nodiscard]] bool started() const { return watchdog_ != nullptr; }
-    /// A setting of the server that endangers locks and that no session can change; or empty.
-    [[nodiscard]] const std::string& warning() const { return warning_; }
+    [[nodiscard]] const Server& server() const { return server_; }
+    /// Adds what takes further statements to find out. `capabilities` are those in use.
+    virtual void examine(Examination& /*found*/, Capabilities /*capabilities*/,
+                         Instant /*deadline*/) {}
 
     /// The table that queries are about from now on.
     void use_table(const TableName& table, Instant deadline);
@@ -61,8 +84,11 @@ public:
     Instant idle_since;
 
     Result run(Query query, const Parameters& parameters, Instant deadline);
+    /// Nothing if the server rejects it as unsupported.
+    std::optional<Result> try_run(Query query, const Parameters& parameters, Instant deadline);
     /// For DDL and settings.
     void execute(const std::string& text, Instant deadline);
+    virtual void create_view(const std::string& ddl, Instant deadline) { execute(ddl, deadline); }
     /// Runs `ddl`. If sessions may find different tables under one name, no other does meanwhile.
     virtual void change_schema(const std::function<void()>& ddl, Instant /*deadline*/) { ddl(); }
 
@@ -112,8 +138,13 @@ protected:
     void use_dialect(const Dialect& dialect) { dialect_ = &dialect; }
     /// Keeps a duplicate, whose number cannot pass to another file when the driver closes its own.
     void watch_socket(int socket);
-    void warn(std::string warning) { warning_ = std::move(warning); }
+    void set_server(Server server) { server_ = std::move(server); }
+    /// For use inside guarded().
+    Ask asker();
     void guarded(Instant deadline, const Query* query, const std::function<void()>& call);
+    /// For a database that must know the server before it hands the connection out. After a
+    /// failure, the connection can only be destroyed.
+    void configure_early(Instant deadline);
 
 private:
     struct Cached {
@@ -125,10 +156,11 @@ private:
 
     const Dialect* dialect_;
     TableName table_;
-    std::string warning_;
+    Server server_;
     Cancel cancel_;
     Watchdog* watchdog_ = nullptr;
     int socket_ = -1;
+    bool configured_ = false;
     bool broken_ = false;
     bool interrupted_ = false;
     soci::session session_;
@@ -150,6 +182,10 @@ public:
     /// Makes an empty file, after connect() has thrown NoFile. Throws Failure.
     virtual void create() const {}
 
+    /// One for each host, which uses that host alone; none unless the URL names several.
+    [[nodiscard]] virtual std::vector<std::unique_ptr<Database>> hosts() const { return {}; }
+    [[nodiscard]] virtual UrlOptions options() const { return {}; }
+
     /// The schema that the URL names for tables; or empty.
     [[nodiscard]] virtual std::string schema() const { return {}; }
     /// Whether the URL has a search path, and so means no table outside of it.
@@ -161,7 +197,8 @@ public:
     [[nodiscard]] virtual std::string describe() const = 0;
     /// Runs in this process, with one writer at a time.
     [[nodiscard]] virtual bool embedded() const { return false; }
-    [[nodiscard]] virtual bool notifies() const { return false; }
+    /// The capabilities that its dialect has a use for.
+    [[nodiscard]] virtual Capabilities offers() const { return {}; }
 
     [[nodiscard]] virtual const Dialect& dialect() const = 0;
     /// Whether `sql` is a session with this kind of database, and inside a transaction.

@@ -2,6 +2,7 @@
 
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "store/connection/probe.hpp"
 
 #include <utility>
 
@@ -58,22 +59,38 @@ private:
 }  // namespace
 
 Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted table, PoolOptions pool,
-                   Hooks hooks)
+                   std::optional<Duration> max_clock_skew, Hooks hooks)
     : database_{std::move(database)},
       hooks_{std::move(hooks)},
+      clock_{max_clock_skew ? max_clock_skew : database_->options().max_clock_skew},
       schema_{std::move(table), clock_},
+      capabilities_{database_->options().plain ? Capabilities::plain() : Capabilities::all()},
       pool_{database_, pool, hooks_} {}
 
-Result Executor::run(Query query, Parameters parameters, Access access, Call call) {
-    if (is_write(query.op)) parameters.push_back({"deadline", 0});
+Result Executor::run(Query query, Parameters parameters, Access access, Call call,
+                     const std::function<void(Connection&)>& afterwards) {
+    Attempt attempt{query, std::move(parameters), access, call, afterwards};
+    if (is_write(query.op)) {
+        attempt.parameters.insert(attempt.parameters.end(), {{"skew", 0}, {"deadline", 0}});
+    }
     for (RetryPolicy retries{call.deadline};;) {
+        attempt.query.capabilities = capabilities().without(attempt.suspects);
+        if (const auto needed = query.needs(); needed && !attempt.query.has(*needed)) {
+            if (attempt.last_suspect == needed) do_without({*needed});
+            return {.unsupported = true};
+        }
         try {
-            if (auto result = try_run(query, parameters, access, call)) return std::move(*result);
+            if (auto result = try_run(attempt)) {
+                if (attempt.last_suspect && result->count > 0) do_without({*attempt.last_suspect});
+                return std::move(*result);
+            }
         } catch (const NoFile&) {
             if (access != Access::init) schema_.require_creatable();
             if (access < Access::create) {
                 // A file has no other clock than its host's.
-                clock_.record(std::chrono::floor<Duration>(std::chrono::system_clock::now()));
+                const auto asked_at = detail::now();
+                clock_.record(std::chrono::floor<Duration>(std::chrono::system_clock::now()),
+                              asked_at);
                 return {.table_missing = true};
             }
             create_file(call.deadline);
@@ -96,8 +113,9 @@ void Executor::create_file(Instant deadline) const {
     }
 }
 
-std::optional<Result> Executor::try_run(Query query, Parameters& parameters, Access access,
-                                        Call call) {
+std::optional<Result> Executor::try_run(Attempt& attempt) {
+    const auto access = attempt.access;
+    const auto call = attempt.call;
     auto connection = pool_.borrow(call);
     if (connection->started() && connection->stale()) {
         connection->abort();
@@ -107,11 +125,21 @@ std::optional<Result> Executor::try_run(Query query, Parameters& parameters, Acc
         const bool has_table = prepare(*connection, access, call.deadline);
         connection.keep();
         if (!has_table) return Result{.table_missing = true};
-        connection.update_listening(call.deadline);
+        if (!connection.update_listening(call.deadline)) do_without({Capability::notifications});
         if (connection->broken()) return std::nullopt;
 
-        auto result = send(*connection, query, parameters, call.deadline);
-        if (result.now) clock_.record(*result.now);
+        Result result;
+        try {
+            result = send(*connection, attempt);
+        } catch (const Failure& failure) {
+            if (!failure.unsupported) throw;
+            // It would only have explained a miss.
+            if (attempt.query.op == Op::find_obstacle) return Result{.unsupported = true};
+            if (adapt(*connection, attempt)) return std::nullopt;
+            throw;
+        }
+        if (result.now) clock_.record(*result.now, result.sent_at);
+        if (attempt.afterwards) attempt.afterwards(*connection);
         // Its rows may be behind the new primary's, so they show no lock as busy or lost.
         if (result.read_only && access != Access::look) fail_read_only();
         return result;
@@ -126,15 +154,24 @@ std::optional<Result> Executor::try_run(Query query, Parameters& parameters, Acc
     }
 }
 
-bool Executor::prepare(Connection& connection, Access access, Instant deadline) {
-    if (!connection.started()) {
-        connection.start(*watchdog_, deadline);
-        hooks_.log(LogLevel::debug, "connected to " + printable(database_->describe()));
-        reached_ = true;
-        if (!connected_before_.exchange(true) && !connection.warning().empty()) {
-            hooks_.log(LogLevel::warning, connection.warning());
-        }
+void Executor::start(Connection& connection, Instant deadline) {
+    connection.start(*watchdog_, deadline);
+    hooks_.log(LogLevel::debug, "connected to " + printable(database_->describe()));
+    reached_ = true;
+    const auto& server = connection.server();
+    if (!connected_before_.exchange(true) && server.unsynced) {
+        hooks_.log(LogLevel::warning, server.unsynced->message);
     }
+    if (server.several_clocks) clock_.expect_several_clocks();
+    if (!server.several_writers) return;
+    several_writers_ = true;
+    // A read of a row may be answered by another node than this, with its own clock.
+    const auto here = connection.run({Op::clock}, {}, deadline);
+    clock_.record(here.now.value_or(Time{}), here.sent_at);
+}
+
+bool Executor::prepare(Connection& connection, Access access, Instant deadline) {
+    if (!connection.started()) start(connection, deadline);
     const auto changes = table_changes_.load();
     if (connection.table_checked == changes && access != Access::init) return true;
 
@@ -146,28 +183,93 @@ bool Executor::prepare(Connection& connection, Access access, Instant deadline) 
     return found != Schema::Found::nothing;
 }
 
-Result Executor::send(Connection& connection, Query query, Parameters& parameters,
-                      Instant deadline) {
+Result Executor::send(Connection& connection, Attempt& attempt) {
+    const auto query = attempt.query;
+    const auto deadline = attempt.call.deadline;
+    auto& parameters = attempt.parameters;
     if (!is_write(query.op)) return connection.run(query, parameters, deadline);
+    // The read that follows a miss tells why.
+    if (is_fast_grant(query.op) && clock_.excessive_skew()) return {};
 
     // A write that waited for the table's lock, or on the network, must not land once its caller
     // has given up. Withdrawing defeats a swap sooner, but nothing else defeats a fast grant.
     const auto void_at =
         is_fast_grant(query.op) ? std::min(deadline, detail::now() + fast_grant_window) : deadline;
-    parameters.back().value = clock_.earliest_at(void_at).time_since_epoch().count();
+    const auto skew = clock_.allowed_skew();
+    parameters.end()[-2].value = skew.count();
+    parameters.end()[-1].value = (clock_.earliest_at(void_at) + skew).time_since_epoch().count();
     try {
         auto result = connection.run(query, parameters, deadline);
-        const bool edit =
-            query.op == Op::enqueue || query.op == Op::take_turn || query.op == Op::share;
-        if (edit && result.version() == 0) {
+        if (returns_version(query.op) && query.has(Capability::returning) &&
+            result.version() == 0) {
+            do_without({Capability::returning});
             throw Failure{Fault::unavailable, "a write did not tell its version"};
         }
         return result;
     } catch (const Failure& failure) {
         if (failure.fault == Fault::unavailable) throw InDoubt{to_error(failure)};
-        if (failure.fault != Fault::contended || query.op == Op::purge) throw;
+        if (failure.fault == Fault::duplicate && is_insert(query.op)) return {};
+        if (failure.fault != Fault::contended) throw;
+        if (connection.server().several_writers) require_membership(connection, deadline);
+        if (query.op == Op::purge && query.shape == Shape::many) throw;
         return {};
     }
+}
+
+// A node that leaves its cluster reports a conflict for each commit that is under way, though the
+// other nodes may have it.
+void Executor::require_membership(Connection& connection, Instant deadline) const try {
+    if (connection.run({Op::clock}, {}, deadline).read_only) fail_read_only();
+} catch (const Failure& failure) {
+    connection.abort();
+    throw InDoubt{to_error({Fault::unavailable, failure.what()})};
+}
+
+// One rejection that no probe repeats may have had a passing cause, such as a change of the table.
+bool Executor::adapt(Connection& connection, Attempt& attempt) {
+    const auto [proven, suspect] =
+        probe(connection, attempt.query, attempt.parameters, attempt.call.deadline);
+    if (proven != Capabilities{}) {
+        do_without(proven);
+    } else if (suspect && std::exchange(attempt.was_rejected, true)) {
+        attempt.suspects = attempt.suspects.with(*suspect);
+        attempt.last_suspect = suspect;
+    }
+    return proven != Capabilities{} || suspect;
+}
+
+void Executor::do_without(Capabilities lacking) {
+    auto before = capabilities_.load();
+    while (!capabilities_.compare_exchange_weak(before, before.without(lacking))) {
+    }
+    for (const auto one : every_capability) {
+        if (!before.has(one) || before.without(lacking).has(one)) continue;
+        hooks_.log(LogLevel::debug,
+                   fmt::format("the server lacks the capability {}", to_string(one)));
+    }
+}
+
+Traits Executor::traits() const {
+    const auto now = capabilities();
+    return {now.has(Capability::batches), now.has(Capability::edits), several_writers_,
+            clock_.allowed_skew()};
+}
+
+std::string Executor::refusal(const Snapshot& seen, Instant sent_at) const {
+    const auto refuse = [&](Duration apart, std::string_view more) {
+        return fmt::format(
+            "the clocks of {} are {} apart, and leases allow for {}: keep its servers in step with "
+            "NTP, or raise max_clock_skew{}",
+            printable(database_->describe()), format_duration(apart),
+            format_duration(clock_.allowed_skew()), more);
+    };
+    if (const auto apart = clock_.excessive_skew()) return refuse(*apart, "");
+    const auto written_ahead = seen.row.modified - (seen.now + (detail::now() - sent_at));
+    if (!clock_.is_excessive(written_ahead)) return {};
+    return refuse(written_ahead,
+                  fmt::format("; the lock {} was last written by the one that is ahead, so wait "
+                              "that long, or delete its row once nobody holds it",
+                              detail::quote(seen.row.name)));
 }
 
 Error Executor::to_error(const Failure& failure) const {
@@ -194,10 +296,12 @@ Error Executor::to_error(const Failure& failure) const {
                                 "to take locks also INSERT, UPDATE and DELETE on {2}",
                                 where, failure.what(), shown)};
         case Fault::missing:
+            return {ErrorKind::table, fmt::format("{} in {} is missing: {}; run `caslock init`",
+                                                  shown, where, failure.what())};
         case Fault::mismatch:
             return {ErrorKind::table,
-                    fmt::format("{} in {} is missing or is not a lock table: {}; run `caslock "
-                                "init`, or choose another table",
+                    fmt::format("{} in {} is not a lock table: {}; choose another table, or drop "
+                                "this one and run `caslock init`",
                                 shown, where, failure.what())};
         default:
             return {ErrorKind::unavailable,

@@ -12,11 +12,19 @@ namespace caslock::store {
 class Executor {
 public:
     Executor(std::shared_ptr<const Database> database, Schema::Wanted table, PoolOptions pool,
-             Hooks hooks);
+             std::optional<Duration> max_clock_skew, Hooks hooks);
 
     /// A write that loses to another transaction counts as no row written, and a read is tried
-    /// again. A write also gets the parameter :deadline, by the database's clock.
-    Result run(Query query, Parameters parameters, Access access, Call call);
+    /// again. A write also gets the parameters :skew and :deadline, by the database's clock.
+    /// The query is sent with the capabilities that the server has not been found to lack.
+    /// `afterwards` may use its connection.
+    Result run(Query query, Parameters parameters, Access access, Call call,
+               const std::function<void(Connection&)>& afterwards = {});
+
+    [[nodiscard]] Capabilities capabilities() const { return capabilities_; }
+    [[nodiscard]] Traits traits() const;
+    /// Snapshot::refusal, for a row that was read by a statement sent at `sent_at`.
+    [[nodiscard]] std::string refusal(const Snapshot& seen, Instant sent_at) const;
 
     [[nodiscard]] Error to_error(const Failure& failure) const;
     [[nodiscard]] TableName table() const { return schema_.table(); }
@@ -31,17 +39,36 @@ public:
     void close();
 
 private:
+    struct Attempt {
+        Query query;
+        Parameters parameters;
+        Access access;
+        Call call;
+        const std::function<void(Connection&)>& afterwards;
+        bool was_rejected = false;
+        /// Left out on suspicion. Only the last is at fault if the statement then works.
+        Capabilities suspects{};
+        std::optional<Capability> last_suspect{};
+    };
+
     /// Returns nothing if it is worth another try at once.
-    std::optional<Result> try_run(Query query, Parameters& parameters, Access access, Call call);
+    std::optional<Result> try_run(Attempt& attempt);
     void create_file(Instant deadline) const;
     /// Returns whether the table exists.
     bool prepare(Connection& connection, Access access, Instant deadline);
-    Result send(Connection& connection, Query query, Parameters& parameters, Instant deadline);
+    void start(Connection& connection, Instant deadline);
+    Result send(Connection& connection, Attempt& attempt);
+    void require_membership(Connection& connection, Instant deadline) const;
+    /// For a statement that was rejected as unsupported. Returns whether to try it again.
+    bool adapt(Connection& connection, Attempt& attempt);
+    void do_without(Capabilities lacking);
 
     const std::shared_ptr<const Database> database_;
     const Hooks hooks_;
     DatabaseClock clock_;
     Schema schema_;
+    std::atomic<Capabilities> capabilities_;
+    std::atomic<bool> several_writers_ = false;
     std::atomic<bool> reached_ = false;
     std::atomic<bool> connected_before_ = false;
     /// Rises when a statement misses the table, so that every connection looks for it again.

@@ -36,9 +36,9 @@ bool Listener::needs_update(const Connection& connection) const {
     return connection_ == nullptr && now >= retry_at_;
 }
 
-void Listener::update(Connection& connection, Instant deadline,
+bool Listener::update(Connection& connection, Instant deadline,
                       std::unique_lock<std::mutex>& lock) {
-    if (!needs_update(connection)) return;
+    if (!needs_update(connection)) return true;
     const bool starting = !uses(connection);
     if (starting) {
         connection_ = &connection;
@@ -46,16 +46,20 @@ void Listener::update(Connection& connection, Instant deadline,
         forget(connection);
     }
     lock.unlock();
+    bool unsupported = false;
     try {
         connection.set_listening(starting, hooks_.tag, deadline);
     } catch (const Failure& failure) {
-        connection.abort();
+        unsupported = failure.unsupported;
+        if (!unsupported) connection.abort();
         hooks_.log(LogLevel::debug, fmt::format("not listening for now: {}", failure.what()));
     }
     lock.lock();
-    if (!starting) return;
-    confirmed_ = !connection.broken();
-    if (!confirmed_) retry_at_ = detail::now() + listen_retry_pause;
+    if (!starting) return true;
+    confirmed_ = !unsupported && !connection.broken();
+    if (!confirmed_) retry_at_ = unsupported ? detail::never : detail::now() + listen_retry_pause;
+    if (unsupported) connection_ = nullptr;
+    return !unsupported;
 }
 
 void Listener::collect(Connection& connection) {

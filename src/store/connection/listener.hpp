@@ -21,8 +21,9 @@ public:
     }
     /// Whether this connection should send LISTEN or UNLISTEN before its next statement.
     [[nodiscard]] bool needs_update(const Connection& connection) const;
-    /// Sends that, and releases `lock` meanwhile. If it fails, the connection is aborted.
-    void update(Connection& connection, Instant deadline, std::unique_lock<std::mutex>& lock);
+    /// Sends that, and releases `lock` meanwhile. Returns false if the server has no LISTEN. After
+    /// any other failure, the connection is aborted.
+    bool update(Connection& connection, Instant deadline, std::unique_lock<std::mutex>& lock);
 
     /// Takes what has arrived on a connection, without blocking. It aborts one that was closed.
     void collect(Connection& connection);

@@ -158,10 +158,10 @@ Pool::PooledConnection::PooledConnection(PoolState& pool, Priority priority,
       keep_{connection_->started()},
       may_update_listening_{pool.listener.needs_update(*connection_)} {}
 
-void Pool::PooledConnection::update_listening(Instant deadline) {
-    if (!may_update_listening_ || !connection_->can_listen()) return;
+bool Pool::PooledConnection::update_listening(Instant deadline) {
+    if (!may_update_listening_ || !connection_->can_listen()) return true;
     std::unique_lock lock{pool_.mutex};
-    pool_.listener.update(*connection_, deadline, lock);
+    return pool_.listener.update(*connection_, deadline, lock);
 }
 
 Pool::PooledConnection::~PooledConnection() {

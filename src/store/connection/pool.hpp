@@ -35,9 +35,8 @@ public:
         Connection* operator->() const { return connection_.get(); }
         /// Says that a new connection has been set up, and so may be used again.
         void keep() { keep_ = true; }
-        /// Sends LISTEN or UNLISTEN if it is this connection's to send. If that fails, the
-        /// connection is broken.
-        void update_listening(Instant deadline);
+        /// Does Listener::update(), if that is this connection's to do.
+        bool update_listening(Instant deadline);
 
     private:
         friend class Pool;

@@ -81,12 +81,18 @@ void Schema::require_creatable() const {
 // has it, in whichever schema.
 Schema::Choice Schema::choose(Connection& connection, Instant deadline) {
     const auto& name = wanted_.table.name;
-    if (!wanted_.table.schema.empty() || connection.dialect().find_tables().text.empty()) {
+    const Query query{Op::find_tables};
+    if (!wanted_.table.schema.empty() || !has_catalog_ || !connection.dialect().replace(query)) {
+        return {wanted_.table};
+    }
+    auto found = connection.try_run(query, {{"table", name}}, deadline);
+    if (!found) {
+        has_catalog_ = false;
         return {wanted_.table};
     }
     TableName own;
     std::vector<TableName> tables;
-    for (auto& row : connection.run({Op::find_tables}, {{"table", name}}, deadline).rows) {
+    for (auto& row : found->rows) {
         if (row[1].number == 0) {
             own = {std::move(row[0].text), name};
         } else if (row[1].number == 2 || !wanted_.only_on_search_path) {
@@ -115,15 +121,15 @@ Schema::Part Schema::first_missing(Connection& connection, const Choice& choice,
     // Also with no format, so that somebody else's table of that name is refused before any DDL.
     const auto probe = unless_missing(connection, Op::probe_table, deadline);
     const auto server = probe ? *probe : connection.run({Op::clock}, {}, deadline);
-    clock_.record(server.now.value_or(Time{}));
+    clock_.record(server.now.value_or(Time{}), server.sent_at);
     // An administrator's account could write there all the same.
     if (server.read_only && access != Access::look) fail_read_only();
 
     if (!probe) return Part::table;
     if (format <= 0) return meta ? Part::format : Part::meta;
-    const bool has_view =
-        access != Access::init || unless_missing(connection, Op::probe_view, deadline);
-    return has_view ? Part::none : Part::view;
+    const bool wants_view = access == Access::init && may_have_view_;
+    return wants_view && !unless_missing(connection, Op::probe_view, deadline) ? Part::view
+                                                                               : Part::none;
 } catch (const Failure& failure) {
     if (failure.fault != Fault::denied || !choice.own || choice.own->schema.empty()) throw;
     detail::fail(
@@ -135,20 +141,46 @@ Schema::Part Schema::first_missing(Connection& connection, const Choice& choice,
         choice.table.shown(), failure.what(), choice.own->shown());
 }
 
-void Schema::create(Connection& connection, const TableName& table, Part first, Instant deadline) {
+void Schema::create(Connection& connection, const TableName& table, Part first, Access access,
+                    Instant deadline) {
     auto statements = statements_of(ddl_for(wanted_.ddl, table));
     // The parts after the table are one statement each. Those that exist may need other privileges.
     if (first > Part::meta) {
         const auto wanted = static_cast<int>(Part::none) - static_cast<int>(first);
         statements.erase(statements.begin(), statements.end() - wanted);
     }
-    connection.change_schema(
-        [&] {
-            // Another user may have just made it in another schema.
-            if (choose(connection, deadline).table != table) return;
-            for (const auto& statement : statements) connection.execute(statement, deadline);
-        },
-        deadline);
+    const auto view = std::move(statements.back());
+    statements.pop_back();
+    const auto& dialect = connection.dialect();
+    for (auto& statement : statements) {
+        if (wanted_.plain) statement = dialect.simplify_ddl(statement);
+    }
+    // Release 1.0 may be creating it at this moment, on another node.
+    bool with_view = may_have_view_ && (access == Access::init || !connection.server().views_hang);
+
+    // A rejection may end the transaction, so all are sent again. Each is harmless to repeat.
+    for (auto next = statements.begin();; next = statements.begin()) {
+        try {
+            return connection.change_schema(
+                [&] {
+                    // Another user may have just made it in another schema.
+                    if (choose(connection, deadline).table != table) return;
+                    for (; next != statements.end(); ++next) connection.execute(*next, deadline);
+                    if (with_view) connection.create_view(view, deadline);
+                },
+                deadline);
+        } catch (const Failure& failure) {
+            if (!failure.unsupported) throw;
+            if (next == statements.end()) {
+                if (!with_view) throw;
+                may_have_view_ = with_view = false;
+            } else if (auto simpler = dialect.simplify_ddl(*next); simpler != *next) {
+                *next = std::move(simpler);
+            } else {
+                throw;
+            }
+        }
+    }
 }
 
 Schema::Found Schema::prepare(Connection& connection, Access access, Instant deadline) {
@@ -176,7 +208,7 @@ Schema::Found Schema::prepare(Connection& connection, Access access, Instant dea
         if (failure && failure->fault != Fault::duplicate) throw Failure{*failure};
         if (created) throw Failure{Fault::contended, "other sessions keep changing the table"};
         try {
-            create(connection, choice.table, missing, deadline);
+            create(connection, choice.table, missing, access, deadline);
         } catch (const Failure& error) {
             if (connection.broken()) throw;
             failure = error;

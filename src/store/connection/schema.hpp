@@ -3,6 +3,8 @@
 #include "store/connection/connection.hpp"
 #include "store/connection/database_clock.hpp"
 
+#include <atomic>
+
 namespace caslock::store {
 
 inline constexpr int format_version = 1;
@@ -18,6 +20,7 @@ public:
         std::string_view ddl;
         bool only_on_search_path;
         bool may_create;
+        bool plain = false;  ///< No view, and no options for the table.
     };
     enum class Found {
         nothing,
@@ -27,7 +30,10 @@ public:
     };
 
     Schema(Wanted wanted, DatabaseClock& clock)
-        : wanted_{std::move(wanted)}, clock_{clock}, table_{wanted_.table} {}
+        : wanted_{std::move(wanted)},
+          clock_{clock},
+          table_{wanted_.table},
+          may_have_view_{!wanted_.plain} {}
 
     /// Points the connection at the table. It sends DDL only if something is missing and `access`
     /// allows it, and is safe when many do so at once. Throws Error if the name is ambiguous, the
@@ -51,13 +57,17 @@ private:
     Choice choose(Connection& connection, Instant deadline);
     Part first_missing(Connection& connection, const Choice& choice, Access access,
                        Instant deadline);
-    void create(Connection& connection, const TableName& table, Part first, Instant deadline);
+    void create(Connection& connection, const TableName& table, Part first, Access access,
+                Instant deadline);
 
     const Wanted wanted_;
     DatabaseClock& clock_;
     mutable std::mutex mutex_;
     TableName table_;
     bool found_ = false;
+    // Until the server rejects them.
+    std::atomic<bool> may_have_view_;
+    std::atomic<bool> has_catalog_ = true;
 };
 
 }  // namespace caslock::store

@@ -2,11 +2,10 @@
 //
 // SQL text here may hold parameters (:name) and marks: @table, @version for the version before an
 // update, @report(x) around the one number that the caller wants to hear back, and the SqlTokens
-// @now,
-// @clock, @read_only, @greatest, @least and @find.
+// @now, @clock, @read_only, @greatest, @least and @find.
 #pragma once
 
-#include "store/store.hpp"
+#include "store/sql/query.hpp"
 
 #include <exception>
 
@@ -14,7 +13,7 @@ namespace caslock::store {
 
 enum class Fault {
     contended,         ///< Another transaction was in the way, and nothing was written.
-    duplicate,         ///< Another session has just created it.
+    duplicate,         ///< Another session has just created the row or the table.
     unavailable,       ///< The outcome is unknown, and the connection is not to be used again.
     not_sent,          ///< The server cannot take a write now. The connection is good.
     read_only,         ///< Nothing was written, and another server may be the primary by now.
@@ -25,9 +24,6 @@ enum class Fault {
     missing,           ///< The table.
     mismatch,          ///< The table has other columns.
 };
-
-/// Whether the values of a statement are parameters, or columns in_<key> of a JSON :batch.
-enum class Shape { one, many };
 
 struct Input {
     std::string_view key;
@@ -41,17 +37,18 @@ struct Sql {
     std::string columns{};
 };
 
-/// A write to the rows that the input `name` names. It must not wait for a locked row for long.
+/// A write to the rows that the input `name` names. It must not wait for a locked row for long. Its
+/// `where` must be a condition of the write itself, since a server may ignore a locking clause.
 struct Write {
-    Shape shape{};
+    Query query{};
     std::span<const Input> inputs{};
-    Durability durability{};
     std::string set{};  ///< For an insert, the values.
     std::string where{};
     /// Gives the id of the waiter to notify, or ''. Empty if there is never one.
     std::string_view wake{};
-    bool returns_version{};      ///< The caller needs each row's new version.
     std::string_view columns{};  ///< Of an insert.
+
+    [[nodiscard]] bool many() const { return query.shape == Shape::many; }
 };
 
 /// Why a write finds no row to change, other than an open transaction.
@@ -77,14 +74,15 @@ public:
 
     virtual ~Dialect() = default;
 
-    [[nodiscard]] virtual SqlTokens tokens() const = 0;
+    [[nodiscard]] virtual SqlTokens tokens(Capabilities capabilities) const = 0;
     /// A FROM item, named i, with a row for each object of :batch.
     [[nodiscard]] virtual std::string batch(std::span<const Input> inputs) const = 0;
+    [[nodiscard]] virtual std::string concat(std::initializer_list<std::string_view> parts) const;
 
     /// These return the name and version of each row written. Or else they return no rows, and the
     /// connection tells their count and what they all reported.
     [[nodiscard]] virtual Sql update(const Write& write) const = 0;
-    /// Leaves existing rows alone, with no error.
+    /// Leaves existing rows alone: with no error if it has Capability::on_conflict.
     [[nodiscard]] virtual Sql insert(const Write& write) const = 0;
     /// Deletes the rows that match, but for locked ones.
     [[nodiscard]] virtual std::string purge(std::string_view where) const = 0;
@@ -94,14 +92,22 @@ public:
         return std::string{column};
     }
 
-    /// For a database in which sessions may see different tables under one name; otherwise empty.
-    /// Gives each schema in which :table is a lock table or would hide one, with 2 if it is on the
-    /// search path and 1 if not; and with 0, the schema that a new table goes to.
-    [[nodiscard]] virtual Sql find_tables() const { return {}; }
-    /// Gives the Obstacle to writing the row :name. Empty if there never is one.
-    [[nodiscard]] virtual Sql find_obstacle() const { return {}; }
+    /// What to send in place of the statement of queries.cpp, if anything. Two have no other form:
+    /// - Op::find_tables, where sessions may see different tables under one name, gives each schema
+    ///   in which :table is a lock table or would hide one, with 2 if it is on the search path and
+    ///   1 if not; and with 0, the schema that a new table goes to.
+    /// - Op::find_obstacle gives the Obstacle to writing the row :name.
+    [[nodiscard]] virtual std::optional<Sql> replace(Query /*query*/) const { return std::nullopt; }
+    /// A statement of schema/*.sql that asks less of the server; or the same one.
+    [[nodiscard]] virtual std::string simplify_ddl(std::string statement) const {
+        return statement;
+    }
 
     [[nodiscard]] virtual Fault classify(const std::exception& error) const = 0;
+    /// Whether the server lacks something that the statement uses, and so wrote nothing.
+    [[nodiscard]] virtual bool is_unsupported(const std::exception& /*error*/) const {
+        return false;
+    }
 };
 
 }  // namespace caslock::store

@@ -3,7 +3,7 @@
 #include "rules/claims_codec.hpp"
 #include "store/sql/window.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
@@ -26,20 +26,16 @@ constexpr std::string_view no_shared_holder = R"(@find(claims, '"s":') = 0)";
 constexpr std::string_view in_window =
     "name >= :first AND name <= :last AND substr(name, 1, length(:prefix)) = :prefix";
 
-// The version comes last, since MySQL's assignments see those before them.
-constexpr std::string_view append_claim =
-    "claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END"
-    " || :before || @greatest(@version + 1, @now) || :after || ']',"
-    " claims_until = @greatest(claims_until, :until),"
-    " version = @report(@greatest(@version + 1, @now))";
+// Where several clocks judge a lease, it lasts longer in the table than for its holder.
+constexpr std::string_view lease_end = "@now + :lease + :skew";
 
-// The token comes first, for the same reason.
+// The token comes first, since MySQL's assignments see those before them.
 std::string grant_exclusive_columns() {
     return fmt::format(
         "token = @report(@greatest(@version + 1, @now)), {}, gmt_modified = @now, state = 'held',"
         " grant_id = :id, owner = :owner, note = :note, acquired_at = @now,"
-        " expires_at = @now + :lease, hold_until = 0",
-        raise_version);
+        " expires_at = {}, hold_until = 0",
+        raise_version, lease_end);
 }
 
 // A damaged version must not overflow, and so fail a whole batch.
@@ -65,11 +61,11 @@ std::string amendment_allowed() {
 
 // Each expiry is in the DELETE itself, so a row that was just used again is never deleted, and the
 // next row of that name starts with a higher version.
-std::string idle_in_window() {
+std::string idle_among(std::string_view names) {
     return fmt::format(
         "{} AND state IN ('free', 'revoked') AND claims = '' AND version < @now - :retention"
         " AND expires_at < @now - :retention AND claims_until < @now - :retention AND {}",
-        in_window, version_in_range());
+        names, version_in_range());
 }
 
 std::string head_id() {
@@ -97,19 +93,24 @@ public:
             fast_grant_allowed() + " AND claims = '' AND yield_until <= @now AND grant_id <> :id");
     }
 
+    // MySQL 5.7 can give `claims` no default.
     Sql insert_held() const {
         return insert(
             "name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at,"
-            " expires_at",
-            ":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now, @now + :lease");
+            " expires_at, claims",
+            fmt::format(
+                ":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now, {}, ''",
+                lease_end));
     }
 
-    Sql insert_free() const { return insert("name, version, gmt_modified", ":name, @now, @now"); }
+    Sql insert_free() const {
+        return insert("name, version, gmt_modified, claims", ":name, @now, @now, ''");
+    }
 
     Sql renew() const {
-        const auto set = fmt::format(
-            "{}, gmt_modified = @report(@now), expires_at = @greatest(expires_at, @now + :lease)",
-            raise_version);
+        const auto set =
+            fmt::format("{}, gmt_modified = @report(@now), expires_at = @greatest(expires_at, {})",
+                        raise_version, lease_end);
         return update(set, held_by_id());
     }
 
@@ -126,7 +127,7 @@ public:
             "@clock < :latest AND grant_id <> :id AND @find(claims, :id) = 0 AND {}"
             " AND {} BETWEEN 1 AND {} AND yield_until <= @now AND {}",
             no_shared_holder, count_claims("claims"), max_queue_length - 1, version_in_range());
-        return update(append_claim, where);
+        return update(append_claim(), where);
     }
 
     // The first brace ends the head's claim. MySQL may show the new claims to claims_until.
@@ -135,9 +136,9 @@ public:
         const auto set = fmt::format(
             "{0}, claims_until = CASE WHEN claims = '' OR ({1} = :id AND {2}) THEN 0"
             " ELSE claims_until END,"
-            " claims = CASE WHEN {2} THEN '' ELSE '[' || substr(claims, @find(claims, '}}') + 2) "
-            "END",
-            grant_exclusive_columns(), head_id(), head_is_last);
+            " claims = CASE WHEN {2} THEN '' ELSE {3} END",
+            grant_exclusive_columns(), head_id(), head_is_last,
+            dialect_.concat({"'['", "substr(claims, @find(claims, '}') + 2)"}));
         return update(set, fmt::format("{} AND {} = :id AND {}", fast_grant_allowed(), head_id(),
                                        no_shared_holder));
     }
@@ -168,7 +169,7 @@ public:
             " AND @find(claims, :id) = 0 AND yield_until <= @now AND @clock < :latest",
             fast_grant_allowed(), holder_is_first, no_limit, count_claims("claims"),
             max_shared_holders);
-        return update(fmt::format("{}, gmt_modified = @now", append_claim), where);
+        return update(fmt::format("{}, gmt_modified = @now", append_claim()), where);
     }
 
     // It frees nothing, so gmt_modified stays. A crowd that refreshes must not prolong a turn.
@@ -182,20 +183,23 @@ public:
 
     // A claim with no comma beside it is the only one.
     Sql remove_claim() const {
+        const auto later = dialect_.concat({"','", ":before"});
+        const auto first = dialect_.concat({":before", "','"});
         const auto set = fmt::format(
-            "{}, gmt_modified = @now,"
-            " claims = replace(replace(claims, ',' || :before, ''), :before || ',', '')",
-            raise_version);
-        const auto where = fmt::format(
-            "(@find(claims, ',' || :before) > 0 OR @find(claims, :before || ',') > 0) AND {}",
-            amendment_allowed());
+            "{}, gmt_modified = @now, claims = replace(replace(claims, {}, ''), {}, '')",
+            raise_version, later, first);
+        const auto where = fmt::format("(@find(claims, {}) > 0 OR @find(claims, {}) > 0) AND {}",
+                                       later, first, amendment_allowed());
         return update(set, where, ":wake");
     }
 
-    Sql purge() const { return {dialect_.purge(idle_in_window())}; }
+    Sql purge() const {
+        if (query_.shape == Shape::many) return {dialect_.purge(idle_among(in_window))};
+        return {"DELETE FROM @table WHERE " + idle_among("name = :name")};
+    }
 
-    static Sql count_idle() {
-        return {"SELECT count(*), @read_only FROM @table WHERE " + idle_in_window(), "nr"};
+    static Sql find_idle() {
+        return {"SELECT name, @read_only FROM @table WHERE " + idle_among(in_window), "tr"};
     }
 
     static Sql find_claim() {
@@ -228,12 +232,17 @@ public:
             in_window, version_in_range()));
     }
 
-    static Sql fence_lock() { return {"UPDATE @table SET version = version WHERE 1 = 0"}; }
+    // On a cluster, only a row that really changes conflicts with the writes of other nodes.
+    Sql fence_lock() const {
+        return {fmt::format("UPDATE @table SET version = version + 1 WHERE name = {} AND {}",
+                            dialect_.tokens(query_.capabilities).exact_name, version_in_range())};
+    }
 
     Sql fence_read() const {
-        const auto tokens = dialect_.tokens();
+        const auto tokens = dialect_.tokens(query_.capabilities);
         return select_rows(
-            fmt::format("@table WHERE name = {} {}", tokens.exact_name, tokens.share_lock),
+            fmt::format("@table WHERE name = {} {}", tokens.exact_name,
+                        query_.has(Capability::skip_locked) ? tokens.share_lock : ""),
             tokens.to_hex);
     }
 
@@ -243,6 +252,17 @@ public:
     static Sql clock() { return {"SELECT @now, @read_only", "cr"}; }
 
 private:
+    // The version comes last, since MySQL's assignments see those before them.
+    std::string append_claim() const {
+        const auto start =
+            fmt::format("CASE WHEN claims = '' THEN '[' ELSE {} END",
+                        dialect_.concat({"substr(claims, 1, length(claims) - 1)", "','"}));
+        return fmt::format(
+            "claims = {}, claims_until = @greatest(claims_until, :until),"
+            " version = @report(@greatest(@version + 1, @now))",
+            dialect_.concat({start, ":before", "@greatest(@version + 1, @now)", ":after", "']'"}));
+    }
+
     // A batch has its inputs in columns.
     std::string bind_inputs(std::string_view text) const {
         std::string bound{text};
@@ -255,13 +275,7 @@ private:
     }
 
     Write write(std::string_view set, std::string_view where) const {
-        const auto op = query_.op;
-        return {.shape = query_.shape,
-                .inputs = inputs_,
-                .durability = query_.durability,
-                .set = bind_inputs(set),
-                .where = bind_inputs(where),
-                .returns_version = is_fast_grant(op) || op == Op::enqueue || op == Op::swap};
+        return {query_, inputs_, bind_inputs(set), bind_inputs(where)};
     }
 
     Sql update(std::string_view set, std::string_view where, std::string_view wake = {}) const {
@@ -296,6 +310,7 @@ private:
 };
 
 Sql sql_template(Query query, const Dialect& dialect) {
+    if (auto own = dialect.replace(query)) return std::move(*own);
     const Templates templates{query, dialect};
     switch (query.op) {
         case Op::acquire:
@@ -325,9 +340,7 @@ Sql sql_template(Query query, const Dialect& dialect) {
         case Op::purge:
             return templates.purge();
         case Op::fence_lock:
-            return Templates::fence_lock();
-        case Op::find_obstacle:
-            return dialect.find_obstacle();
+            return templates.fence_lock();
         case Op::find_claim:
             return Templates::find_claim();
         case Op::read:
@@ -338,8 +351,8 @@ Sql sql_template(Query query, const Dialect& dialect) {
             return Templates::window_end();
         case Op::scan:
             return templates.scan();
-        case Op::count_idle:
-            return Templates::count_idle();
+        case Op::find_idle:
+            return Templates::find_idle();
         case Op::fence_read:
             return templates.fence_read();
         case Op::format:
@@ -350,13 +363,18 @@ Sql sql_template(Query query, const Dialect& dialect) {
             return Templates::probe_view();
         case Op::clock:
             return Templates::clock();
+        case Op::find_obstacle:
         case Op::find_tables:
-            return dialect.find_tables();
+            break;
     }
     return {};
 }
 
 }  // namespace
+
+std::string Dialect::concat(std::initializer_list<std::string_view> parts) const {
+    return fmt::format("{}", fmt::join(parts, " || "));
+}
 
 std::span<const Input> inputs_of(Op op) {
     const std::span all{step_inputs};
@@ -365,13 +383,13 @@ std::span<const Input> inputs_of(Op op) {
 }
 
 Sql compose(Query query, const Dialect& dialect, const TableName& table) {
-    const auto tokens = dialect.tokens();
+    const auto tokens = dialect.tokens(query.capabilities);
     auto sql = sql_template(query, dialect);
     const auto fill = [&](std::string_view mark, std::string_view text) {
         sql.text = replace_all(std::move(sql.text), mark, text);
     };
     fill("@version", "version");
-    fill("@report", tokens.report);
+    fill("@report", query.has(Capability::returning) ? tokens.report : "");
     fill("@greatest", tokens.greatest);
     fill("@find", tokens.find);
     fill("@least", tokens.least);

@@ -134,7 +134,7 @@ bool Actor::call(std::string_view name, const std::function<void()>& body, std::
 
 bool Actor::with_sql(const std::function<void(test::Sql&)>& body) {
     try {
-        if (!sql_) sql_.emplace(std::string{board_.direct_url.view()});
+        if (!sql_) sql_.emplace(std::string{board_.workers.at(worker_).direct_url.view()});
         body(*sql_);
         return true;
     } catch (const soci::soci_error&) {

@@ -80,9 +80,10 @@ void LibraryTest::add_idle_rows(std::string_view prefix, int count) {
     admin().init();
     std::string rows;
     for (int index = 0; index < count; ++index) {
-        rows += fmt::format("{}('{}{:04}', 1, 1)", index == 0 ? "" : ", ", prefix, index);
+        rows += fmt::format("{}('{}{:04}', 1, 1, '')", index == 0 ? "" : ", ", prefix, index);
     }
-    sql().execute("INSERT INTO " + table() + " (name, version, gmt_modified) VALUES " + rows);
+    sql().execute("INSERT INTO " + table() + " (name, version, gmt_modified, claims) VALUES " +
+                  rows);
 }
 
 std::int64_t LibraryTest::row_count() { return sql().number("SELECT count(*) FROM " + table()); }

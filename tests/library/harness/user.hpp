@@ -9,7 +9,7 @@ class User {
 public:
     /// `admin_url` is of an account that may do anything. The password holds no quote or backslash.
     User(const Backend& backend, const std::string& admin_url,
-         const std::string& password = "secret");
+         const std::string& password = "Secret_123");
     User(const User&) = delete;
     User& operator=(const User&) = delete;
     ~User();

@@ -43,4 +43,10 @@ void Worker::crash() const {
     wait();
 }
 
+// A grant that it had asked for can land for a second, and nothing shows that it is on its way.
+void Worker::crash_while_waiting() const {
+    crash();
+    std::this_thread::sleep_for(std::chrono::seconds{1});
+}
+
 }  // namespace caslock::test

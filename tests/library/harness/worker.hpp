@@ -24,6 +24,8 @@ public:
     Token hold(const std::string& request);
     /// Kills it with SIGKILL, and waits until it is gone.
     void crash() const;
+    /// Returns once it can no longer be granted the lock.
+    void crash_while_waiting() const;
 
 private:
     std::size_t read_{};

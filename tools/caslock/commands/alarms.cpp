@@ -3,6 +3,7 @@
 #include "commands/database.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
+#include "output/plugin.hpp"
 
 #include <caslock/alarms.hpp>
 #include <caslock/text.hpp>
@@ -13,15 +14,6 @@
 
 namespace caslock::cli {
 namespace {
-
-/// To Nagios, whatever follows a bar is performance data.
-std::string plugin_text(std::string_view text) {
-    std::string safe;
-    for (const char byte : printable(text)) {
-        safe += byte == '|' ? std::string_view{"\\x7c"} : std::string_view{&byte, 1};
-    }
-    return safe;
-}
 
 std::string describe(const Finding& finding) {
     const std::string name = in_quotes(finding.name);
@@ -46,8 +38,7 @@ std::string headline(const CheckReport& report) {
         return fmt::format("OK - {} held, {} waiting", report.holds, report.waiters);
     }
     const std::size_t others = report.critical + report.warnings - 1;
-    return fmt::format("{} - {}{}", report.health == Health::critical ? "CRITICAL" : "WARNING",
-                       describe(report.findings.front()),
+    return fmt::format("{} - {}{}", plugin_status(report.health), describe(report.findings.front()),
                        others == 0 ? "" : fmt::format(", and {} more", others));
 }
 

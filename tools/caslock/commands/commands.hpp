@@ -23,7 +23,8 @@ int schema_command(const Arguments& arguments);
 
 int check_command(const Arguments& arguments);
 int metrics_command(const Arguments& arguments);
-/// Reports that `check` has no result, as a Nagios plugin does.
+int doctor_command(const Arguments& arguments);
+/// Reports that `check` or `doctor` has no result, as a Nagios plugin does.
 int check_failed(std::string_view cause);
 
 }  // namespace caslock::cli

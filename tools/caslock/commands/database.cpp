@@ -69,6 +69,8 @@ std::string local_url() {
     return "sqlite:" + (directory / "locks.db").string();
 }
 
+}  // namespace
+
 std::string database_url(const DatabaseArguments& database) {
     if ((database.url ? 1 : 0) + (database.url_file ? 1 : 0) + (database.local ? 1 : 0) > 1) {
         throw_usage_error("give only one of --db, --db-file and --local");
@@ -85,21 +87,24 @@ std::string database_url(const DatabaseArguments& database) {
     return url;
 }
 
-}  // namespace
-
 std::string table_name(const DatabaseArguments& database) {
     if (database.table) return *database.table;
     const std::string table = environment("CASLOCK_TABLE");
     return table.empty() ? ClientOptions{}.table : table;
 }
 
-Client open_client(const DatabaseArguments& database, Observer observer) {
+ClientOptions client_options(const DatabaseArguments& database) {
     // A command makes one call at a time, beside its renewals, and many may share one server.
-    return Client{database_url(database),
-                  {.table = table_name(database),
-                   .connections = 2,
-                   .timeout = database.timeout,
-                   .observer = std::move(observer)}};
+    return {.table = table_name(database),
+            .connections = 2,
+            .timeout = database.timeout,
+            .max_clock_skew = database.max_clock_skew};
+}
+
+Client open_client(const DatabaseArguments& database, Observer observer) {
+    ClientOptions options = client_options(database);
+    options.observer = std::move(observer);
+    return Client{database_url(database), std::move(options)};
 }
 
 TableInfo find_table(Client& client) {

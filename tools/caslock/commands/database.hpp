@@ -5,7 +5,9 @@
 
 namespace caslock::cli {
 
+std::string database_url(const DatabaseArguments& database);
 std::string table_name(const DatabaseArguments& database);
+ClientOptions client_options(const DatabaseArguments& database);
 
 /// Throws `invalid` unless exactly one database is named.
 Client open_client(const DatabaseArguments& database, Observer observer = {});

@@ -26,6 +26,8 @@ int dispatch(const Arguments& arguments) {
             return check_command(arguments);
         case Action::metrics:
             return metrics_command(arguments);
+        case Action::doctor:
+            return doctor_command(arguments);
         case Action::init:
             return init_command(arguments);
         case Action::schema:

@@ -172,7 +172,8 @@ bool asks_for_check(const Words& words) {
     for (auto word = words.begin(); word != words.end(); ++word) {
         const bool is_value =
             word != words.begin() && (word[-1] == "--table" || word[-1] == "--db-file");
-        if (!is_value && find_command(*word) != nullptr) return *word == "check";
+        if (!is_value && find_command(*word) != nullptr)
+            return *word == "check" || *word == "doctor";
     }
     return false;
 }

@@ -15,6 +15,7 @@ struct DatabaseArguments {
     bool local{};
     std::optional<std::string> table{};
     Duration timeout{ClientOptions{}.timeout};
+    std::optional<Duration> max_clock_skew{};
 };
 
 enum class OnLoss { stop, keep_running };
@@ -30,6 +31,7 @@ enum class Action {
     reap,
     check,
     metrics,
+    doctor,
     init,
     schema
 };
@@ -70,7 +72,7 @@ struct Arguments {
 /// Returns nothing after it has answered --help or --version. Throws `invalid` with what to type.
 std::optional<Arguments> parse_arguments(const std::vector<std::string>& words);
 
-/// Whether the words ask for `check`, even if they cannot be parsed.
+/// Whether the words ask for `check` or `doctor`, even if they cannot be parsed.
 bool asks_for_check(const std::vector<std::string>& words);
 
 }  // namespace caslock::cli

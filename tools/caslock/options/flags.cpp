@@ -212,6 +212,13 @@ std::vector<Command> make_commands() {
            [](RawArguments& raw, Text v) {
                raw.arguments.max_names = parse_number<std::size_t>(v, 0, 10'000);
            }}}},
+        {"doctor",
+         "",
+         "",
+         "Try whether this database can keep locks, and exit as check does",
+         "caslock doctor --db postgresql://app@db1,db2/prod",
+         Action::doctor,
+         {json_flag}},
         {"init",
          "",
          "",
@@ -328,6 +335,10 @@ std::vector<Flag> database_flags(const Command* command) {
          "the longest wait for the database to answer (5s; at most 30s)",
          [](RawArguments& raw, Text v) {
              raw.arguments.database.timeout = parse_positive_duration(v);
+         }},
+        {"--max-clock-skew", "T", "how far apart the servers' clocks may be (1s on a cluster)",
+         [](RawArguments& raw, Text v) {
+             raw.arguments.database.max_clock_skew = parse_duration(v);
          }},
     };
 }

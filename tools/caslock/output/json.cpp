@@ -1,6 +1,7 @@
 #include "output/json.hpp"
 
 #include "output/lock_table.hpp"
+#include "output/plugin.hpp"
 
 #include <caslock/text.hpp>
 
@@ -67,6 +68,27 @@ std::string reaped_json(const Reaped& reaped) {
     return one_line({{"name", reaped.name},
                      {"action", reaped.action == ReapAction::freed ? "freed" : "revoked"},
                      {"hold", hold_json(reaped.hold, reaped.now)}});
+}
+
+std::string doctor_json(const DoctorReport& report) {
+    Json findings = Json::array();
+    for (const Diagnosis& finding : report.findings) {
+        findings.push_back({{"status", plugin_status(finding.health)},
+                            {"check", to_string(finding.check)},
+                            {"message", finding.message},
+                            {"cure", finding.cure}});
+    }
+    return one_line({{"status", plugin_status(report.health)},
+                     {"findings", std::move(findings)},
+                     {"database", report.database},
+                     {"table", report.table.name},
+                     {"engine", report.engine},
+                     {"dialect", report.plain ? "plain" : "tuned"},
+                     {"capabilities", report.capabilities},
+                     {"lacking", report.lacking},
+                     {"pooler", report.pooler},
+                     {"clock_skew_seconds", seconds(report.clock_skew)},
+                     {"max_clock_skew_seconds", seconds(report.max_clock_skew)}});
 }
 
 }  // namespace caslock::cli

@@ -1,7 +1,7 @@
 // Locks as JSON, for programs. Each is one line of ASCII, and so safe on a terminal.
 #pragma once
 
-#include <caslock/admin.hpp>
+#include <caslock/doctor.hpp>
 
 namespace caslock::cli {
 
@@ -13,5 +13,6 @@ struct Source {
 
 std::string lock_json(const LockInfo& lock, const Source& source);
 std::string reaped_json(const Reaped& reaped);
+std::string doctor_json(const DoctorReport& report);
 
 }  // namespace caslock::cli

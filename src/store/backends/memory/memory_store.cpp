@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "rules/grant.hpp"
 #include "rules/queue.hpp"
+#include "store/examination.hpp"
 #include "store/sql/window.hpp"
 
 namespace caslock::store {
@@ -382,6 +383,8 @@ Location MemoryStore::locate(Call call) {
     init(call);
     return {table_->name_, true};
 }
+
+Examination MemoryStore::examine(Call /*call*/) { return {.engine = "memory"}; }
 
 Snapshot MemoryStore::fence(soci::session& /*sql*/, std::string_view /*name*/) {
     detail::fail(ErrorKind::invalid,

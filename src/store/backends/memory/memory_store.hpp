@@ -45,6 +45,7 @@ public:
     std::size_t purge(const Window& window, Duration retention, bool dry_run, Call call) override;
     void init(Call call) override;
     Location locate(Call call) override;
+    Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, std::string_view name) override;
     bool listen() override { return true; }
     [[nodiscard]] bool reached() const override { return reached_; }

@@ -1,5 +1,9 @@
+#include "store/backends/mysql/connection.hpp"
+
+#include "base/random.hpp"
 #include "store/backends/databases.hpp"
 #include "store/backends/mysql/login.hpp"
+#include "store/backends/mysql/variables.hpp"
 
 #include <fmt/core.h>
 #include <mysqld_error.h>
@@ -10,7 +14,7 @@
 #include <csignal>
 #include <utility>
 
-namespace caslock::store {
+namespace caslock::store::mysql {
 namespace {
 
 // The driver's TLS writes count on SIGPIPE being ignored, so it is kept from this thread meanwhile.
@@ -36,65 +40,77 @@ private:
 
 class MysqlConnection final : public Connection {
 public:
-    explicit MysqlConnection(mysql::Target target)
-        : Connection{mysql_dialect()}, target_{std::move(target)} {
-        mysql::log_in(session(), target_);
+    MysqlConnection(Target target, OnBroken on_broken)
+        : Connection{mysql_dialect()},
+          target_{std::move(target)},
+          on_broken_{std::move(on_broken)} {
+        log_in(session(), target_);
         watch_socket(mysql_get_socket(handle()));
     }
 
-private:
-    MYSQL* handle() { return mysql::handle_of(session()); }
+    const Variables& introduce() {
+        configure_early(detail::now() + std::chrono::seconds{target_.connect_seconds});
+        return variables_;
+    }
 
-    // The server's defaults and its init_connect may have set anything. Only MariaDB reads the
-    // comments that begin with M!, whatever its greeting or VERSION() says.
+    void examine(Examination& found, Capabilities /*capabilities*/, Instant deadline) override {
+        guarded(deadline, nullptr, [&] {
+            long long id = 0;
+            session() << "SELECT CONNECTION_ID()", soci::into(id);
+            found.pooler = static_cast<std::uint32_t>(id) != mysql_thread_id(handle());
+            auto whole = table();
+            if (whole.schema.empty()) whole.schema = target_.database;
+            std::ranges::move(find_hazards(asker(), variables_, whole),
+                              std::back_inserter(found.hazards));
+        });
+    }
+
+    // Galera locks a new view's name before the nodes agree on an order, so each waits for the
+    // other. A name that no other node uses is safe, and so is RENAME.
+    void create_view(const std::string& ddl, Instant deadline) override {
+        if (!server().views_hang) return execute(ddl, deadline);
+        const auto name = table().as_sql('`', "_view");
+        const auto own =
+            table().as_sql('`', fmt::format("_view_{:08x}", detail::random_bits() >> 32));
+        execute(replace_all(ddl, name, own), deadline);
+        try {
+            execute(fmt::format("RENAME TABLE {} TO {}", own, name), deadline);
+        } catch (const Failure&) {
+            if (!broken()) execute("DROP VIEW IF EXISTS " + own, deadline);
+            throw;
+        }
+    }
+
+private:
+    MYSQL* handle() { return handle_of(session()); }
+
     void configure() override {
-        // MySQL cannot wait for a row less than a second. The other limits end a statement whose
-        // client has died.
-        session() << fmt::format(
-            "SET NAMES utf8mb4, autocommit = 1, time_zone = '+00:00', timestamp = DEFAULT,"
-            " sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,PIPES_AS_CONCAT',"
-            " sql_safe_updates = 0, sql_select_limit = 18446744073709551615, sql_big_selects = 1,"
-            " unique_checks = 1, innodb_lock_wait_timeout = 1 /*M! - 1 */, lock_wait_timeout = {0}"
-            " /*M! , max_statement_time = {0} */",
-            target_.timeout_seconds + 1);
+        const auto ask = asker();
+        set_basics(ask, target_.timeout_seconds);
         if ((handle()->server_status & SERVER_STATUS_IN_TRANS) != 0) {
             session() << "COMMIT AND NO CHAIN NO RELEASE";
         }
-        session() << "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
-        inspect_server();
-    }
-
-    void inspect_server() {
-        long long mariadb = 0;
-        long long semi_sync = 0;
-        long long unlogged = 0;
-        long long synced = 0;
-        std::string database;
-        session() << "SELECT 0 /*M! + 1 */, 0 /*M! + @@rpl_semi_sync_master_enabled */,"
-                     " @@log_bin AND NOT @@sql_log_bin, @@innodb_flush_log_at_trx_commit IN (1, 3),"
-                     " COALESCE(DATABASE(), '')",
-            soci::into(mariadb), soci::into(semi_sync), soci::into(unlogged), soci::into(synced),
-            soci::into(database);
-
-        mariadb_ = mariadb != 0;
-        semi_sync_ = semi_sync != 0;
-        if (mariadb_) use_dialect(mariadb_dialect());
-        if (unlogged != 0) session() << "SET sql_log_bin = 1";
-        if (database != target_.database &&
+        variables_ = read_variables(ask);
+        set_the_rest(ask, variables_);
+        // Nothing else can have changed the database.
+        if (!variables_.value("init_connect").empty() &&
             mysql_select_db(handle(), target_.database.c_str()) != 0) {
             throw_last_error();
         }
-        if (synced == 0) {
-            warn(
-                "the server's innodb_flush_log_at_trx_commit is not 1, so a crash can give two "
-                "holders");
-        }
+        mariadb_ = variables_.is_mariadb();
+        semi_sync_ = mariadb_ && variables_.is_semi_synchronous();
+        if (mariadb_) use_dialect(mariadb_dialect());
+        set_server(describe_server(variables_, on_broken_ != nullptr));
+    }
+
+    void before_close() override {
+        if (broken() && on_broken_ && server().several_writers) on_broken_();
     }
 
     void enter(const std::function<void()>& call, Instant /*deadline*/,
                const Query* query) override {
         std::optional<NoSigpipe> quiet;
-        if (target_.tls != mysql::Tls::off) quiet.emplace();
+        if (target_.tls != Tls::off) quiet.emplace();
         if (semi_sync_ && !has_written_ && query != nullptr && is_write(query->op)) {
             require_no_stuck_commit();
             has_written_ = true;
@@ -134,8 +150,8 @@ private:
     // takes only variables, which would cost a round trip.
     [[nodiscard]] bool should_prepare(Query query, std::size_t uses) const override {
         const bool hot = query.op == Op::acquire || query.op == Op::release;
-        return mariadb_ && query.shape == Shape::one && query.op <= Op::read &&
-               query.op != Op::purge && uses == (hot ? 1 : 16);
+        return mariadb_ && !target_.options.plain && query.shape == Shape::one &&
+               query.op <= Op::read && query.op != Op::purge && uses == (hot ? 1 : 16);
     }
 
     // Named after its text, so that behind a proxy it can never be another statement.
@@ -165,12 +181,14 @@ private:
         if (!needs_block(query)) return sql;
         if (query.shape == Shape::many) return {"BEGIN NOT ATOMIC " + sql.text + "; END"};
         // A block's reply does not carry what was reported, and a second query costs a round trip.
-        return {"BEGIN NOT ATOMIC " + sql.text +
-                    "; SELECT :name, LAST_INSERT_ID() FROM DUAL WHERE ROW_COUNT() > 0; END",
+        return {fmt::format(
+                    "BEGIN NOT ATOMIC {}; SELECT :name, {} FROM DUAL WHERE ROW_COUNT() > 0; END",
+                    sql.text, query.has(Capability::returning) ? "LAST_INSERT_ID()" : "0"),
                 "tn"};
     }
 
     std::int64_t reported(Query query) override {
+        if (!query.has(Capability::returning)) return 0;
         auto value = static_cast<long long>(mysql_insert_id(handle()));
         // A block's reply does not carry it.
         if (needs_block(query)) {
@@ -179,38 +197,24 @@ private:
         return value;
     }
 
-    mysql::Target target_;
+    Target target_;
+    OnBroken on_broken_;
+    Variables variables_;
     bool mariadb_ = false;
     bool semi_sync_ = false;
     bool has_written_ = false;
 };
 
-class MysqlDatabase final : public Database {
-public:
-    MysqlDatabase(const Url& url, Duration timeout) : target_{mysql::parse_url(url, timeout)} {
-        mysql::start_driver();
-    }
-
-    [[nodiscard]] std::unique_ptr<Connection> connect() const override {
-        return std::make_unique<MysqlConnection>(target_);
-    }
-    [[nodiscard]] std::string describe() const override { return target_.description(); }
-    [[nodiscard]] std::string default_schema() const override { return target_.database; }
-    [[nodiscard]] const Dialect& dialect() const override { return mysql_dialect(); }
-    [[nodiscard]] bool in_transaction(soci::session& sql) const override {
-        if (!is_session_of(sql, "mysql")) return false;
-        const auto status = mysql::handle_of(sql)->server_status;
-        return (status & SERVER_STATUS_IN_TRANS) != 0 || (status & SERVER_STATUS_AUTOCOMMIT) == 0;
-    }
-
-private:
-    mysql::Target target_;
-};
-
 }  // namespace
 
-std::unique_ptr<Database> mysql_database(const Url& url, Duration timeout) {
-    return std::make_unique<MysqlDatabase>(url, timeout);
+std::unique_ptr<Connection> connect(const Target& target) {
+    return std::make_unique<MysqlConnection>(target, nullptr);
 }
 
-}  // namespace caslock::store
+Candidate connect_to_one_of_several(const Target& target, OnBroken on_broken) {
+    auto connection = std::make_unique<MysqlConnection>(target, std::move(on_broken));
+    const auto variables = connection->introduce();
+    return {std::move(connection), !variables.is_read_only(), variables.identity()};
+}
+
+}  // namespace caslock::store::mysql

@@ -1,7 +1,8 @@
 #include "store/backends/databases.hpp"
 #include "store/sql/queries.hpp"
+#include "store/sql/statement.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mysqld_error.h>
 #include <soci/mysql/soci-mysql.h>
 
@@ -9,13 +10,20 @@ namespace caslock::store {
 namespace {
 
 // The driver's headers do not name these.
+constexpr unsigned blob_has_a_default = 1101;
 constexpr unsigned account_locked_on_mysql = 3118;
 constexpr unsigned account_locked_on_mariadb = 4151;
 constexpr unsigned tls_required = 3159;
+constexpr unsigned rolled_back_by_the_group = 3101;
+
+unsigned code_of(const std::exception& error) {
+    const auto* native = dynamic_cast<const soci::mysql_soci_error*>(&error);
+    return native != nullptr ? native->err_num_ : 0;
+}
 
 class Mysql : public Dialect {
 public:
-    [[nodiscard]] SqlTokens tokens() const override {
+    [[nodiscard]] SqlTokens tokens(Capabilities /*capabilities*/) const override {
         // UNIX_TIMESTAMP(NOW()) is an hour off when daylight saving ends.
         return {
             .now = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))",
@@ -42,52 +50,86 @@ public:
                            join_inputs(inputs, "in_{0} {1} PATH '$.in_{0}'", type));
     }
 
+    [[nodiscard]] std::string concat(std::initializer_list<std::string_view> parts) const override {
+        return fmt::format("CONCAT({})", fmt::join(parts, ", "));
+    }
+
     [[nodiscard]] Sql update(const Write& write) const override {
+        if (!write.many() && !(waits_for_rows() && write.query.has(Capability::skip_locked))) {
+            return {fmt::format("UPDATE @table SET {} WHERE name = :name AND {} AND NOT @read_only",
+                                write.set, write.where)};
+        }
         // Only one number can be reported, so the new version must be the clock in every row.
         const auto pick =
-            write.shape == Shape::many
-                ? fmt::format(
-                      "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table AS source"
-                      " FORCE INDEX (PRIMARY) ON name = in_name WHERE {} {}",
-                      batch(write.inputs), write.where,
-                      write.returns_version ? "AND version < @now" : "")
-                : "name AS in_name, version AS old_version FROM @table AS source"
-                  " WHERE name = :name AND " +
-                      write.where;
-        return {fmt::format("UPDATE {} SET {}", join_unlocked(pick),
+            write.many() ? fmt::format(
+                               "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table AS source"
+                               " FORCE INDEX (PRIMARY) ON name = in_name WHERE {} {}",
+                               batch(write.inputs), write.where,
+                               returns_version(write.query.op) ? "AND version < @now" : "")
+                         : "name AS in_name, version AS old_version FROM @table AS source"
+                           " WHERE name = :name AND " +
+                               write.where;
+        return {fmt::format("UPDATE {} SET {} WHERE version = old_version", join_unlocked(pick),
                             replace_all(write.set, "@version", "old_version"))};
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
-        return {fmt::format(
-            "INSERT IGNORE INTO @table ({}) SELECT {} FROM {} WHERE {} AND NOT @read_only",
-            write.columns, write.set, write.shape == Shape::many ? batch(write.inputs) : "DUAL",
-            write.where)};
+        return {
+            fmt::format("INSERT {}INTO @table ({}) SELECT {} FROM {} WHERE {} AND NOT @read_only",
+                        write.query.has(Capability::on_conflict) ? "IGNORE " : "", write.columns,
+                        write.set, write.many() ? batch(write.inputs) : "DUAL", write.where)};
     }
 
     [[nodiscard]] std::string purge(std::string_view where) const override {
-        return "DELETE target FROM " +
-               join_unlocked(fmt::format(
-                   "name AS in_name FROM @table AS source FORCE INDEX (PRIMARY) WHERE {}", where));
+        return fmt::format("DELETE target FROM {} WHERE version = old_version",
+                           join_unlocked(fmt::format(
+                               "name AS in_name, version AS old_version FROM @table AS source"
+                               " FORCE INDEX (PRIMARY) WHERE {}",
+                               where)));
     }
 
     // Without the PROCESS privilege, other users' waits are hidden.
-    [[nodiscard]] Sql find_obstacle() const override {
-        return {fmt::format("SELECT IF(count(*) > 0, {}, {}) FROM information_schema.processlist"
-                            " WHERE time >= 1 AND state LIKE '%semi-sync ACK%'",
-                            static_cast<int>(Obstacle::standby), static_cast<int>(Obstacle::none)),
-                "n"};
+    [[nodiscard]] std::optional<Sql> replace(Query query) const override {
+        if (query.op != Op::find_obstacle) return std::nullopt;
+        return Sql{
+            fmt::format("SELECT IF(count(*) > 0, {}, {}) FROM information_schema.processlist"
+                        " WHERE time >= 1 AND state LIKE '%semi-sync ACK%'",
+                        static_cast<int>(Obstacle::standby), static_cast<int>(Obstacle::none)),
+            "n"};
+    }
+
+    [[nodiscard]] std::string simplify_ddl(std::string statement) const override {
+        return replace_all(std::move(statement), " DEFAULT ('')", "");
+    }
+
+    [[nodiscard]] bool is_unsupported(const std::exception& error) const override {
+        switch (code_of(error)) {
+            case ER_PARSE_ERROR:
+            case ER_NOT_SUPPORTED_YET:
+            case ER_SP_DOES_NOT_EXIST:
+            case ER_UNKNOWN_SYSTEM_VARIABLE:
+            case blob_has_a_default:
+            case ER_INVALID_DEFAULT:
+                return true;
+            default:
+                return false;
+        }
     }
 
     [[nodiscard]] Fault classify(const std::exception& error) const override {
-        const auto* native = dynamic_cast<const soci::mysql_soci_error*>(&error);
-        switch (native != nullptr ? native->err_num_ : 0) {
+        if (is_unsupported(error)) return Fault::refused;
+        switch (code_of(error)) {
+            // The storage engine's code for a conflict. After any other, the outcome is unknown.
+            case ER_ERROR_DURING_COMMIT:
+                return mentions(error, {"error 149 "}) ? Fault::contended : Fault::unavailable;
+            case rolled_back_by_the_group:
             case ER_LOCK_WAIT_TIMEOUT:
             case ER_LOCK_DEADLOCK:
             case ER_CHECKREAD:
             case ER_TABLE_DEF_CHANGED:
                 return Fault::contended;
             case ER_TABLE_EXISTS_ERROR:
+            case ER_DUP_ENTRY:
                 return Fault::duplicate;
             case ER_OPTION_PREVENTS_STATEMENT:
             case ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
@@ -110,7 +152,6 @@ public:
             case ER_SPECIFIC_ACCESS_DENIED_ERROR:
             case ER_HOST_NOT_PRIVILEGED:
             case ER_BAD_DB_ERROR:
-            case ER_PARSE_ERROR:
             case ER_BINLOG_STMT_MODE_AND_ROW_ENGINE:
             case ER_MUST_CHANGE_PASSWORD:
             case ER_MUST_CHANGE_PASSWORD_LOGIN:
@@ -127,6 +168,7 @@ public:
     }
 
 private:
+    [[nodiscard]] virtual bool waits_for_rows() const { return true; }
     // Unless the table is named, MySQL tries to lock the JSON_TABLE beside it, and fails.
     [[nodiscard]] virtual std::string_view lock_source() const { return "FOR UPDATE OF source"; }
 
@@ -139,16 +181,9 @@ private:
     }
 };
 
-// Its sessions can be told never to wait for a row, so one row needs no join.
 class Mariadb final : public Mysql {
-public:
-    [[nodiscard]] Sql update(const Write& write) const override {
-        if (write.shape == Shape::many) return Mysql::update(write);
-        return {fmt::format("UPDATE @table SET {} WHERE name = :name AND {} AND NOT @read_only",
-                            write.set, write.where)};
-    }
-
-private:
+    // Its sessions can be told never to, so one row needs no join.
+    [[nodiscard]] bool waits_for_rows() const override { return false; }
     [[nodiscard]] std::string_view lock_source() const override { return "FOR UPDATE"; }
 };
 

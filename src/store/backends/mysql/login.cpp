@@ -72,7 +72,7 @@ void log_in(soci::session& sql, const Target& target) {
     if (!handle) throw std::bad_alloc{};
     const unsigned no = 0;
     mysql_options(handle.get(), MYSQL_OPT_LOCAL_INFILE, &no);
-    mysql_options(handle.get(), MYSQL_OPT_CONNECT_TIMEOUT, &target.timeout_seconds);
+    mysql_options(handle.get(), MYSQL_OPT_CONNECT_TIMEOUT, &target.connect_seconds);
     mysql_options(handle.get(), MYSQL_OPT_WRITE_TIMEOUT, &target.timeout_seconds);
     mysql_options(handle.get(), MYSQL_SET_CHARSET_NAME, "utf8mb4");
     set_tls(handle.get(), target);

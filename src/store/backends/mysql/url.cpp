@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <sstream>
 
 namespace caslock::store::mysql {
 namespace {
@@ -92,6 +93,7 @@ void read_parameters(Target& target, std::string_view query, Spelling spelling) 
     std::set<Tls> demands;
     bool from_prisma = false;
     for (const auto& parameter : read_query(query, spelling)) {
+        if (read_option(parameter, target.options)) continue;
         from_prisma = from_prisma || parameter.key == "sslaccept";
         if (const auto text = texts.find(parameter.key); text != texts.end()) {
             if (parameter.value.empty() && parameter.key.find("ssl") != std::string::npos)
@@ -103,7 +105,8 @@ void read_parameters(Target& target, std::string_view query, Spelling spelling) 
             if (!parameter.flag()) parameter.refuse_value("leave it out, and use ssl-mode");
         } else if (parameter.key != "connecttimeout") {
             parameter.refuse_name(
-                "use user, password, socket, ssl-mode, ssl-ca, ssl-cert or ssl-key");
+                "use user, password, socket, ssl-mode, ssl-ca, ssl-cert, ssl-key, dialect or "
+                "max_clock_skew");
         }
     }
     // To Prisma, sslcert is the server's authority.
@@ -111,11 +114,26 @@ void read_parameters(Target& target, std::string_view query, Spelling spelling) 
     set_tls(target, std::move(demands));
 }
 
-}  // namespace
+// An address for each host of a list, as in //USER@HOST:PORT,HOST:PORT/DATABASE.
+std::vector<std::string> split_hosts(const std::string& address) {
+    const auto end = std::min(address.find_first_of("/?", 2), address.size());
+    const auto at = address.substr(0, end).find('@');
+    const auto begin = at == address.npos ? 2 : at + 1;
+    const auto list = address.substr(begin, end - begin);
+    if (list.find(',') == list.npos) return {address};
 
-Target parse_url(const Url& url, Duration timeout) {
-    if (!url.address.starts_with("//")) malformed();
-    const auto address = with_escapes(url.address);
+    std::vector<std::string> addresses;
+    std::istringstream hosts{list + ','};
+    for (std::string host; std::getline(hosts, host, ',');) {
+        if (detail::trim(host).empty()) malformed();
+        addresses.push_back(fmt::format("{}{}{}", address.substr(0, begin), detail::trim(host),
+                                        address.substr(end)));
+    }
+    return addresses;
+}
+
+Target parse_host(const std::string& given, Spelling spelling) {
+    const auto address = with_escapes(given);
     UriUriA uri{};
     if (uriParseSingleUriA(&uri, address.c_str(), nullptr) != URI_SUCCESS) malformed();
     const std::unique_ptr<UriUriA, void (*)(UriUriA*)> parts{&uri, uriFreeUriMembersA};
@@ -136,7 +154,8 @@ Target parse_url(const Url& url, Duration timeout) {
     if (target.host.find_first_of(",;") != std::string::npos ||
         target.host.find("://") != std::string::npos) {
         detail::fail(ErrorKind::invalid,
-                     "a MySQL URL names one host: give an address that follows the primary");
+                     "the MySQL URL's host is malformed: write HOST:PORT, or several with a plain "
+                     "comma between them");
     }
     if (target.host.starts_with('/')) target.socket.swap(target.host);
     if (const auto port = view(uri.portText); !port.empty()) {
@@ -150,7 +169,7 @@ Target parse_url(const Url& url, Duration timeout) {
         detail::fail(ErrorKind::invalid,
                      "the MySQL URL names no database: write mysql://USER@HOST/DATABASE");
     }
-    read_parameters(target, view(uri.query), url.spelling);
+    read_parameters(target, view(uri.query), spelling);
     for (const auto& part : {target.user, target.host, target.database, target.socket, target.ca,
                              target.certificate, target.key}) {
         refuse_password_in(part);
@@ -165,17 +184,44 @@ Target parse_url(const Url& url, Duration timeout) {
     if (target.host == "localhost" && target.port != 0 && target.socket.empty()) {
         target.host = "LOCALHOST";
     }
-    target.timeout_seconds =
-        static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(timeout).count());
     return target;
 }
 
-std::string Target::description() const {
-    return fmt::format("mysql://{}{}{}{}/{}", user, user.empty() ? "" : "@",
-                       !socket.empty()                       ? socket
-                       : host.find(':') == std::string::npos ? detail::ascii_lower(host)
-                                                             : '[' + host + ']',
-                       port == 0 ? "" : fmt::format(":{}", port), database);
+}  // namespace
+
+std::vector<Target> parse_url(const Url& url, Duration timeout) {
+    auto address = url.address;
+    // JDBC's ways to choose among hosts.
+    for (const auto* way : {"failover:", "loadbalance:", "replication:", "sequential:"}) {
+        if (address.starts_with(way)) address.erase(0, address.find(':') + 1);
+    }
+    if (!address.starts_with("//")) malformed();
+
+    const auto addresses = split_hosts(address);
+    const auto seconds =
+        static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(timeout).count());
+    std::vector<Target> hosts;
+    for (const auto& one : addresses) {
+        auto& host = hosts.emplace_back(parse_host(one, url.spelling));
+        host.timeout_seconds = seconds;
+        // A dead host must leave time for the next.
+        host.connect_seconds = addresses.size() > 1 ? std::min(seconds, 2U) : seconds;
+    }
+    return hosts;
+}
+
+std::string describe(std::span<const Target> hosts) {
+    std::string list;
+    for (const auto& one : hosts) {
+        list += list.empty() ? "" : ",";
+        list += !one.socket.empty()                       ? one.socket
+                : one.host.find(':') == std::string::npos ? detail::ascii_lower(one.host)
+                                                          : '[' + one.host + ']';
+        list += one.port == 0 ? "" : fmt::format(":{}", one.port);
+    }
+    const auto& user = hosts.front().user;
+    return fmt::format("mysql://{}{}{}/{}", user, user.empty() ? "" : "@", list,
+                       hosts.front().database);
 }
 
 }  // namespace caslock::store::mysql

@@ -4,6 +4,8 @@
 
 #include <caslock/types.hpp>
 
+#include <span>
+
 namespace caslock::store::mysql {
 
 /// From the weakest to the strictest.
@@ -21,11 +23,14 @@ struct Target {
     std::string certificate{};
     std::string key{};
     unsigned timeout_seconds{};
-
-    [[nodiscard]] std::string description() const;  ///< Without the password.
+    unsigned connect_seconds{};
+    UrlOptions options{};
 };
 
-/// Throws Error `invalid`.
-Target parse_url(const Url& url, Duration timeout);
+/// A target for each host, in their order. Throws Error `invalid`.
+std::vector<Target> parse_url(const Url& url, Duration timeout);
+
+/// Without the password.
+std::string describe(std::span<const Target> hosts);
 
 }  // namespace caslock::store::mysql

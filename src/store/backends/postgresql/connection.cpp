@@ -2,11 +2,13 @@
 #include "store/backends/openssl.hpp"
 #include "store/backends/postgresql/cancel.hpp"
 #include "store/backends/postgresql/login.hpp"
+#include "store/backends/postgresql/settings.hpp"
 
 #include <fmt/core.h>
-#include <soci/into.h>
+#include <netinet/in.h>
 #include <soci/once-temp-type.h>
 #include <soci/postgresql/soci-postgresql.h>
+#include <sys/socket.h>
 
 namespace caslock::store {
 namespace {
@@ -15,15 +17,29 @@ using namespace std::chrono_literals;
 
 // The server's own limits come after the client's.
 constexpr Duration server_limit_margin = 1s;
+// For a write that cannot pass over a locked row. A commit of another client takes less.
+constexpr Duration row_lock_timeout = 100ms;
 
 PGconn* libpq_handle(soci::session& sql) {
     return static_cast<soci::postgresql_session_backend*>(sql.get_backend())->conn_;
 }
 
+// An IPv4 address has its port at the same place. 0 for a Unix socket.
+std::uint16_t local_port(int socket) {
+    sockaddr_in6 address{};
+    socklen_t size = sizeof address;
+    getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
+    return address.sin6_family == AF_UNIX ? 0 : ntohs(address.sin6_port);
+}
+
 class PostgresqlConnection final : public Connection {
 public:
     PostgresqlConnection(const postgresql::Target& target, Duration timeout)
-        : Connection{postgresql_dialect()}, timeout_{timeout}, login_{target.connection_string} {
+        : Connection{postgresql_dialect()},
+          login_{target.connection_string},
+          server_limit_{timeout + server_limit_margin},
+          plain_{target.options.plain},
+          several_hosts_{!target.hosts.empty()} {
         postgresql::log_in(session(), target);
         auto* handle = libpq_handle(session());
         PQsetNoticeReceiver(handle, on_notice, this);
@@ -32,13 +48,8 @@ public:
 
     // At READ COMMITTED, so that `ddl` sees what was created while it waited for the lock.
     void change_schema(const std::function<void()>& ddl, Instant deadline) override {
-        execute("BEGIN ISOLATION LEVEL READ COMMITTED", deadline);
+        if (!begin_alone(deadline)) return ddl();
         try {
-            execute(fmt::format("SELECT set_config('lock_timeout', '{1}', true),"
-                                " set_config('idle_in_transaction_session_timeout', '{1}', true),"
-                                " pg_advisory_xact_lock(hashtext('caslock'), hashtext('{0}'))",
-                                table().name, server_limit_ms()),
-                    deadline);
             ddl();
         } catch (const std::exception&) {
             if (!broken()) execute("ROLLBACK", deadline);
@@ -47,7 +58,15 @@ public:
         execute("COMMIT", deadline);
     }
 
-    [[nodiscard]] bool can_listen() const override { return direct_; }
+    void examine(Examination& found, Capabilities capabilities, Instant deadline) override {
+        found.pooler = !settings_.direct;
+        guarded(deadline, nullptr, [&] {
+            std::ranges::move(postgresql::find_hazards(asker(), settings_, table(), capabilities),
+                              std::back_inserter(found.hazards));
+        });
+    }
+
+    [[nodiscard]] bool can_listen() const override { return settings_.direct; }
 
     void set_listening(bool on, std::string_view tag, Instant deadline) override {
         execute(fmt::format("{} \"caslock_{}\"", on ? "LISTEN" : "UNLISTEN", tag), deadline);
@@ -65,6 +84,25 @@ public:
     }
 
 private:
+    // Returns false, outside a transaction, if the server has no advisory locks.
+    bool begin_alone(Instant deadline) {
+        execute("BEGIN ISOLATION LEVEL READ COMMITTED", deadline);
+        try {
+            execute(fmt::format("SELECT set_config(name, '{}', true) FROM pg_settings WHERE name IN"
+                                " ('idle_in_transaction_session_timeout', 'lock_timeout')",
+                                server_limit_ / 1ms),
+                    deadline);
+            execute(fmt::format("SELECT pg_advisory_xact_lock(hashtext('caslock'), hashtext('{}'))",
+                                table().name),
+                    deadline);
+            return true;
+        } catch (const Failure& failure) {
+            if (!broken()) execute("ROLLBACK", deadline);
+            if (!failure.unsupported) throw;
+            return false;
+        }
+    }
+
     // A cancelled wait for a standby still ends in success, with a warning that has no code.
     static void on_notice(void* self, const PGresult* notice) {
         const char* source = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
@@ -74,7 +112,11 @@ private:
     }
 
     void enter(const std::function<void()>& call, Instant /*deadline*/,
-               const Query* /*query*/) override {
+               const Query* query) override {
+        if (query != nullptr && is_write(query->op) &&
+            !(query->has(Capability::skip_locked) && query->has(Capability::settings))) {
+            limit_lock_waits();
+        }
         unreplicated_ = false;
         call();
         if (!unreplicated_) return;
@@ -82,64 +124,67 @@ private:
                       "no synchronous standby has confirmed the commit: start the standby"};
     }
 
-    // For a client that dies in a call, and so cannot cancel it.
-    [[nodiscard]] Duration::rep server_limit_ms() const {
-        return (timeout_ + server_limit_margin) / 1ms;
+    void limit_lock_waits() {
+        if (!settings_.direct || !settings_.has("lock_timeout") || lock_waits_limited_) return;
+        session() << fmt::format("SET lock_timeout = {}", row_lock_timeout / 1ms);
+        lock_waits_limited_ = true;
     }
 
     void configure() override {
-        // A pooler makes up the process id that it announces. Behind one, settings and prepared
-        // statements would reach other clients. A plan that is kept must also suit a table that
-        // grows.
-        int direct = 0;
-        std::string fsync;
-        session() << fmt::format(
-            "SELECT count(set_config(key, value, false)), current_setting('fsync') FROM (VALUES"
-            " ('default_transaction_isolation', 'read committed'), ('statement_timeout', '{}'),"
-            " ('jit', 'off'), ('plan_cache_mode', 'force_generic_plan'), ('enable_seqscan', 'off'),"
-            " ('enable_bitmapscan', 'off'), ('enable_indexscan', 'on'), ('enable_tidscan', 'on'))"
-            " AS settings(key, value) WHERE pg_backend_pid() = {}",
-            server_limit_ms(), PQbackendPID(libpq_handle(session()))),
-            soci::into(direct), soci::into(fsync);
-        direct_ = direct > 0;
-        if (fsync != "on") warn("the server's fsync is off, so a power cut can give two holders");
+        settings_ = postgresql::configure_session(
+            asker(), {PQbackendPID(libpq_handle(session())), local_port(socket())}, server_limit_,
+            plain_);
+        set_server(postgresql::describe_server(settings_, several_hosts_));
     }
 
+    // Behind a pooler, a prepared statement would reach other clients.
     [[nodiscard]] bool should_prepare(Query /*query*/, std::size_t uses) const override {
-        return direct_ && uses == 1;
+        return settings_.direct && !plain_ && uses == 1;
     }
 
     Cancel make_cancel() override {
-        return direct_ ? postgresql::cancel_by_request(libpq_handle(session()))
-                       : postgresql::cancel_by_statement(login_, mark_);
+        return settings_.direct ? postgresql::cancel_by_request(libpq_handle(session()))
+                                : postgresql::cancel_by_statement(login_, mark_);
     }
 
     [[nodiscard]] Sql wrap(Query /*query*/, Sql sql) const override {
-        if (!direct_) sql.text.insert(0, mark_);
+        if (!settings_.direct) sql.text.insert(0, mark_);
         return sql;
     }
 
-    Duration timeout_;
     std::string login_;
     std::string mark_ = postgresql::new_statement_mark();
-    bool direct_ = false;
+    Duration server_limit_;  // For a client that dies in a call, and so cannot cancel it.
+    bool plain_;
+    bool several_hosts_;
+    postgresql::Settings settings_;
+    bool lock_waits_limited_ = false;
     bool unreplicated_ = false;
 };
 
 class PostgresqlDatabase final : public Database {
 public:
-    PostgresqlDatabase(const Url& url, Duration timeout)
-        : target_{postgresql::parse_url(url, timeout)}, timeout_{timeout} {
+    PostgresqlDatabase(postgresql::Target target, Duration timeout)
+        : target_{std::move(target)}, timeout_{timeout} {
         keep_openssl_through_exit();
     }
 
     [[nodiscard]] std::unique_ptr<Connection> connect() const override {
         return std::make_unique<PostgresqlConnection>(target_, timeout_);
     }
+    [[nodiscard]] std::vector<std::unique_ptr<Database>> hosts() const override {
+        std::vector<std::unique_ptr<Database>> each;
+        each.reserve(target_.hosts.size());
+        for (const auto& host : target_.hosts) {
+            each.push_back(std::make_unique<PostgresqlDatabase>(host, timeout_));
+        }
+        return each;
+    }
+    [[nodiscard]] UrlOptions options() const override { return target_.options; }
     [[nodiscard]] std::string describe() const override { return target_.description; }
     [[nodiscard]] std::string schema() const override { return target_.schema; }
     [[nodiscard]] bool has_search_path() const override { return target_.has_search_path; }
-    [[nodiscard]] bool notifies() const override { return true; }
+    [[nodiscard]] Capabilities offers() const override { return Capabilities::all(); }
     [[nodiscard]] const Dialect& dialect() const override { return postgresql_dialect(); }
     [[nodiscard]] bool in_transaction(soci::session& sql) const override {
         return is_session_of(sql, "postgresql") &&
@@ -154,7 +199,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Database> postgresql_database(const Url& url, Duration timeout) {
-    return std::make_unique<PostgresqlDatabase>(url, timeout);
+    return std::make_unique<PostgresqlDatabase>(postgresql::parse_url(url, timeout), timeout);
 }
 
 }  // namespace caslock::store

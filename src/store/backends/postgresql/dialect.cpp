@@ -10,12 +10,22 @@
 namespace caslock::store {
 namespace {
 
+bool has_state(const std::exception& error, std::initializer_list<std::string_view> codes) {
+    const auto* native = dynamic_cast<const soci::postgresql_soci_error*>(&error);
+    const auto state = native != nullptr ? native->sqlstate() : "";
+    return std::ranges::any_of(codes, [&](auto code) { return state.starts_with(code); });
+}
+
 class Postgresql final : public Dialect {
 public:
-    [[nodiscard]] SqlTokens tokens() const override {
+    [[nodiscard]] SqlTokens tokens(Capabilities capabilities) const override {
         // date_part is several times quicker than extract, and exact for two more centuries.
-        return {.now = "CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)",
-                .clock = "CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)",
+        constexpr std::string_view now =
+            "CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)";
+        return {.now = now,
+                .clock = capabilities.has(Capability::live_clock)
+                             ? "CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)"
+                             : now,
                 // The volatile function makes Pgpool-II send the statement to the primary.
                 .read_only =
                     "CAST(current_setting('transaction_read_only') = 'on'"
@@ -38,38 +48,85 @@ public:
                            join_inputs(inputs, "in_{0} {1}", type));
     }
 
+    // The version ties the update to the very row that the subselect has judged.
     [[nodiscard]] Sql update(const Write& write) const override {
-        const bool many = write.shape == Shape::many;
-        const auto pick = fmt::format(
-            "(SELECT ctid FROM @table WHERE name = {} AND {} FOR NO KEY UPDATE SKIP LOCKED)",
-            many ? "in_name" : ":name", write.where);
-        const auto rows =
-            many ? fmt::format("FROM {}, LATERAL {} AS picked WHERE target.ctid = picked.ctid",
-                               batch(write.inputs), pick)
-                 : "WHERE ctid = " + pick;
+        const auto pick = [&](std::string_view columns, std::string_view name) {
+            return fmt::format(
+                "(SELECT {} FROM @table WHERE name = {} AND {} FOR NO KEY UPDATE SKIP LOCKED)",
+                columns, name, write.where);
+        };
+        auto rows = "WHERE name = :name AND " + write.where;
+        if (write.many()) {
+            rows = fmt::format(
+                "FROM {}, LATERAL {} AS picked WHERE target.ctid = picked.ctid AND version = seen",
+                batch(write.inputs), pick("ctid, version AS seen", "in_name"));
+        } else if (write.query.has(Capability::skip_locked)) {
+            rows = "WHERE name = :name AND version = " + pick("version", ":name");
+        }
         return returning(fmt::format("UPDATE @table AS target SET {} {}", write.set, rows), write);
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
         // Another transaction's insert of the same name cannot be skipped, only given up on.
         return returning(
-            fmt::format("INSERT INTO @table ({}) SELECT {} {}"
-                        " WHERE set_config('lock_timeout', '500ms', true) <> '' AND {}"
-                        " ON CONFLICT DO NOTHING",
-                        write.columns, write.set,
-                        write.shape == Shape::many ? "FROM " + batch(write.inputs) : "",
-                        write.where),
+            fmt::format("INSERT INTO @table ({}) SELECT {} {} WHERE {}{}{}", write.columns,
+                        write.set, write.many() ? "FROM " + batch(write.inputs) : "",
+                        write.query.has(Capability::settings)
+                            ? "set_config('lock_timeout', '500ms', true) <> '' AND "
+                            : "",
+                        write.where,
+                        write.query.has(Capability::on_conflict) ? " ON CONFLICT DO NOTHING" : ""),
             write);
     }
 
     [[nodiscard]] std::string purge(std::string_view where) const override {
         return fmt::format(
-            "DELETE FROM @table WHERE ctid = ANY (ARRAY("
-            "SELECT ctid FROM @table WHERE {} FOR UPDATE SKIP LOCKED))",
+            "DELETE FROM @table WHERE {0} AND ctid = ANY (ARRAY("
+            "SELECT ctid FROM @table WHERE {0} FOR UPDATE SKIP LOCKED))",
             where);
     }
 
-    [[nodiscard]] Sql find_tables() const override {
+    [[nodiscard]] std::optional<Sql> replace(Query query) const override {
+        if (query.op == Op::find_tables) return find_tables();
+        if (query.op == Op::find_obstacle) return find_obstacle();
+        return std::nullopt;
+    }
+
+    // The collation goes last: only an engine that orders all text by its bytes lacks it.
+    [[nodiscard]] std::string simplify_ddl(std::string statement) const override {
+        auto simpler =
+            replace_all(statement, " WITH (fillfactor = 70, toast_tuple_target = 8160)", "");
+        if (const auto values = statement.find("VALUES (1, 1) ON"); values != statement.npos) {
+            const auto name = statement.find("INTO ") + 5;
+            simpler = fmt::format("{}SELECT 1, 1 WHERE NOT EXISTS (SELECT 1 FROM {})",
+                                  statement.substr(0, values),
+                                  statement.substr(name, statement.rfind(" (id,") - name));
+        }
+        return simpler != statement ? simpler : replace_all(simpler, " COLLATE \"C\"", "");
+    }
+
+    [[nodiscard]] Fault classify(const std::exception& error) const override {
+        const auto is = [&](std::initializer_list<std::string_view> codes) {
+            return has_state(error, codes);
+        };
+        // YY003 and 3F001 are openGauss's, for a lock timeout and a missing schema.
+        if (is({"40001", "40P01", "55P03", "YY003"})) return Fault::contended;
+        if (is({"23505", "42P07", "42710"})) return Fault::duplicate;
+        if (is({"25006"})) return Fault::read_only;
+        if (is({"53300"})) return Fault::too_many_clients;
+        if (is({"42P01", "3F001"})) return Fault::missing;
+        if (is({"42501"}) && !mentions(error, {"row-level security"})) return Fault::denied;
+        if (is({"42501", "28", "3F000", "22P05", "0A000", "22023"})) return Fault::refused;
+        return is({"42"}) ? Fault::mismatch : Fault::unavailable;
+    }
+
+    // A feature, a value, the syntax, a column, a setting or a function.
+    [[nodiscard]] bool is_unsupported(const std::exception& error) const override {
+        return has_state(error, {"0A000", "22023", "42601", "42703", "42704", "42883"});
+    }
+
+private:
+    static Sql find_tables() {
         return {
             "SELECT nspname, CASE WHEN nspname = ANY (current_schemas(false)) THEN 2 ELSE 1 END"
             " FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace"
@@ -81,7 +138,7 @@ public:
     }
 
     // Other roles' waits are hidden, but not whether any standby is connected.
-    [[nodiscard]] Sql find_obstacle() const override {
+    static Sql find_obstacle() {
         return {fmt::format(
                     "SELECT CASE WHEN row_security_active((SELECT typrelid FROM pg_type"
                     " WHERE oid = pg_typeof(CAST(NULL AS @table)))) AND NOT EXISTS"
@@ -95,34 +152,26 @@ public:
                 "n"};
     }
 
-    [[nodiscard]] Fault classify(const std::exception& error) const override {
-        const auto* native = dynamic_cast<const soci::postgresql_soci_error*>(&error);
-        const auto state = native != nullptr ? native->sqlstate() : "";
-        const auto is = [&](std::initializer_list<std::string_view> codes) {
-            return std::ranges::any_of(codes, [&](auto code) { return state.starts_with(code); });
-        };
-        if (is({"40001", "40P01", "55P03"})) return Fault::contended;
-        if (is({"23505", "42P07", "42710"})) return Fault::duplicate;
-        if (is({"25006"})) return Fault::read_only;
-        if (is({"53300"})) return Fault::too_many_clients;
-        if (is({"42P01"})) return Fault::missing;
-        if (is({"42501"}) && !mentions(error, {"row-level security"})) return Fault::denied;
-        if (is({"42501", "28", "3F000", "22P05"})) return Fault::refused;
-        return is({"42"}) ? Fault::mismatch : Fault::unavailable;
-    }
+    // A release that a failover lost would leave its lock taken for a lease.
+    static constexpr std::string_view relaxed_commit =
+        "CASE WHEN current_setting('synchronous_standby_names') = '' THEN 'off'"
+        " WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on' ELSE 'off' END";
 
-private:
     // The settings last for this statement only, so they pass through a pooler. Only a warning
     // tells of a commit that no standby has, so that must not be filtered out.
     static Sql returning(const std::string& text, const Write& write) {
-        const bool relaxed = write.durability == Durability::relaxed;
-        Sql sql{fmt::format("{} RETURNING name, version, set_config('synchronous_commit',"
-                            " CASE current_setting('synchronous_commit') WHEN 'remote_apply'"
-                            " THEN 'remote_apply' ELSE '{}' END, true)",
-                            text, relaxed ? "off" : "on"),
-                "tnt"};
-        if (!relaxed) sql.text += " || set_config('client_min_messages', 'warning', true)";
-        if (!write.wake.empty()) {
+        if (!write.query.has(Capability::returning)) return {text};
+        Sql sql{text + " RETURNING name, version", "tn"};
+        if (write.query.has(Capability::settings)) {
+            const bool relaxed = write.query.durability == Durability::relaxed;
+            sql.text += fmt::format(
+                ", set_config('synchronous_commit', CASE current_setting('synchronous_commit')"
+                " WHEN 'remote_apply' THEN 'remote_apply' ELSE {} END, true){}",
+                relaxed ? relaxed_commit : "'on'",
+                relaxed ? "" : " || set_config('client_min_messages', 'warning', true)");
+            sql.columns += 't';
+        }
+        if (!write.wake.empty() && write.query.has(Capability::notifications)) {
             sql.text += fmt::format(
                 ", CASE WHEN {0} <> '' THEN CAST(pg_notify('caslock_' || left({0}, {1}), {0})"
                 " AS text) END",

@@ -57,7 +57,9 @@ Fault diagnose(const soci::soci_error& error, const std::string& connection_stri
                          "does not support SSL", "channel binding", "invalid value", "invalid ssl",
                          "invalid port", "invalid integer", "invalid gssencmode",
                          "invalid channel_binding", "invalid target_session_attrs",
-                         "no such database", "no such user", "unsupported startup"})) {
+                         "no such database", "no such user", "unsupported startup",
+                         // openGauss's. It locks an account after ten failures.
+                         "login denied", "account has been locked", "SASL authentication"})) {
         return Fault::refused;
     }
     // Two blanks follow the severity of a server's message.
@@ -84,6 +86,12 @@ void open(soci::session& sql, const std::string& connection_string) {
         const auto all = error.get_error_message();
         const auto last = detail::trim(all).substr(detail::trim(all).rfind('\n') + 1);
         const auto fault = diagnose(error, connection_string);
+        if (mentions(error, {"none of the server's SASL", "authentication method 1"})) {
+            throw Failure{Fault::refused,
+                          message_of(error) +
+                              "; on openGauss, set password_encryption_type to 1, then set the "
+                              "password again, and give the method md5 in pg_hba.conf"};
+        }
         if (fault == Fault::refused ? !tells_of_standby(last) : fault != Fault::unavailable) {
             throw Failure{fault, message_of(error)};
         }

@@ -15,7 +15,7 @@
 namespace caslock::store::postgresql {
 namespace {
 
-using Settings = std::map<std::string, std::string>;
+using Keywords = std::map<std::string, std::string>;
 
 // libpq's own messages quote the URL, and so the password.
 [[noreturn]] void malformed() {
@@ -25,24 +25,24 @@ using Settings = std::map<std::string, std::string>;
                  "a name or password as %40 %2F %3F %25");
 }
 
-std::optional<Settings> read_as_libpq(const std::string& text) {
+std::optional<Keywords> read_as_libpq(const std::string& text) {
     const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
         PQconninfoParse(text.c_str(), nullptr), PQconninfoFree};
     if (!options) return std::nullopt;
-    Settings settings;
+    Keywords settings;
     for (const auto* option = options.get(); option->keyword != nullptr; ++option) {
         if (option->val != nullptr) settings[option->keyword] = option->val;
     }
     return settings;
 }
 
-std::string value_of(const Settings& settings, const std::string& key) {
+std::string value_of(const Keywords& settings, const std::string& key) {
     const auto found = settings.find(key);
     return found == settings.end() ? "" : found->second;
 }
 
 // These are what libpq makes of a password with an unescaped @ or /, and it would print them.
-void refuse_stray_password(std::string_view address, const Settings& settings) {
+void refuse_stray_password(std::string_view address, const Keywords& settings) {
     const auto path = address.substr(std::min(address.find('/', 2), address.size()));
     if (path.substr(0, path.find('?')).find('@') != std::string_view::npos ||
         value_of(settings, "host").find('@', 1) != std::string::npos ||
@@ -56,7 +56,7 @@ void refuse_stray_password(std::string_view address, const Settings& settings) {
     }
 }
 
-std::string describe(const Settings& settings) {
+std::string describe(const Keywords& settings) {
     std::istringstream hosts{value_of(settings, "host") + ','};
     std::istringstream ports{value_of(settings, "port") + ','};
     std::string servers;
@@ -73,8 +73,9 @@ std::string describe(const Settings& settings) {
 }
 
 struct Given {
-    Settings settings;
+    Keywords settings;
     std::string schema{};
+    UrlOptions options{};
 };
 
 Given read_keywords(const std::string& text) {
@@ -100,7 +101,7 @@ std::string sslmode_of(const UrlParameter& parameter, Spelling spelling) {
 }
 
 // A true or false gives way to sslmode, if both agree on whether TLS is a must.
-void merge_ssl(Settings& settings, const UrlParameter& ssl, Spelling spelling) {
+void merge_ssl(Keywords& settings, const UrlParameter& ssl, Spelling spelling) {
     const auto insists = [](std::string_view mode) {
         return mode == "require" || mode.starts_with("verify");
     };
@@ -112,7 +113,7 @@ void merge_ssl(Settings& settings, const UrlParameter& ssl, Spelling spelling) {
 }
 
 // Prisma's sslaccept=strict adds the check to its sslmode, and its sslcert is the authority.
-void make_strict(Settings& settings) {
+void make_strict(Keywords& settings) {
     if (value_of(settings, "sslmode") == "disable") fail_contradiction();
     settings["sslmode"] = "verify-full";
     if (settings.contains("sslkey") || settings.contains("sslrootcert")) return;
@@ -126,6 +127,7 @@ void read_parameters(Given& given, std::string_view query, Spelling spelling) {
     bool strict = false;
     for (const auto& parameter : read_query(query, spelling)) {
         const auto& key = parameter.key;
+        if (read_option(parameter, given.options)) continue;
         if (key == "ssl") {
             ssl.push_back(parameter);
         } else if (key == "sslaccept") {
@@ -153,7 +155,7 @@ void read_parameters(Given& given, std::string_view query, Spelling spelling) {
                                      percent_encode(parameter.value))) {
             for (const auto& [name, value] : *known) given.settings[name] = value;
         } else {
-            parameter.refuse_name("use schema, or those that libpq knows");
+            parameter.refuse_name("use schema, dialect, max_clock_skew, or those that libpq knows");
         }
     }
     for (const auto& parameter : ssl) merge_ssl(given.settings, parameter, spelling);
@@ -176,7 +178,7 @@ Given read_uri(const Url& url) {
 }
 
 // SOCI passes a URI on unharmed only if it has a query and no blanks.
-std::string connection_string(const Settings& settings) {
+std::string connection_string(const Keywords& settings) {
     std::string uri = "postgresql:///";
     char separator = '?';
     for (const auto& [key, value] : settings) {
@@ -185,10 +187,26 @@ std::string connection_string(const Settings& settings) {
     return uri;
 }
 
+// As libpq pairs them: a list of one stands for all.
+std::vector<Keywords> for_each_host(const Keywords& settings) {
+    std::vector<Keywords> hosts(
+        static_cast<std::size_t>(std::ranges::count(value_of(settings, "host"), ',')) + 1,
+        settings);
+    for (const auto* key : {"host", "hostaddr", "port"}) {
+        std::istringstream values{value_of(settings, key) + ','};
+        std::string value;
+        for (auto& host : hosts) {
+            if (std::string next; std::getline(values, next, ',')) value = next;
+            if (settings.contains(key)) host[key] = value;
+        }
+    }
+    return hosts;
+}
+
 }  // namespace
 
 Target parse_url(const Url& url, Duration timeout) {
-    auto [settings, schema] =
+    auto [settings, schema, url_options] =
         url.spelling == Spelling::keywords ? read_keywords(url.address) : read_uri(url);
     for (const auto& [key, value] : settings) {
         if (!key.ends_with("password")) refuse_password_in(value);
@@ -219,8 +237,18 @@ Target parse_url(const Url& url, Duration timeout) {
     // host in the URL, the environment may name several.
     const bool chooses =
         !settings.contains("target_session_attrs") && (several || !settings.contains("host"));
-    return {description, wanting(chooses ? "read-write" : "primary"),
-            chooses ? wanting("primary") : "", schema, has_search_path};
+    Target target{description,
+                  wanting(chooses ? "read-write" : "primary"),
+                  chooses ? wanting("primary") : "",
+                  schema,
+                  has_search_path,
+                  url_options};
+    for (auto& host : several ? for_each_host(settings) : std::vector<Keywords>{}) {
+        host["target_session_attrs"] = "any";
+        target.hosts.push_back(
+            {describe(host), connection_string(host), "", schema, has_search_path, url_options});
+    }
+    return target;
 }
 
 }  // namespace caslock::store::postgresql

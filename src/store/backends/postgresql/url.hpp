@@ -13,6 +13,9 @@ struct Target {
     std::string read_only_connection_string;
     std::string schema;
     bool has_search_path;
+    UrlOptions options;
+    /// For each of several hosts, a target that uses it whether it takes writes or not.
+    std::vector<Target> hosts{};
 };
 
 /// Reads a URL as libpq does, with the parameters of JDBC, Prisma and Rails, and adds time limits

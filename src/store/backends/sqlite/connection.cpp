@@ -56,6 +56,7 @@ private:
     }
 
     void configure() override {
+        set_server({.engine = std::string{"SQLite "} + api::sqlite3_libversion()});
         if (side_files_.intact()) return;
         throw Failure{Fault::unavailable,
                       "its -wal or -shm file was deleted while another Client of this process "

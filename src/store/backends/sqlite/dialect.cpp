@@ -9,7 +9,7 @@ namespace {
 
 class Sqlite final : public Dialect {
 public:
-    [[nodiscard]] SqlTokens tokens() const override {
+    [[nodiscard]] SqlTokens tokens(Capabilities /*capabilities*/) const override {
         constexpr std::string_view now =
             "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)";
         return {.now = now,
@@ -31,20 +31,20 @@ public:
     }
 
     [[nodiscard]] Sql update(const Write& write) const override {
-        if (write.shape == Shape::many) {
+        if (write.many()) {
             return returning(fmt::format("UPDATE @table SET {} FROM {} WHERE name = in_name AND {}",
                                          write.set, batch(write.inputs), write.where));
         }
         auto text =
             fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where);
         // RETURNING costs a temporary table.
-        return write.returns_version ? returning(text) : Sql{text};
+        return returns_version(write.query.op) ? returning(text) : Sql{text};
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
-        return returning(fmt::format(
-            "INSERT OR IGNORE INTO @table ({}) SELECT {} {} WHERE {}", write.columns, write.set,
-            write.shape == Shape::many ? "FROM " + batch(write.inputs) : "", write.where));
+        return returning(
+            fmt::format("INSERT OR IGNORE INTO @table ({}) SELECT {} {} WHERE {}", write.columns,
+                        write.set, write.many() ? "FROM " + batch(write.inputs) : "", write.where));
     }
 
     [[nodiscard]] std::string purge(std::string_view where) const override {
@@ -53,6 +53,12 @@ public:
 
     [[nodiscard]] std::string number(std::string_view column) const override {
         return fmt::format("CASE typeof({0}) WHEN 'integer' THEN {0} ELSE -1 END", column);
+    }
+
+    // Any write takes the lock on the whole file.
+    [[nodiscard]] std::optional<Sql> replace(Query query) const override {
+        if (query.op != Op::fence_lock) return std::nullopt;
+        return Sql{"UPDATE @table SET version = version WHERE 1 = 0"};
     }
 
     [[nodiscard]] Fault classify(const std::exception& error) const override {

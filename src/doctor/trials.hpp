@@ -1,0 +1,39 @@
+// The doctor's experiments. Each uses only names that begin with `prefix`, returns what went wrong,
+// and may throw Error.
+#pragma once
+
+#include "store/store.hpp"
+
+#include <caslock/caslock.hpp>
+
+namespace caslock::trials {
+
+struct Scratch {
+    std::string prefix;
+    Duration timeout;
+
+    [[nodiscard]] store::Call call() const { return {detail::now() + timeout}; }
+};
+
+using Stores = std::vector<store::Store*>;
+using Problem = std::optional<std::string>;
+
+/// The stores ask for one lock, and swap one row, at the same instant.
+Problem race(const Stores& stores, const Scratch& scratch);
+
+/// Takes names that a collation would merge, in one batch, and finds each again.
+Problem tell_names_apart(store::Store& store, const Scratch& scratch);
+
+struct Clocks {
+    Problem problem{};  ///< Of one clock.
+    Duration skew{};    ///< The least that explains the readings.
+};
+
+/// Takes a second.
+Clocks compare_clocks(const Stores& stores, const Scratch& scratch);
+
+/// Two clients wait for each other, share, renew, and take over an expired hold. `store` is of the
+/// same table.
+Problem use_features(Client& first, Client& second, store::Store& store, const Scratch& scratch);
+
+}  // namespace caslock::trials

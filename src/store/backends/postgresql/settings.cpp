@@ -1,0 +1,146 @@
+#include "store/backends/postgresql/settings.hpp"
+
+#include "base/text.hpp"
+
+namespace caslock::store::postgresql {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view only_read =
+    "('fsync', NULL), ('synchronous_standby_names', NULL), ('lock_timeout', NULL),"
+    " ('citus.shard_count', NULL), ('sql_compatibility', NULL)";
+// Only a warning tells of a commit that no standby has.
+constexpr std::string_view for_safety =
+    "('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'on'),"
+    " ('client_min_messages', 'warning')";
+// A plan that is kept must also suit a table that grows.
+constexpr std::string_view for_speed =
+    ", ('jit', 'off'), ('plan_cache_mode', 'force_generic_plan'), ('enable_seqscan', 'off'),"
+    " ('enable_bitmapscan', 'off'), ('enable_indexscan', 'on'), ('enable_tidscan', 'on')";
+
+Settings exchange(const Ask& ask, std::string_view wanted, std::string_view is_direct) {
+    const auto rows =
+        ask({fmt::format("SELECT name, setting, version(), CAST({1} AS integer),"
+                         " CASE WHEN {1} AND wanted <> setting AND setting <> 'remote_apply'"
+                         " THEN set_config(name, wanted, false) END"
+                         " FROM pg_settings JOIN (VALUES {0}) AS s(asked, wanted) ON name = asked",
+                         wanted, is_direct),
+             "tttnt"},
+            {});
+    Settings settings;
+    for (const auto& row : rows.value_or(std::vector<Cells>{})) {
+        settings.values[row[0].text] = row[1].text;
+        settings.version = row[2].text;
+        settings.direct = row[3].number != 0;
+    }
+    return settings;
+}
+
+// "PostgreSQL 15.8 (Debian) on x86_64, compiled by", or "(openGauss 6.0.2 build 1) compiled at".
+std::string engine_of(const Settings& settings) {
+    std::string_view text = settings.version;
+    text.remove_prefix(std::min(text.find_first_not_of('('), text.size()));
+    text = text.substr(0, std::min({text.find(" on "), text.find(" ("), text.find(" build")}));
+    if (text.empty()) return "a server with PostgreSQL's protocol";
+    return printable(text) + (settings.is_citus() ? " with Citus" : "");
+}
+
+bool has_rows(const Ask& ask, const std::string& text, const Parameters& parameters = {}) {
+    const auto rows = ask({text, "n"}, parameters);
+    return rows && !rows->empty();
+}
+
+}  // namespace
+
+std::string_view Settings::value(std::string_view name) const {
+    const auto found = values.find(name);
+    return found == values.end() ? std::string_view{} : found->second;
+}
+
+Settings configure_session(const Ask& ask, Identity identity, Duration statement_limit,
+                           bool plain) {
+    const auto wanted = fmt::format("{}, {}, ('statement_timeout', '{}'){}", only_read, for_safety,
+                                    statement_limit / 1ms, plain ? "" : for_speed);
+    // A pooler makes up the process id that it announces.
+    auto settings = exchange(ask, wanted, fmt::format("pg_backend_pid() = {}", identity.process));
+    // It cannot find the shard of a name that the plan does not know.
+    if (settings.is_citus() && settings.direct && settings.has("plan_cache_mode")) {
+        ask({"SELECT set_config('plan_cache_mode', 'auto', false)", "t"}, {});
+    }
+    if (!settings.has("sql_compatibility")) return settings;
+
+    // openGauss makes up a process id too. In its mode A an empty text is NULL.
+    if (settings.value("sql_compatibility") == "A" &&
+        !ask({"SELECT set_config('behavior_compat_options', 'accept_empty_str', false)", "t"},
+             {})) {
+        throw Failure{Fault::refused,
+                      "in mode A, this openGauss takes an empty text for NULL: use version 6, or a "
+                      "database with DBCOMPATIBILITY 'PG' or 'B'"};
+    }
+    return exchange(ask, wanted, fmt::format("inet_client_port() = {}", identity.local_port));
+}
+
+Server describe_server(const Settings& settings, bool several_hosts) {
+    const auto& version = settings.version;
+    const bool is_one_node = settings.has("sql_compatibility") ||
+                             (version.starts_with("PostgreSQL") && !settings.is_citus() &&
+                              version.find("-YB-") == version.npos);
+    const bool has_standby = !settings.value("synchronous_standby_names").empty();
+    Server server{.engine = engine_of(settings),
+                  .several_clocks = !is_one_node || several_hosts || has_standby,
+                  .several_writers = !is_one_node};
+    if (settings.value("fsync") == "off") {
+        server.unsynced = {DoctorCheck::unsynced_commits,
+                           "the server's fsync is off, so a power cut can give two holders",
+                           "set fsync = on"};
+    }
+    return server;
+}
+
+std::vector<Hazard> find_hazards(const Ask& ask, const Settings& settings, const TableName& table,
+                                 Capabilities capabilities) {
+    std::vector<Hazard> hazards;
+    const auto commit = settings.value("synchronous_commit");
+    const bool has_standby = !settings.value("synchronous_standby_names").empty();
+    const bool can_set =
+        !settings.is_citus() && (settings.direct || capabilities.has(Capability::settings));
+    if (!can_set && (commit == "off" || (commit == "local" && has_standby))) {
+        hazards.push_back(
+            {DoctorCheck::unsynced_commits,
+             fmt::format("synchronous_commit is {}, and caslock cannot change it from "
+                         "here, so a crash can give two holders",
+                         commit),
+             "set synchronous_commit = on for this user, on every node"});
+    }
+
+    const Parameters names{{"schema", table.schema}, {"table", table.name}};
+    const std::string of_that_name =
+        " FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace WHERE relname = :table";
+    if (has_rows(ask, "SELECT 1" + of_that_name + " AND nspname = :schema AND relpersistence = 'u'",
+                 names)) {
+        hazards.push_back({DoctorCheck::unsynced_commits,
+                           "the table is unlogged, so a crash or a failover empties it",
+                           fmt::format("run ALTER TABLE {} SET LOGGED", table.shown())});
+    }
+    if (!has_standby &&
+        has_rows(ask,
+                 "SELECT 1 FROM pg_stat_replication WHERE NOT EXISTS (SELECT 1 FROM"
+                 " pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical')")) {
+        hazards.push_back({DoctorCheck::asynchronous_replication,
+                           "the server has a standby, but no commit waits for it, so a failover "
+                           "can give two holders",
+                           "set synchronous_standby_names; with Patroni, synchronous_mode and "
+                           "synchronous_mode_strict"});
+    }
+    const auto others =
+        ask({"SELECT nspname" + of_that_name +
+                 " AND nspname <> :schema AND relkind = 'r' AND EXISTS (SELECT 1 FROM pg_attribute"
+                 " WHERE attrelid = c.oid AND attname = 'claims_until') ORDER BY 1",
+             "t"},
+            names);
+    if (others && !others->empty()) hazards.push_back(second_table(table, *others));
+    return hazards;
+}
+
+}  // namespace caslock::store::postgresql

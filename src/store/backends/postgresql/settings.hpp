@@ -1,0 +1,36 @@
+// What a session sets on a server that speaks PostgreSQL's protocol, and learns from it.
+#pragma once
+
+#include "store/connection/connection.hpp"
+
+namespace caslock::store::postgresql {
+
+struct Settings {
+    /// Whether no pooler is between, so that what is left on the session stays with this client.
+    bool direct{};
+    std::string version{};
+    /// Of those that the server has, as they were before this session set any.
+    std::map<std::string, std::string, std::less<>> values{};
+
+    [[nodiscard]] bool has(std::string_view name) const { return values.contains(name); }
+    /// Empty if the server does not have it.
+    [[nodiscard]] std::string_view value(std::string_view name) const;
+    [[nodiscard]] bool is_citus() const { return has("citus.shard_count"); }
+};
+
+/// Who the session is, in the terms in which the server can confirm it.
+struct Identity {
+    int process;
+    std::uint16_t local_port;
+};
+
+/// One statement, and a second on Citus and openGauss. It sets only what the server has.
+Settings configure_session(const Ask& ask, Identity identity, Duration statement_limit, bool plain);
+
+Server describe_server(const Settings& settings, bool several_hosts);
+
+/// What the doctor is told besides Server::unsynced.
+std::vector<Hazard> find_hazards(const Ask& ask, const Settings& settings, const TableName& table,
+                                 Capabilities capabilities);
+
+}  // namespace caslock::store::postgresql

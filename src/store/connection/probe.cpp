@@ -1,0 +1,51 @@
+#include "store/connection/probe.hpp"
+
+namespace caslock::store {
+namespace {
+
+// No name is empty, and a deadline of 0 has passed.
+void match_no_row(Parameters& parameters) {
+    for (auto& [key, value] : parameters) {
+        if (std::holds_alternative<std::int64_t>(value)) {
+            value = 0;
+        } else {
+            value = std::string_view{key == "batch" ? "[]" : ""};
+        }
+    }
+}
+
+}  // namespace
+
+Lacks probe(Connection& connection, Query query, Parameters parameters, Instant deadline) {
+    match_no_row(parameters);
+    const auto believed = query.capabilities;
+    const auto form = [&](Capabilities some) {
+        query.capabilities = some;
+        return query;
+    };
+    const auto text = [&](Capabilities some) {
+        return compose(form(some), connection.dialect(), {}).text;
+    };
+    const auto is_rejected = [&](Capabilities some) {
+        return !connection.try_run(form(some), parameters, deadline);
+    };
+
+    const auto needed = query.needs();
+    auto good = needed ? Capabilities{Capability::returning, *needed} : Capabilities{};
+    if (is_rejected(good)) return needed ? Lacks{{*needed}} : Lacks{};
+
+    Lacks lacks{.suspect = needed};
+    for (const auto one : every_capability) {
+        if (!believed.has(one)) continue;
+        const bool is_used = text(good.with(one)) != text(good);
+        if (is_used && is_rejected(good.with(one))) {
+            lacks.proven = lacks.proven.with(one);
+            continue;
+        }
+        good = good.with(one);
+        if (is_used) lacks.suspect = one;
+    }
+    return lacks;
+}
+
+}  // namespace caslock::store

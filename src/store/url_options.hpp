@@ -1,0 +1,15 @@
+#pragma once
+
+#include <caslock/types.hpp>
+
+#include <optional>
+
+namespace caslock::store {
+
+/// The parameters of a server's URL that are for caslock itself.
+struct UrlOptions {
+    bool plain{};
+    std::optional<Duration> max_clock_skew{};
+};
+
+}  // namespace caslock::store
