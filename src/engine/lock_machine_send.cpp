@@ -128,12 +128,13 @@ Plan LockMachine::plan(Instant now) {
                             !waiters_.has(List::backing_off);
     const bool may_rest = context_.settings.may_rest && only_waits && context_.leases.empty() &&
                           context_.holders_waiting.empty();
-    auto made = make_plan(
-        {waiters_, holds_, tasks_, renewal_due_, doubt_until_.has_value(), may_rest, rest_},
-        *cached_, context_, now);
+    const bool reserved_by_us = misses_.reserved(cached_->verified_at());
+    const bool reserved = cached_->seen().reserved();
+    auto made = make_plan({waiters_, holds_, tasks_, renewal_due_, doubt_until_.has_value(),
+                           reserved && !reserved_by_us, may_rest, rest_},
+                          *cached_, context_, now);
     // Only a write ends our reservation early.
-    if (misses_.reserved(cached_->verified_at()) && cached_->seen().reserved() &&
-        !needs_write(made)) {
+    if (reserved && reserved_by_us && !needs_write(made)) {
         rules::bump_version(made.next->row, made.next->now);
     }
     return made;

@@ -46,7 +46,8 @@ void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
     const bool must_win =
         !plan.granted.empty() || !plan.renewed.empty() || urgent() || has_due_task(now);
     Duration duration{};
-    if ((!must_win || fenced) && !was_used) {
+    // The others hold back for a reservation, so it must not be left unused.
+    if ((!must_win || fenced) && !was_used && !misses_.reserved(now)) {
         // Tries get slow when a crowd arrives, and would then leave no time for anything else.
         duration = backoff_step(newcomer_contention, misses_.total()) + 2 * try_took;
         // A waiter that has its place must not miss its turn meanwhile.

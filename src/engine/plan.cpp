@@ -43,9 +43,12 @@ public:
         apply_tasks();
         renew_holds();
         serve_queue();
-        serve_overflow();
-        serve_arrivals();
-        turn_away();
+        // If they took newcomers, writes that pass a reservation could go on for ever.
+        if (!pending_.reserved_by_another || !plan_.ignores_reservation) {
+            serve_overflow();
+            serve_arrivals();
+            turn_away();
+        }
         revoke_stuck_holds();
         find_position();
         refresh_claims();

@@ -63,6 +63,7 @@ struct Pending {
     std::span<const TaskPtr> tasks;
     bool renewal_due;
     bool in_doubt;  ///< An earlier write may still land.
+    bool reserved_by_another;
     bool may_rest;
     std::optional<Rest> last_rest;
 };
