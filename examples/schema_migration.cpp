@@ -11,7 +11,7 @@
 namespace {
 
 void migrate(soci::session& sql) {
-    sql << "CREATE TABLE IF NOT EXISTS migrations (version INTEGER)";
+    sql << "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)";
     int version = 0;
     sql << "SELECT coalesce(max(version), 0) FROM migrations", soci::into(version);
     if (version >= 1) return;

@@ -23,11 +23,11 @@ CASLOCK_TEST_ON(Fence, all_backends());
 
 TEST_P(Fence, LetsAHolderCommit) {
     admin().init();
-    execute("CREATE TABLE " + table() + "_work (n integer)");
+    execute("CREATE TABLE " + table() + "_work (n bigint PRIMARY KEY)");
     for (const auto mode : {Mode::exclusive, Mode::shared}) {
         auto lock = client().acquire(hostile_text, {.mode = mode});
         begin();
-        execute("INSERT INTO " + table() + "_work VALUES (1)");
+        execute("INSERT INTO " + table() + "_work VALUES (" + std::to_string(lock.token()) + ")");
         fence(lock);
         execute("COMMIT");
         EXPECT_NO_THROW(lock.release());

@@ -70,7 +70,7 @@ TEST_P(FieldCase, AWaitLongerThanTheLeaseEndsWithAFreshOne) {
 // Symfony 61125
 TEST_P(FieldCase, ABusyLockLeavesTheApplicationsTransactionUsable) {
     const auto holder = rival().acquire("job", {.renewal = Renewal::manual});
-    sql().execute("CREATE TABLE " + table() + "_work (n integer)");
+    sql().execute("CREATE TABLE " + table() + "_work (n integer PRIMARY KEY)");
     sql().execute("BEGIN");
     sql().execute("INSERT INTO " + table() + "_work VALUES (1)");
     EXPECT_FALSE(client().try_acquire("job"));

@@ -41,7 +41,7 @@ TEST_P(TableSetUp, ANewerFormatIsRefusedAndLeftAlone) {
 }
 
 TEST_P(TableSetUp, AnotherTableOfThatNameIsRefusedAndLeftAlone) {
-    sql().execute("CREATE TABLE " + table() + " (name varchar(20), price integer)");
+    sql().execute("CREATE TABLE " + table() + " (name varchar(20) PRIMARY KEY, price integer)");
     sql().execute("INSERT INTO " + table() + " VALUES ('job', 7)");
     auto confused = connect({.timeout = 20s});
     const auto start = LeaseClock::now();

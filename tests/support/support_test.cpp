@@ -49,7 +49,7 @@ TEST_P(Databases, LeaveNothingBehind) {
 
 class Proxies : public BackendTest {
 protected:
-    Proxies() { sql().execute("CREATE TABLE " + table() + " (n INT)"); }
+    Proxies() { sql().execute("CREATE TABLE " + table() + " (n INT PRIMARY KEY)"); }
     void insert() { far.execute("INSERT INTO " + table() + " VALUES (1)"); }
     std::int64_t rows() { return sql().number("SELECT count(*) FROM " + table()); }
 
