@@ -55,6 +55,7 @@ public:
     bool closing = false;
     bool holder_began_wait = false;  ///< Since the last look for deadlocks.
     Instant last_write_at;           ///< Of any that did not miss.
+    Instant last_failure_at;         ///< Of any statement.
     Instant gave_up_at = Instant::min();
 
     [[nodiscard]] Duration brief() const { return std::min(settings.timeout, brief_try); }

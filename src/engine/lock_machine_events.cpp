@@ -193,11 +193,14 @@ void LockMachine::check_waiters(Instant now) {
 }
 
 // After a failure there is a last try, and after a miss a search for its cause. With no setback at
-// all the statement has been waiting for a connection, and may go on for as long as those ahead of
-// it get through.
+// all the statement has been waiting for a connection, and may go on for as long as all those
+// ahead of it get through.
 Instant LockMachine::overdue_at(Instant limit) const {
     if (obstacle_sought_at_ && setback_ != Setback::failure) return limit;
-    if (setback_ == Setback::none) limit = std::max(limit, context_.last_write_at);
+    const bool others_failed = context_.last_failure_at > limit - context_.settings.timeout;
+    if (setback_ == Setback::none && !others_failed) {
+        limit = std::max(limit, context_.last_write_at);
+    }
     return limit + context_.brief();
 }
 

@@ -124,6 +124,7 @@ void LockMachine::on_failure(const Failure& failure, Instant now) {
         return;
     }
     setback_ = Setback::failure;
+    context_.last_failure_at = now;
     retry_or_give_up(failure, now);
 }
 

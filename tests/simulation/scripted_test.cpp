@@ -20,11 +20,12 @@ protected:
     [[nodiscard]] Instant now() const { return Instant{1h} + time_; }
 
     std::optional<engine::Answer>& acquire(Duration lease, Duration wait,
-                                           Mode mode = Mode::exclusive) {
+                                           Mode mode = Mode::exclusive,
+                                           const std::string& name = "job") {
         const auto id = "client-" + std::to_string(answers_.size());
         auto& answer = answers_.emplace_back();
         engine_.acquire(
-            {.name = "job",
+            {.name = name,
              .grant = {.id = id, .owner = id, .mode = mode, .lease = lease},
              .wait_end = detail::after(now(), wait),
              .max_hold = forever},
@@ -260,6 +261,23 @@ TEST_F(Scripted, AKeepInTheBackgroundOutlastsAnyError) {
 
     run_for(5s);
     EXPECT_GT(table_->row("job").value().exclusive.hold_until, database_time(19h));
+}
+
+TEST_F(Scripted, RenewalsDoNotProlongTheWaitForAConnectionWhileOtherStatementsFail) {
+    acquire(min_lease, 0s);
+    run_for(1ms);
+    acquire(30s, 0s, Mode::exclusive, "ahead");
+    const auto ahead = send();
+    const auto& behind = acquire(30s, 0s, Mode::exclusive, "behind");
+    pass(1ms);
+    fail(ahead);
+    for (const auto end = time_ + timeout + 2s; time_ < end; pass(1ms)) {
+        if (const auto renewal = engine_.next_statement_for("job", now())) {
+            respond(*renewal, execute(*renewal));
+        }
+    }
+    EXPECT_TRUE(is_held());
+    EXPECT_TRUE(behind && behind->failure);
 }
 
 }  // namespace
