@@ -111,7 +111,17 @@ bool Crew::await_progress() {
         }
         return stuck.empty();
     };
-    EXPECT_TRUE(test::eventually(all_moved)) << "no progress in these workers' threads:" << stuck;
+    const auto calls_before = board_->calls.size();
+    // After a failover, one pass of the reaper may have hundreds of slow commits to make.
+    if (!test::eventually(all_moved, 3 * test::patience)) {
+        const auto calls = board_->calls.records();
+        std::string errors;
+        for (auto i = calls_before; i < std::min(calls.size(), calls_before + 10); ++i) {
+            errors += fmt::format("\n  worker {}, {}: {}", calls[i].worker, calls[i].name.view(),
+                                  calls[i].message.view());
+        }
+        ADD_FAILURE() << "no progress in these workers' threads:" << stuck << errors;
+    }
     return stuck.empty();
 }
 
