@@ -39,6 +39,8 @@ _caslock() {
 
     if [[ $awaiting == --on-loss ]]; then
         _caslock_offer -W 'stop continue'
+    elif [[ $awaiting == --flavo*r ]]; then
+        _caslock_offer -W 'mysql opengauss'
     elif [[ $awaiting ]]; then
         if [[ $awaiting == --db-file ]]; then compopt -o default 2>/dev/null; fi
     elif [[ $current == -* ]]; then

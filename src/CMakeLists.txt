@@ -10,14 +10,29 @@ set_target_properties(caslock_objects PROPERTIES
 set(soci_components core)
 set(pkg_modules libutf8proc)
 
+# Makes schema/<name>.inc, a string literal of the given files of schema/.
+function(caslock_embed name)
+  set(parts "")
+  foreach(file IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+      "${PROJECT_SOURCE_DIR}/schema/${file}.sql")
+    file(READ "${PROJECT_SOURCE_DIR}/schema/${file}.sql" part)
+    string(APPEND parts "\n${part}")
+  endforeach()
+  string(SUBSTRING "${parts}" 1 -1 ddl)
+  file(CONFIGURE OUTPUT "schema/${name}.inc" CONTENT "R\"ddl(@ddl@)ddl\"\n" @ONLY)
+endfunction()
+
+caslock_embed(functions/frame functions/frame)
+caslock_embed(functions/remove functions/remove)
+caslock_embed(functions/install functions/prepare functions/names functions/sessions
+  functions/table functions/wait functions/family)
+
 # Compiles in store/backends/<folder>/ and schema/<folder>.sql if CASLOCK_<FOLDER> is on. The
 # remaining arguments are pkg-config modules.
 macro(caslock_backend folder soci_backend)
   string(TOUPPER "CASLOCK_${folder}" switch)
-  set(ddl_file "${PROJECT_SOURCE_DIR}/schema/${folder}.sql")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${ddl_file}")
-  file(READ "${ddl_file}" ddl)
-  file(CONFIGURE OUTPUT "schema/${folder}.inc" CONTENT "R\"ddl(@ddl@)ddl\"\n" @ONLY)
+  caslock_embed(${folder} ${folder})
   if(${switch})
     list(APPEND soci_components ${soci_backend})
     list(APPEND pkg_modules ${ARGN})

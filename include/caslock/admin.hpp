@@ -31,6 +31,10 @@ struct HoldInfo {
     Time acquired_at{};
     Time expires_at{};   ///< Once it is not active, the time at which it ended.
     std::string note{};  ///< The holder's, or the reason of a revocation.
+    /// Whether a PostgreSQL connection holds it, through <caslock/functions.hpp>. Then `owner_id`
+    /// is its pid, `token` is 0, `expires_at` is now, and `acquired_at` is the latest it can have
+    /// been.
+    bool sql_session{};
 };
 
 struct WaiterInfo {
@@ -115,7 +119,7 @@ public:
     /// Makes the holder's next renewal fail, which tells it; a holder in this Client is told at
     /// once. The lock is free when it lets go or its lease ends. Returns the holds that were
     /// revoked, as they are now: none if the lock is free. Throws `lost` if a token was given and
-    /// no active hold has it.
+    /// no active hold has it. Throws `refused` if an SQL session holds it, with how to end that.
     std::vector<HoldInfo> revoke(std::string_view name, const RevokeOptions& options = {}) const;
 
     /// One pass over the table, in bounded batches: frees expired holds and claims, revokes old

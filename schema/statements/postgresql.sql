@@ -688,3 +688,15 @@ WHERE relname = :table
 UNION ALL
 SELECT current_schema(), 0
 ORDER BY 1;
+
+-- has_functions: gives a row if the GET_LOCK functions are installed.
+SELECT 1
+FROM pg_trigger JOIN pg_type AS t ON typrelid = tgrelid
+WHERE t.oid = pg_typeof(CAST(NULL AS "caslock_locks")) AND tgname = 'caslock_gate';
+
+-- sessions: lists the SQL sessions that hold or await a lock with those.
+SELECT
+    name, pid, state, CAST(date_part('epoch', since) * 1000000 AS bigint), note,
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+FROM "caslock_sessions"(NULLIF(:name, ''))
+ORDER BY name COLLATE "C", since;

@@ -26,6 +26,15 @@ std::vector<Token> active_tokens(const rules::Row& row, Time now) {
     return tokens;
 }
 
+void refuse_if_in_sql(const LockInfo& lock) {
+    const auto hold = std::ranges::find_if(lock.holds, &HoldInfo::sql_session);
+    if (hold == lock.holds.end()) return;
+    fail(ErrorKind::refused,
+         "the lock {0} is held by the SQL session {1}, which has no lease to revoke: end that "
+         "session, with all its locks, by SELECT pg_terminate_backend({1})",
+         quote(lock.name), hold->owner_id);
+}
+
 }  // namespace
 
 Admin::Admin(Client& client) : core_{Access::core(client)} {}
@@ -55,12 +64,25 @@ LockInfo Admin::status(std::string_view name) const {
 void Admin::list(const ListOptions& options,
                  const std::function<void(const LockInfo&)>& visit) const {
     check_prefix(options.prefix);
+    const auto show = [&](const Snapshot& seen) {
+        if (!seen.row.name.starts_with(options.prefix)) return;
+        if (const auto info = to_lock_info(seen); is_listed(info, options)) visit(info);
+    };
+    // A name that only SQL sessions use has no row.
+    const auto in_sql =
+        core_->call_store({}, [](store::Store& store, Call call) { return store.sessions(call); });
+    auto next = in_sql.begin();
     for_each_window(*core_, options.prefix, [&](const auto& /*window*/, const auto& rows) {
-        for (const auto& seen : rows) {
-            if (const auto info = to_lock_info(seen); is_listed(info, options)) visit(info);
+        for (auto seen : rows) {
+            while (next != in_sql.end() && next->row.name < seen.row.name) show(*next++);
+            if (next != in_sql.end() && next->row.name == seen.row.name) {
+                seen.sessions = next++->sessions;
+            }
+            show(seen);
         }
         return true;
     });
+    std::for_each(next, in_sql.end(), show);
 }
 
 std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& options) const {
@@ -87,6 +109,7 @@ std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& 
         fail(ErrorKind::lost, "the lock {} is not held with token {}: see its status", quote(name),
              *options.token);
     }
+    if (holds.empty()) refuse_if_in_sql(status(name));
     return holds;
 }
 

@@ -47,6 +47,8 @@ void fence(soci::session& sql, const Lock& lock) {
     // The session may be on another database, or see an old snapshot: so this ends the
     // transaction, but only a renewal ends the hold.
     if (!is_held(seen)) throw lost_error(grant.name, engine::explain_loss(grant, seen));
+    // The lease may have ended before the row was locked, and an SQL session's grant leaves no
+    // trace in the row.
     Access::held(lock);
 }
 

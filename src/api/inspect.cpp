@@ -26,6 +26,25 @@ HoldState state_of(const rules::Grant& grant, Time now) {
     return grant.state == rules::State::detached ? HoldState::detached : HoldState::held;
 }
 
+void add_sessions(LockInfo& info, const Snapshot& seen) {
+    for (const auto& session : seen.sessions) {
+        const auto since = std::min(session.since, seen.now);
+        if (session.state == store::SqlSession::State::held) {
+            info.holds.push_back({.owner = session.owner(),
+                                  .owner_id = session.pid,
+                                  .active = true,
+                                  .acquired_at = since,
+                                  .expires_at = seen.now,
+                                  .note = session.note,
+                                  .sql_session = true});
+        } else {
+            const auto place =
+                std::ranges::upper_bound(info.waiters, since, {}, &WaiterInfo::since);
+            info.waiters.insert(place, {.owner = session.owner(), .since = since});
+        }
+    }
+}
+
 }  // namespace
 
 HoldInfo to_hold_info(const rules::Grant& grant, Time now) {
@@ -58,6 +77,7 @@ LockInfo to_lock_info(const Snapshot& seen) {
             info.waiters.end(), claim.count(),
             {claim.owner, claim.mode, claim.limit, std::min(claim.since, seen.now)});
     }
+    add_sessions(info, seen);
     return info;
 }
 

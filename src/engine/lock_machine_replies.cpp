@@ -1,5 +1,6 @@
 // What a LockMachine makes of the database's replies.
 #include "base/text.hpp"
+#include "engine/blocker.hpp"
 #include "engine/lock_machine.hpp"
 #include "engine/loss.hpp"
 #include "rules/grant.hpp"
@@ -120,7 +121,9 @@ void LockMachine::on_write(Plan& plan, std::optional<std::int64_t> version, Inst
         watchers_.on_row(*plan.next, sent_at_, context_);
     }
     schedule_look(plan, now);
-    if (plan.is_edit || !context_.traits.edits || (waiters_.empty() && !has_changes(now))) {
+    // The version says nothing of SQL sessions, so only a new read can.
+    if (plan.is_edit || !context_.traits.edits || !plan.next->sessions.empty() ||
+        (waiters_.empty() && !has_changes(now))) {
         return cached_.reset();
     }
     cached_->written(std::move(*plan.next), *version, sent_at_, now);
@@ -270,20 +273,13 @@ void LockMachine::place_waiters(const Plan& plan, Instant now) {
     for (const auto& grant : plan.revoked) {
         context_.report(EventKind::broke, name_, grant.token, next.now - grant.since, grant.owner);
     }
-    if (plan.busy.empty()) return;
-    const auto* blocker = rules::find_blocker(next.row, next.now);
-    for (const auto& waiter : plan.busy) {
-        answer_busy(waiter, blocker != nullptr ? blocker->owner : "", now);
-    }
+    for (const auto& waiter : plan.busy) answer_busy(waiter, blocker_of(next).owner, now);
 }
 
 void LockMachine::announce_wait(Waiter& waiter, const store::Snapshot& seen) {
     if (std::exchange(waiter.announced, true)) return;
-    const auto* blocker = rules::find_blocker(seen.row, seen.now);
-    if (blocker == nullptr) return context_.report(EventKind::waiting, name_, 0, 0s);
-    const auto* holder = rules::find_grant(seen.row, blocker->id);
-    context_.report(EventKind::waiting, name_, holder != nullptr ? holder->token : 0,
-                    seen.now - blocker->since, blocker->owner);
+    const auto blocker = blocker_of(seen);
+    context_.report(EventKind::waiting, name_, blocker.token, blocker.age, blocker.owner);
 }
 
 void LockMachine::answer_busy(const WaiterPtr& waiter, std::string_view blocker, Instant now) {
@@ -311,7 +307,10 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
     if (!plan.position) return;
 
     poll_.move_to(*plan.position, now);
-    poll_.set_last_hand_off(now - rules::since_hand_off(row, time));
+    const auto first = waiters_.first(List::queued);
+    // An SQL session notifies nobody, and the row does not tell how long it has had the lock.
+    const bool behind_session = first && plan.next->gate_closed_by() != nullptr;
+    poll_.set_last_hand_off(behind_session ? first->began : now - rules::since_hand_off(row, time));
     // The release of a hold of our own needs no look.
     const auto is_others = [&, at = time](const rules::Grant* grant) {
         return grant->active(at) &&
@@ -320,7 +319,7 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
     const bool behind_own = !holds_.empty() &&
                             std::ranges::none_of(rules::grants(row), is_others) &&
                             (poll_.at_head() || row.shared.empty());
-    wants_notifications_ = !behind_own && poll_.slow(now);
+    wants_notifications_ = !behind_own && !behind_session && poll_.slow(now);
     const auto interval = context_.jitter(
         behind_own ? max_poll_interval
                    : poll_.interval(wants_notifications_ && context_.listening, now));
@@ -329,10 +328,9 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
         std::min(read_at, now + std::min(until_change, std::max(interval, position_polling_time)));
     look_at_ = std::min({look_at_, now + interval, read_at});
 
-    const auto first = waiters_.first(List::queued);
-    if (waiters_.size() == 1 && first && first->plain() && !first->may_be_in_row &&
-        first->request.grant.mode == Mode::exclusive && holds_.empty() && row.shared.empty() &&
-        context_.traits.edits && !store::version_leads(row, time)) {
+    if (waiters_.size() == 1 && first && !behind_session && first->plain() &&
+        !first->may_be_in_row && first->request.grant.mode == Mode::exclusive && holds_.empty() &&
+        row.shared.empty() && context_.traits.edits && !store::version_leads(row, time)) {
         poll_position_until_ = read_at;
     }
 }

@@ -1,8 +1,8 @@
 // What a LockMachine does when a write misses its row, or a statement fails.
 #include "base/text.hpp"
+#include "engine/blocker.hpp"
 #include "engine/lock_machine.hpp"
 #include "engine/loss.hpp"
-#include "rules/queue.hpp"
 
 #include <utility>
 
@@ -85,10 +85,7 @@ void LockMachine::answer_despite_miss(const Plan& plan, bool fenced, Instant now
                 announce_wait(*queued.waiter, *plan.next);
         }
         if (!plan.revoked.empty() && misses_.total() <= conflicts_before_reservation + 1) return;
-        const auto* blocker = rules::find_blocker(plan.next->row, plan.next->now);
-        for (const auto& waiter : plan.busy) {
-            answer_busy(waiter, blocker != nullptr ? blocker->owner : "", now);
-        }
+        for (const auto& waiter : plan.busy) answer_busy(waiter, blocker_of(*plan.next).owner, now);
     } else if (fenced) {
         const auto& old = plan.taken_over.front();
         while (first_wait_end() <= sent_at_) {

@@ -52,6 +52,7 @@ public:
         revoke_stuck_holds();
         find_position();
         refresh_claims();
+        keep_turn();
         if (store::version_leads(row_, time_)) need(Durability::full);
         return std::move(plan_);
     }
@@ -168,14 +169,20 @@ private:
         }
     }
 
+    [[nodiscard]] bool is_granted(const Waiter& waiter) const {
+        return rules::status_of(row_, time_, waiter.id()) == rules::GrantStatus::held;
+    }
+
+    [[nodiscard]] bool gate_closed() const { return cached_.seen().gate_closed_by() != nullptr; }
+
     // It adopts a grant that an earlier write has made for this waiter.
     bool try_grant(const WaiterPtr& waiter) {
         // One that came after the reading is refused by the next.
         if (!cached_.seen().refusal.empty()) return false;
+        if (gate_closed() && !is_granted(*waiter)) return false;
         const auto request = grant_for(*waiter);
         auto first = provisional(request);
-        if (first && rules::status_of(row_, time_, request.id) == rules::GrantStatus::held)
-            first.reset();
+        if (first && is_granted(*waiter)) first.reset();
         auto written = first.value_or(request);
         written.lease += context_.traits.skew;
         if (written.min_hold > 0s) written.min_hold += context_.traits.skew;
@@ -200,8 +207,8 @@ private:
             const auto claim = std::ranges::find(row_.queue, waiter->id(), &rules::Waiter::id);
             const auto ahead = static_cast<std::size_t>(claim - row_.queue.begin());
             if (claim == row_.queue.end() ||
-                (rules::status_of(row_, time_, waiter->id()) != rules::GrantStatus::held &&
-                 !rules::admits(row_, time_, claim->mode, claim->limit, ahead))) {
+                (!is_granted(*waiter) && (gate_closed() || !rules::admits(row_, time_, claim->mode,
+                                                                          claim->limit, ahead)))) {
                 return;
             }
             auto behind = waiters_.after(List::queued, *waiter);
@@ -312,6 +319,18 @@ private:
             if (!context_.is_ours(claim)) continue;
             claim.expires_at = claims_expire_;
             claim.next_look = next_look_;
+        }
+    }
+
+    // The row does not show an SQL session, so to others a head that waits for one seems to let its
+    // turn pass. Each write starts that turn anew.
+    void keep_turn() {
+        const auto& written = cached_.seen().row.queue;
+        if (!gate_closed() || row_.queue.empty() || written.empty()) return;
+        const auto& head = row_.queue.front();
+        if (context_.is_ours(head) && head.turn_ends != Time{} &&
+            (written.front().id != head.id || written.front().turn_ends < time_ + turn_to_keep)) {
+            rules::bump_version(row_, time_);
         }
     }
 

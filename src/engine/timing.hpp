@@ -64,6 +64,8 @@ inline constexpr Duration max_poll_interval = 450ms;
 inline constexpr Duration position_polling_time = 250ms;
 /// A queue is slow once it has stood for this long for each place. Notifications pay then.
 inline constexpr Duration slow_place = 40ms;
+/// A head that waits for an SQL session starts its turn anew when less than this is left.
+inline constexpr Duration turn_to_keep = 1s;
 inline constexpr Duration watch_interval = 250ms;
 
 // Resting: see rest.hpp
@@ -86,6 +88,7 @@ inline constexpr Duration deadlock_confirmation = 150ms;
 
 static_assert(statement_limit_for(min_lease) + min_lease / 3 < min_lease - clock_margin(min_lease));
 static_assert(2 * max_poll_interval < rules::turn, "a live waiter must never miss its turn");
+static_assert(2 * max_poll_interval < turn_to_keep && turn_to_keep < rules::turn);
 static_assert(min_rest_per_place < max_rest_per_place);
 static_assert(max_poll_interval < max_cached_age, "a hand-off must find a cached row to build on");
 static_assert(edit_window <= store::fast_grant_window && store::fast_grant_window <= brief_try);

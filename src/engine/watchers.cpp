@@ -20,6 +20,10 @@ void Watchers::on_row(const store::Snapshot& seen, Instant read_at, Context& con
             holders.push_back({grant->owner, grant->token, grant->mode, grant->note});
         }
     }
+    for (const auto& session : seen.sessions) {
+        if (session.state != store::SqlSession::State::held) continue;
+        holders.push_back({session.owner(), 0, Mode::exclusive, session.note});
+    }
     for (auto& watcher : watchers_) {
         if (watcher.began > read_at) continue;
         watcher.retries = {};

@@ -3,6 +3,7 @@
 
 #include "base/clock.hpp"
 #include "rules/row.hpp"
+#include "store/functions.hpp"
 #include "store/table_name.hpp"
 
 #include <caslock/error.hpp>
@@ -65,6 +66,22 @@ inline bool version_leads(const rules::Row& row, Time now) {
     return Time{Duration{row.version}} > now + max_version_lead;
 }
 
+/// A connection that holds or awaits a lock through the PostgreSQL functions.
+struct SqlSession {
+    enum class State {
+        waiting,
+        next,  ///< It has closed the gate: no hold can begin, and it waits for the others to end.
+        held,
+    };
+
+    std::int64_t pid{};
+    State state{};
+    Time since{};  ///< At the latest.
+    std::string note{};
+
+    [[nodiscard]] std::string owner() const { return "sql-session:" + std::to_string(pid); }
+};
+
 struct Snapshot {
     rules::Row row{};
     bool exists{};
@@ -74,7 +91,15 @@ struct Snapshot {
     Time reserved_until{};
     /// Why nothing may be granted now, though holds go on: the database's clocks disagree.
     std::string refusal{};
+    /// A read for a write may leave them out, until one has made a write miss.
+    std::vector<SqlSession> sessions{};
 
+    /// The session that keeps any hold from beginning; or null.
+    [[nodiscard]] const SqlSession* gate_closed_by() const {
+        const auto found = std::ranges::find_if(
+            sessions, [](const auto& each) { return each.state != SqlSession::State::waiting; });
+        return found == sessions.end() ? nullptr : &*found;
+    }
     [[nodiscard]] bool reserved() const { return reserved_until != Time{}; }
 };
 
@@ -199,6 +224,8 @@ public:
                                          Call call) = 0;
     /// The rows that are not simply free, in order.
     virtual std::vector<Snapshot> scan(const Window& window, Call call) = 0;
+    /// The names that SQL sessions hold or await, in order, without their rows.
+    virtual std::vector<Snapshot> sessions(Call /*call*/) { return {}; }
     /// Counts the rows that have been idle for `retention`. Or else it deletes some of them, and
     /// returns 0 once none is left that it can delete.
     virtual std::size_t purge(const Window& window, Duration retention, bool dry_run,
@@ -206,6 +233,12 @@ public:
 
     /// Creates whatever is missing of the schema.
     virtual void init(Call call) = 0;
+    /// Installs the PostgreSQL functions, after doing the same; or removes them.
+    virtual void change_functions(FunctionsChange /*change*/, Call /*call*/) {
+        throw Error{ErrorKind::invalid,
+                    "the functions are for PostgreSQL: on another database, use UserLocks or the "
+                    "SQLite extension"};
+    }
     virtual Location locate(Call call) = 0;
     virtual Examination examine(Call call) = 0;
     /// Reads a row in the application's open transaction. Nobody else writes it until that ends; or
@@ -249,6 +282,8 @@ std::vector<std::unique_ptr<Store>> open_each_host(std::string_view text,
                                                    const ClientOptions& options,
                                                    const Hooks& hooks);
 
+/// The text of schema/*.sql, for this table.
+std::string ddl_for(std::string_view ddl, const TableName& table);
 /// The schema of a database, named as in a URL.
 std::string ddl(std::string_view scheme, std::string_view table);
 

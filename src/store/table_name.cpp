@@ -32,8 +32,8 @@ std::string TableName::as_sql(char quote, std::string_view suffix) const {
     // is taken for a quote, a parameter or a mark.
     std::string escaped;
     for (const char c : schema) {
-        const bool special =
-            static_cast<unsigned char>(c) < ' ' || schema_specials.find(c) != schema_specials.npos;
+        const bool special = static_cast<unsigned char>(c) < ' ' || (c == '$' && quote == '"') ||
+                             schema_specials.find(c) != schema_specials.npos;
         escaped += special ? fmt::format("\\{:04x}", static_cast<int>(c)) : std::string{c};
     }
     return fmt::format("{0}{1}{2}{1}.{3}", escaped == schema ? "" : "U&", quote, escaped, table);

@@ -92,6 +92,10 @@ Described describe(Op op) {
             return {"clock: reads the clock, and whether the server is read-only"};
         case Op::find_tables:
             return {"find_tables: lists the schemas that have a table of this name"};
+        case Op::has_functions:
+            return {"has_functions: gives a row if the GET_LOCK functions are installed"};
+        case Op::sessions:
+            return {"sessions: lists the SQL sessions that hold or await a lock with those"};
     }
     return {};
 }

@@ -36,7 +36,17 @@ SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted tabl
       may_listen_{options.listen && database_->offers().has(Capability::notifications)} {}
 
 std::vector<Outcome> SqlStore::apply(Fast what, std::span<const Step> steps, Call call) {
-    return run_fast_path(executor_, what, steps, call);
+    auto outcomes = run_fast_path(executor_, what, steps, call);
+    std::vector<Snapshot*> missed;
+    for (auto& outcome : outcomes) {
+        if (what == Fast::acquire && !outcome.done) missed.push_back(&outcome.seen);
+    }
+    try {
+        sessions_.add_to(missed, Access::write, call);
+    } catch (const Error&) {
+        // The other names have their grants, and the next read of these asks again.
+    }
+    return outcomes;
 }
 
 std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access access, Call call) {
@@ -49,7 +59,11 @@ std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access acce
 
 std::vector<Snapshot> SqlStore::read(std::span<const std::string_view> names, Access access,
                                      Call call) {
-    return read_rows(executor_, names, access, call);
+    auto rows = read_rows(executor_, names, access, call);
+    std::vector<Snapshot*> each(rows.size());
+    std::ranges::transform(rows, each.begin(), [](Snapshot& seen) { return &seen; });
+    sessions_.add_to(each, access, call);
+    return rows;
 }
 
 void SqlStore::create(std::string_view name, Call call) {
@@ -189,6 +203,11 @@ std::size_t SqlStore::purge(const Window& window, Duration retention, bool dry_r
 }
 
 void SqlStore::init(Call call) { executor_.run({Op::probe_table}, {}, Access::init, call); }
+
+void SqlStore::change_functions(FunctionsChange change, Call call) {
+    if (!database_->dialect().replace({Op::sessions})) return Store::change_functions(change, call);
+    sessions_.change_functions(change, call);
+}
 
 Location SqlStore::locate(Call call) {
     const bool missing = executor_.run({Op::probe_table}, {}, Access::look, call).table_missing;

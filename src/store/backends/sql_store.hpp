@@ -1,5 +1,6 @@
 #pragma once
 
+#include "store/backends/sql_sessions.hpp"
 #include "store/connection/executor.hpp"
 
 namespace caslock::store {
@@ -33,8 +34,10 @@ public:
     std::optional<Window> window(std::string_view prefix, const Window* previous,
                                  Call call) override;
     std::vector<Snapshot> scan(const Window& window, Call call) override;
+    std::vector<Snapshot> sessions(Call call) override { return sessions_.all(call); }
     std::size_t purge(const Window& window, Duration retention, bool dry_run, Call call) override;
     void init(Call call) override;
+    void change_functions(FunctionsChange change, Call call) override;
     Location locate(Call call) override;
     Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, std::string_view name) override;
@@ -51,6 +54,7 @@ private:
 
     const std::shared_ptr<const Database> database_;
     Executor executor_;
+    SqlSessions sessions_{executor_, database_->dialect()};
     const bool may_listen_;
 };
 

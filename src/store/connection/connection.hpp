@@ -80,6 +80,8 @@ public:
     /// For the Executor: its count of changes to that table, when this connection last saw it
     /// whole.
     std::optional<std::size_t> table_checked;
+    /// For the Executor, which clears it: whether an SQL session has made a write miss.
+    bool kept_out = false;
     /// For the Pool.
     Instant idle_since;
 

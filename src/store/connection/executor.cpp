@@ -132,12 +132,15 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
         try {
             result = send(*connection, attempt);
         } catch (const Failure& failure) {
-            if (!failure.unsupported) throw;
-            // It would only have explained a miss.
-            if (attempt.query.op == Op::find_obstacle) return Result{.unsupported = true};
+            // A server may keep its catalog from this user.
+            const bool hidden =
+                failure.fault == Fault::denied && attempt.query.op == Op::has_functions;
+            if (!failure.unsupported && !hidden) throw;
+            if (is_optional(attempt.query.op)) return Result{.unsupported = true};
             if (adapt(*connection, attempt)) return std::nullopt;
             throw;
         }
+        if (std::exchange(connection->kept_out, false)) last_kept_out_ = detail::now();
         if (result.now) clock_.record(*result.now, result.sent_at);
         if (attempt.afterwards) attempt.afterwards(*connection);
         // Its rows may be behind the new primary's, so they show no lock as busy or lost.

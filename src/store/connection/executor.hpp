@@ -32,6 +32,8 @@ public:
     [[nodiscard]] Time now() const { return clock_.earliest_at(detail::now()); }
     /// Whether the database has ever answered.
     [[nodiscard]] bool reached() const { return reached_; }
+    /// When an SQL session last made a write miss; 0 if none has.
+    [[nodiscard]] Instant last_kept_out() const { return last_kept_out_; }
 
     bool listen() { return pool_.listen(); }
     void disconnect() { pool_.close_idle(); }
@@ -71,6 +73,7 @@ private:
     std::atomic<bool> several_writers_ = false;
     std::atomic<bool> reached_ = false;
     std::atomic<bool> connected_before_ = false;
+    std::atomic<Instant> last_kept_out_{};
     /// Rises when a statement misses the table, so that every connection looks for it again.
     std::atomic<std::size_t> table_changes_ = 0;
     std::optional<Watchdog> watchdog_{std::in_place};

@@ -21,11 +21,10 @@ std::optional<Result> unless_missing(Connection& connection, Op op, Instant dead
 }
 
 std::vector<std::string> statements_of(const std::string& ddl) {
-    std::istringstream lines{ddl};
+    std::istringstream lines{without_comments(ddl)};
     std::vector<std::string> statements;
     std::string statement;
     for (std::string line; std::getline(lines, line);) {
-        if (detail::trim(line).starts_with("--")) continue;
         statement += line + '\n';
         if (line.ends_with(';')) statements.push_back(std::exchange(statement, {}));
     }
@@ -53,6 +52,15 @@ std::vector<std::string> statements_of(const std::string& ddl) {
 }
 
 }  // namespace
+
+std::string without_comments(const std::string& ddl) {
+    std::istringstream lines{ddl};
+    std::string text;
+    for (std::string line; std::getline(lines, line);) {
+        if (!detail::trim(line).starts_with("--")) text += line + '\n';
+    }
+    return text;
+}
 
 std::string ddl_for(std::string_view ddl, const TableName& table) {
     std::string text;

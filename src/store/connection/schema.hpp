@@ -9,8 +9,8 @@ namespace caslock::store {
 
 inline constexpr int format_version = 1;
 
-/// The text of schema/*.sql, for this table.
-std::string ddl_for(std::string_view ddl, const TableName& table);
+/// SOCI would take a quote or a colon in a comment for SQL.
+std::string without_comments(const std::string& ddl);
 
 /// Finds the one table that a name means, and creates what is missing of it. Thread-safe.
 class Schema {

@@ -92,11 +92,14 @@ public:
         return std::string{column};
     }
 
-    /// What to send in place of the statement of queries.cpp, if anything. Two have no other form:
+    /// What to send in place of the statement of queries.cpp, if anything. These have no other
+    /// form:
     /// - Op::find_tables, where sessions may see different tables under one name, gives each schema
     ///   in which :table is a lock table or would hide one, with 2 if it is on the search path and
     ///   1 if not; and with 0, the schema that a new table goes to.
     /// - Op::find_obstacle gives the Obstacle to writing the row :name.
+    /// - Op::has_functions gives a row if SQL sessions can take this table's locks.
+    /// - Op::sessions gives those of the lock :name, or of all if that is empty, by name.
     [[nodiscard]] virtual std::optional<Sql> replace(Query /*query*/) const { return std::nullopt; }
     /// A statement of schema/*.sql that asks less of the server; or the same one.
     [[nodiscard]] virtual std::string simplify_ddl(std::string statement) const {

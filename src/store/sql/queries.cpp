@@ -365,6 +365,8 @@ Sql sql_template(Query query, const Dialect& dialect) {
             return Templates::clock();
         case Op::find_obstacle:
         case Op::find_tables:
+        case Op::has_functions:
+        case Op::sessions:
             break;
     }
     return {};
@@ -399,6 +401,7 @@ Sql compose(Query query, const Dialect& dialect, const TableName& table) {
     fill("@table", table.as_sql(tokens.quote));
     fill("@meta", table.as_sql(tokens.quote, "_meta"));
     fill("@view", table.as_sql(tokens.quote, "_view"));
+    fill("@sessions", TableName{table.schema, "caslock_sessions"}.as_sql(tokens.quote));
     return sql;
 }
 

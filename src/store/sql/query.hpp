@@ -34,10 +34,16 @@ enum class Op {
     probe_view,
     clock,
     find_tables,
+    has_functions,
+    sessions,
 };
 
 inline bool is_write(Op op) { return op < Op::find_claim; }
 inline bool is_insert(Op op) { return op == Op::insert_held || op == Op::insert_free; }
+/// Whether it only explains something, so that a server may lack it.
+inline bool is_optional(Op op) {
+    return op == Op::find_obstacle || op == Op::has_functions || op == Op::sessions;
+}
 /// Whether it grants a lock with no condition on the version.
 inline bool is_fast_grant(Op op) {
     return op == Op::acquire || op == Op::insert_held || op == Op::take_turn || op == Op::share;

@@ -91,10 +91,11 @@ std::string message_of(const std::exception& error) {
     const auto* driver = dynamic_cast<const soci::soci_error*>(&error);
     std::istringstream words{driver != nullptr ? driver->get_error_message() : error.what()};
     std::string line;
-    for (std::string word; words >> word && word != "LINE";) {
+    for (std::string word; words >> word && word != "LINE" && word != "CONTEXT:";) {
         line += (line.empty() ? "" : " ") + word;
     }
-    return printable(line);
+    constexpr std::string_view noise = "Cannot execute query. Fatal error. ERROR: ";
+    return printable(line.starts_with(noise) ? line.substr(noise.size()) : line);
 }
 
 bool mentions(const std::exception& error, std::initializer_list<std::string_view> phrases) {

@@ -2,9 +2,11 @@
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
 #include "output/console.hpp"
+#include "output/errors.hpp"
 #include "output/json.hpp"
 #include "output/lock_table.hpp"
 
+#include <caslock/functions.hpp>
 #include <caslock/text.hpp>
 
 #include <fmt/core.h>
@@ -83,13 +85,29 @@ int revoke_command(const Arguments& arguments) {
 
 int init_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
-    Admin{client}.init();
-    print(printable(heading(client, Admin{client}.table())) + " is ready\n");
+    std::string_view more;
+    if (arguments.functions) {
+        install_functions(client, arguments.flavour);
+        more = ", with GET_LOCK and its family";
+    } else if (arguments.remove_functions) {
+        remove_functions(client);
+        more = ", without GET_LOCK and its family";
+    } else {
+        Admin{client}.init();
+    }
+    print(fmt::format("{} is ready{}\n", printable(heading(client, Admin{client}.table())), more));
     return 0;
 }
 
 int schema_command(const Arguments& arguments) {
-    print(schema(arguments.names.front(), table_name(arguments.database)));
+    const std::string table = table_name(arguments.database);
+    std::string sql = schema(arguments.names.front(), table);
+    if ((arguments.functions || arguments.remove_functions) && sql != schema("postgresql", table)) {
+        throw_usage_error("the functions are for PostgreSQL: type caslock schema postgresql");
+    }
+    if (arguments.functions) sql += '\n' + install_functions_sql(table, arguments.flavour);
+    if (arguments.remove_functions) sql = remove_functions_sql(table);
+    print(sql);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <caslock/admin.hpp>
+#include <caslock/user_locks.hpp>
 
 #include <optional>
 #include <string>
@@ -67,6 +68,11 @@ struct Arguments {
     Duration retention{ReapOptions{}.retention};
     std::optional<Duration> every{};
     std::optional<std::size_t> max_names{};
+
+    // init and schema
+    bool functions{};
+    bool remove_functions{};
+    std::optional<Flavour> flavour{};
 };
 
 /// Returns nothing after it has answered --help or --version. Throws `invalid` with what to type.

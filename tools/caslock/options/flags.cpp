@@ -52,6 +52,12 @@ OnLoss parse_on_loss(Text text) {
     throw_usage_error(argument_in_quotes(text) + " is neither stop nor continue");
 }
 
+Flavour parse_flavour(Text text) {
+    if (strcasecmp(text.c_str(), "mysql") == 0) return Flavour::mysql;
+    if (strcasecmp(text.c_str(), "opengauss") == 0) return Flavour::opengauss;
+    throw_usage_error(argument_in_quotes(text) + " is neither mysql nor opengauss");
+}
+
 constexpr Flag lease_flag{
     "--lease", "T", "how long the lock outlives its last renewal (30s; at least 1s)",
     [](RawArguments& raw, Text v) { raw.arguments.acquire.lease = parse_duration(v); }};
@@ -150,6 +156,15 @@ std::vector<Flag> reap_flags() {
             verbose_flag};
 }
 
+std::vector<Flag> functions_flags() {
+    return {{"--functions", "", "also GET_LOCK and its family, as PostgreSQL functions",
+             [](RawArguments& raw, Text) { raw.arguments.functions = true; }},
+            {"--flavour,--flavor", "NAME", "of those: mysql or opengauss (as installed, or mysql)",
+             [](RawArguments& raw, Text v) { raw.arguments.flavour = parse_flavour(v); }},
+            {"--remove-functions", "", "remove those functions",
+             [](RawArguments& raw, Text) { raw.arguments.remove_functions = true; }}};
+}
+
 std::vector<Command> make_commands() {
     return {
         {"run", "NAME", "NAME [--] CMD [ARG]...", "Run a command under a lock",
@@ -219,20 +234,10 @@ std::vector<Command> make_commands() {
          "caslock doctor --db postgresql://app@db1,db2/prod",
          Action::doctor,
          {json_flag}},
-        {"init",
-         "",
-         "",
-         "Create the table and its view",
-         "caslock init --table billing_locks",
-         Action::init,
-         {}},
-        {"schema",
-         "DIALECT",
-         "DIALECT",
-         "Print the DDL for sqlite, postgresql or mysql",
-         "caslock schema postgresql",
-         Action::schema,
-         {}},
+        {"init", "", "", "Create the table and its view", "caslock init --table billing_locks",
+         Action::init, functions_flags()},
+        {"schema", "DIALECT", "DIALECT", "Print the DDL for sqlite, postgresql or mysql",
+         "caslock schema postgresql", Action::schema, functions_flags()},
     };
 }
 
@@ -354,6 +359,12 @@ Arguments finish(const Command& command, RawArguments raw, std::vector<std::stri
         !raw.arguments.token) {
         throw_usage_error(
             fmt::format("{} needs --token N, the number that acquire printed", command.name));
+    }
+    if (raw.arguments.functions && raw.arguments.remove_functions) {
+        throw_usage_error("--functions cannot go with --remove-functions: drop one");
+    }
+    if (raw.arguments.flavour && !raw.arguments.functions) {
+        throw_usage_error("--flavour needs --functions");
     }
     finish_acquire(raw);
     if (command.operand == "NAME") finish_names(raw);

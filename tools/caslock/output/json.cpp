@@ -27,7 +27,8 @@ Json hold_json(const HoldInfo& hold, Time now) {
             {"expires_at", format_time(hold.expires_at)},
             {"age_seconds", seconds(age(hold, now))},
             {"left_seconds", seconds(time_left(hold, now))},
-            {"note", hold.note}};
+            {"note", hold.note},
+            {"sql_session", hold.sql_session ? Json(hold.owner_id) : Json{}}};
 }
 
 Json waiter_json(const WaiterInfo& waiter, Time now) {

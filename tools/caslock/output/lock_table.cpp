@@ -52,11 +52,13 @@ void LockTable::add(const LockInfo& lock) {
     }
     const std::string name = printable(lock.name);
     for (const HoldInfo& hold : lock.holds) {
+        const bool has_lease = hold.active && !hold.sql_session;
         page_.push_back({name, std::string{to_string(hold.state)}, mode_text(hold.mode, hold.limit),
                          printable(hold.owner), format_time(hold.acquired_at),
                          format_duration(age(hold, lock.now)),
-                         hold.active ? format_duration(time_left(hold, lock.now)) : "-",
-                         std::to_string(hold.token), printable(hold.note)});
+                         has_lease ? format_duration(time_left(hold, lock.now)) : "-",
+                         hold.sql_session ? "-" : std::to_string(hold.token),
+                         printable(hold.note)});
     }
     for (const WaiterInfo& waiter : lock.waiters) {
         page_.push_back({name, "waiting", mode_text(waiter.mode, waiter.limit),

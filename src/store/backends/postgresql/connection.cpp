@@ -103,12 +103,16 @@ private:
         }
     }
 
-    // A cancelled wait for a standby still ends in success, with a warning that has no code.
-    static void on_notice(void* self, const PGresult* notice) {
-        const char* source = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
-        if (source != nullptr && std::string_view{source} == "SyncRepWaitForLSN") {
-            static_cast<PostgresqlConnection*>(self)->unreplicated_ = true;
-        }
+    static void on_notice(void* context, const PGresult* notice) {
+        auto& self = *static_cast<PostgresqlConnection*>(context);
+        const auto has = [&](int field, std::string_view value) {
+            const char* text = PQresultErrorField(notice, field);
+            return text != nullptr && text == value;
+        };
+        // A cancelled wait for a standby still ends in success, with a warning that has no code.
+        if (has(PG_DIAG_SOURCE_FUNCTION, "SyncRepWaitForLSN")) self.unreplicated_ = true;
+        // From the trigger of the functions.
+        if (has(PG_DIAG_SQLSTATE, "CL002")) self.kept_out = true;
     }
 
     void enter(const std::function<void()>& call, Instant /*deadline*/,

@@ -89,6 +89,8 @@ public:
     [[nodiscard]] std::optional<Sql> replace(Query query) const override {
         if (query.op == Op::find_tables) return find_tables();
         if (query.op == Op::find_obstacle) return find_obstacle();
+        if (query.op == Op::has_functions) return has_functions();
+        if (query.op == Op::sessions) return sessions();
         return std::nullopt;
     }
 
@@ -116,7 +118,10 @@ public:
         if (is({"53300"})) return Fault::too_many_clients;
         if (is({"42P01", "3F001"})) return Fault::missing;
         if (is({"42501"}) && !mentions(error, {"row-level security"})) return Fault::denied;
-        if (is({"42501", "28", "3F000", "22P05", "0A000", "22023"})) return Fault::refused;
+        // CL003 is of the script that installs the functions.
+        if (is({"42501", "28", "3F000", "22P05", "0A000", "22023", "2BP01", "CL003"})) {
+            return Fault::refused;
+        }
         return is({"42"}) ? Fault::mismatch : Fault::unavailable;
     }
 
@@ -135,6 +140,20 @@ private:
             " WHERE attrelid = c.oid AND attname = 'claims_until'))"
             " UNION ALL SELECT current_schema(), 0 ORDER BY 1",
             "tn"};
+    }
+
+    static Sql has_functions() {
+        return {
+            "SELECT 1 FROM pg_trigger JOIN pg_type AS t ON typrelid = tgrelid"
+            " WHERE t.oid = pg_typeof(CAST(NULL AS @table)) AND tgname = 'caslock_gate'",
+            "n"};
+    }
+
+    static Sql sessions() {
+        return {
+            "SELECT name, pid, state, CAST(date_part('epoch', since) * 1000000 AS bigint), note,"
+            " @now FROM @sessions(NULLIF(:name, '')) ORDER BY name COLLATE \"C\", since",
+            "tntntc"};
     }
 
     // Other roles' waits are hidden, but not whether any standby is connected.
