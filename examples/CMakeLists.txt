@@ -3,6 +3,8 @@ foreach(example asio_coroutines fenced_write get_lock_port leader_election night
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE caslock::caslock)
 endforeach()
+add_executable(move_to_postgresql move_to_postgresql/worker.cpp)
+target_link_libraries(move_to_postgresql PRIVATE caslock::caslock)
 
 # Boost 1.74 finds the standard's coroutines only with GCC.
 target_compile_definitions(asio_coroutines PRIVATE

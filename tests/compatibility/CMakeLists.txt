@@ -34,7 +34,7 @@ foreach(release IN LISTS releases)
   endif()
 endforeach()
 
-set(cases crowd_test.cpp fleet_test.cpp output_test.cpp table_test.cpp)
+set(cases crowd_test.cpp fleet_test.cpp functions_test.cpp output_test.cpp table_test.cpp)
 if(BUILD_SHARED_LIBS)
   list(APPEND cases examples_test.cpp)
   compatibility_step(planted_changes NEEDS releases

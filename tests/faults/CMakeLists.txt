@@ -3,7 +3,8 @@ pkg_check_modules(sqlite3 REQUIRED IMPORTED_TARGET sqlite3)
 add_library(fault_history STATIC board.cpp checker.cpp)
 target_link_libraries(fault_history PUBLIC caslock caslock_harness)
 
-add_executable(fault_worker worker/actor.cpp worker/host.cpp worker/main.cpp worker/roles.cpp)
+add_executable(fault_worker worker/actor.cpp worker/host.cpp worker/main.cpp worker/roles.cpp
+  worker/sql_session.cpp)
 target_link_libraries(fault_worker PRIVATE fault_history PkgConfig::sqlite3 ${CMAKE_DL_LIBS})
 # Its clock functions must take the place of the C library's in every shared library.
 set_target_properties(fault_worker PROPERTIES ENABLE_EXPORTS ON)

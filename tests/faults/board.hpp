@@ -75,6 +75,7 @@ struct WorkerSlot {
 /// It starts as zero bytes, and only the pages in use take memory.
 struct Board {
     Workload workload;
+    bool sql_sessions;
     FixedText<64> table;
     std::array<WorkerSlot, worker_count> workers;
 

@@ -35,6 +35,7 @@ public:
         for (auto& [name, holds] : by_name) {
             std::ranges::sort(holds, {}, &Hold::granted);
             check_exclusion(holds);
+            std::erase_if(holds, [](const Hold* hold) { return hold->token == 0; });
             check_tokens_differ(holds);
             check_token_order(holds);
         }

@@ -1,6 +1,7 @@
 #include "crew.hpp"
 
 #include <caslock/admin.hpp>
+#include <caslock/functions.hpp>
 
 #include "support/database.hpp"
 #include "support/files.hpp"
@@ -19,7 +20,7 @@ Crew::Crew(const CrewOptions& options) : seed_{options.seed} {
     };
     {
         Client client{options.url, {.table = options.table}};
-        Admin{client}.init();
+        options.sql_sessions ? install_functions(client) : Admin{client}.init();
         test::Sql sql{url_of(options.sql_urls, 0)};
         // A cluster replicates only tables that have a key.
         sql.execute(fmt::format("CREATE TABLE {}_counter (id INT PRIMARY KEY, n BIGINT NOT NULL)",
@@ -27,6 +28,7 @@ Crew::Crew(const CrewOptions& options) : seed_{options.seed} {
         sql.execute(fmt::format("INSERT INTO {}_counter VALUES (1, 0)", options.table));
     }
     board_->workload = options.workload;
+    board_->sql_sessions = options.sql_sessions;
     board_->table = decltype(Board::table){options.table};
     for (std::size_t worker = 0; worker < worker_count; ++worker) {
         auto& slot = board_->workers.at(worker);

@@ -11,6 +11,8 @@ namespace caslock::faults {
 
 struct CrewOptions {
     Workload workload{};
+    /// Whether SQL sessions take the locks too, with the PostgreSQL functions.
+    bool sql_sessions{};
     std::string url{};
     std::string table{"caslock_locks"};
     /// Where each worker's Client connects, if not to `url`.

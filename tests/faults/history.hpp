@@ -36,7 +36,7 @@ struct Hold {
     std::size_t worker{};
     Mode mode{};
     std::size_t limit{};
-    Token token{};
+    Token token{};  ///< 0 for an SQL session.
     Instant asked{};
     Instant granted{};
     /// The latest that Lock::deadline() said. It binds also after a revocation or a crash.

@@ -49,17 +49,18 @@ void run_faults(Site& site, Crew& crew, std::uint64_t seed) {
 
 /// SQLite takes its time from the workers, so their tokens show whether the skew reached it.
 void expect_tokens_off_by(const History& history, Duration offset) {
-    const Time token{Duration{history.holds.at(history.holds.size() - 1).token}};
+    const Time token{Duration{std::ranges::max(history.holds, {}, &Hold::token).token}};
     EXPECT_LT(std::chrono::abs(token - offset - std::chrono::system_clock::now()), 30min);
 }
 
-TEST_P(Faults, BreakNoGuarantee) {
+void expect_guarantees_hold(const test::Backend& backend, bool sql_sessions) {
     const auto seed = number_from_environment("CASLOCK_FAULTS_SEED", 1);
     SCOPED_TRACE(fmt::format("CASLOCK_FAULTS_SEED={}", seed));
     Dice dice{seed, max_threads};
     const auto clock_offset = draw_clock_offset(dice);
-    Site site{GetParam()};
-    Crew crew{{.url = site.url(),
+    Site site{backend};
+    Crew crew{{.sql_sessions = sql_sessions,
+               .url = site.url(),
                .table = site.table(),
                .worker_urls = site.proxy_urls(),
                .sql_urls = site.sql_urls(),
@@ -81,10 +82,18 @@ TEST_P(Faults, BreakNoGuarantee) {
         "figures: {} seed {} grants {} faults {} of_servers {} losses {} takeovers {} revocations "
         "{} purges {} "
         "commits {} violations {} seconds {}\n",
-        GetParam().name, seed, history.holds.size(), history.faults.size(), of_servers, losses,
-        board.takeovers.load(), board.revocations.load(), board.purges.load(),
-        history.commits.size(), violations, (LeaseClock::now() - history.start) / 1s);
+        backend.name + (sql_sessions ? "+sessions" : ""), seed, history.holds.size(),
+        history.faults.size(), of_servers, losses, board.takeovers.load(), board.revocations.load(),
+        board.purges.load(), history.commits.size(), violations,
+        (LeaseClock::now() - history.start) / 1s);
 }
+
+TEST_P(Faults, BreakNoGuarantee) { expect_guarantees_hold(GetParam(), false); }
+
+class SessionFaults : public Faults {};
+CASLOCK_TEST_ON(SessionFaults, test::backends({"postgresql"}));
+
+TEST_P(SessionFaults, BreakNoGuarantee) { expect_guarantees_hold(GetParam(), true); }
 
 }  // namespace
 }  // namespace caslock::faults

@@ -1,6 +1,7 @@
 #include "caller.hpp"
 
 #include "sqlite_connection.hpp"
+#include "support/psql.hpp"
 
 #include <caslock/text.hpp>
 
@@ -96,6 +97,11 @@ private:
     std::optional<Error> cause_;
 };
 
+std::string select(const std::string& function, const Arguments& arguments) {
+    return (function == "GET_ALL_LOCKS" ? "SELECT * FROM " : "SELECT ") +
+           sql_call(function, arguments);
+}
+
 class SqlCaller : public Caller {
 public:
     explicit SqlCaller(const CallerOptions& options) {
@@ -105,14 +111,28 @@ public:
     }
 
     std::string call(const std::string& function, const Arguments& arguments) override {
-        return db_((function == "GET_ALL_LOCKS" ? "SELECT * FROM " : "SELECT ") +
-                   sql_call(function, arguments));
+        return db_(select(function, arguments));
     }
 
     void cancel_wait() override { sqlite3_interrupt(db_.handle()); }
 
 private:
     SqliteConnection db_{extension_path()};
+};
+
+class PostgresqlCaller : public Caller {
+public:
+    explicit PostgresqlCaller(const CallerOptions& options)
+        : session_{options.url, options.table.substr(0, options.table.find('.'))} {}
+
+    std::string call(const std::string& function, const Arguments& arguments) override {
+        return session_(select(function, arguments));
+    }
+
+    void cancel_wait() override { session_.cancel(); }
+
+private:
+    Psql session_;
 };
 
 }  // namespace
@@ -128,11 +148,13 @@ std::string extension_path() { return built_path("lib/caslock_sql"); }
 
 std::unique_ptr<Caller> make_caller(Language language, const CallerOptions& options) {
     if (language == Language::cpp) return std::make_unique<CppCaller>(options);
-    return std::make_unique<SqlCaller>(options);
+    if (language == Language::sql) return std::make_unique<SqlCaller>(options);
+    return std::make_unique<PostgresqlCaller>(options);
 }
 
 std::ostream& operator<<(std::ostream& out, const Route& route) {
-    return out << route.backend << (route.language == Language::cpp ? "_cpp" : "_sql");
+    constexpr std::array suffixes{"_cpp", "_sql", "_functions"};
+    return out << route.backend << suffixes.at(static_cast<std::size_t>(route.language));
 }
 
 std::vector<Route> routes(const std::vector<Backend>& backends) {

@@ -29,7 +29,8 @@ public:
     virtual void cancel_wait() = 0;
 };
 
-enum class Language { cpp, sql };
+/// The last needs the functions in the table's schema.
+enum class Language { cpp, sql, postgresql };
 
 struct CallerOptions {
     std::string url{};

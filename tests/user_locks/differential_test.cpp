@@ -1,5 +1,8 @@
 // Random calls from several sessions must get the answers that MariaDB's own functions give.
 #include "caller.hpp"
+#include "support/psql.hpp"
+
+#include <caslock/functions.hpp>
 
 #include <fmt/format.h>
 
@@ -27,9 +30,14 @@ struct Twin {
 class Differential : public RouteTest {
 protected:
     Differential() {
+        if (GetParam().language == Language::postgresql) {
+            table_ = schema_.emplace(database().url()).name() + '.' + database().table();
+            Client client{database().url(), {.table = table_}};
+            install_functions(client);
+        }
         // MariaDB's names belong to the whole server, and it counts letter case. In byte order.
         for (const auto* name : {"a", "a ", "b", "it's", "á"}) names_.push_back(prefix_ + name);
-        for (auto& twin : twins_) twin = std::make_unique<Twin>(open());
+        for (auto& twin : twins_) twin = std::make_unique<Twin>(open({.table = table_}));
     }
 
     void take_step(std::mt19937& random) {
@@ -65,11 +73,14 @@ private:
 
     void reconnect(std::unique_ptr<Twin>& twin) {
         const auto ended = twin->native_id;
-        twin = std::make_unique<Twin>(open());
-        // MariaDB ends a session some time after its client has left.
+        const auto our_ended = our_id(ended);
+        twin = std::make_unique<Twin>(open({.table = table_}));
+        // A server ends a session some time after its client has left.
         for (const auto& name : names_) {
             EXPECT_TRUE(
                 eventually([&] { return twin->native_call("IS_USED_LOCK", {name}) != ended; }));
+            EXPECT_TRUE(
+                eventually([&] { return twin->ours->call("IS_USED_LOCK", {name}) != our_ended; }));
         }
     }
 
@@ -78,11 +89,21 @@ private:
         return twin == twins_.end() ? native_id : (*twin)->ours->call("CONNECTION_ID");
     }
 
+    std::optional<ScratchSchema> schema_;
+    std::string table_;
     std::string prefix_{unique_name("n")};
     std::vector<std::string> names_;
     std::array<std::unique_ptr<Twin>, 4> twins_;
 };
-CASLOCK_TEST_ON(Differential, routes(backends_beside_mariadb()));
+
+std::vector<Route> with_functions(const std::vector<Backend>& backends) {
+    auto all = routes(backends);
+    for (const auto& backend : backends) {
+        if (backend.name == "postgresql") all.push_back({backend, Language::postgresql});
+    }
+    return all;
+}
+CASLOCK_TEST_ON(Differential, with_functions(backends_beside_mariadb()));
 
 // --gtest_random_seed=N draws other calls.
 TEST_P(Differential, AgreesWithMariadb) {

@@ -36,6 +36,12 @@ public:
                                        : "SELECT pg_advisory_unlock(hashtextextended(?, 0))::int");
     }
 
+    /// With caslock's functions in this schema.
+    NativeTaker(const Database& server, const std::string& schema)
+        : connection_{connect(server)},
+          take_{connection_->prepare(fmt::format("SELECT {}.get_lock(?, 3600)", schema))},
+          release_{connection_->prepare(fmt::format("SELECT {}.release_lock(?)", schema))} {}
+
     void take(const std::string& name) override {
         name_ = name;
         if (take_({name_.c_str()}) != "1") throw std::runtime_error{"the server refused the lock"};
@@ -141,14 +147,22 @@ bool release(caslock::Lock& lock) {
     }
 }
 
+Takers caslock_takers(const std::shared_ptr<caslock::Client>& client, std::size_t threads) {
+    return make<CaslockTaker>(threads, client);
+}
+
 Contender caslock_locks(const Table& table) {
     return [&table](std::size_t threads) {
-        return make<CaslockTaker>(threads, std::make_shared<caslock::Client>(open_client(table)));
+        return caslock_takers(std::make_shared<caslock::Client>(open_client(table)), threads);
     };
 }
 
 Contender native_locks(const Database& server) {
     return [server](std::size_t threads) { return make<NativeTaker>(threads, server); };
+}
+
+Contender function_locks(const Database& server, const std::string& schema) {
+    return [=](std::size_t threads) { return make<NativeTaker>(threads, server, schema); };
 }
 
 Contender shedlock_pattern(const Table& table, Journal journal) {

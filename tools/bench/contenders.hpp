@@ -42,9 +42,13 @@ bool release(caslock::Lock& lock);
 
 /// The threads share one Client.
 Contender caslock_locks(const Table& table);
+Takers caslock_takers(const std::shared_ptr<caslock::Client>& client, std::size_t threads);
 
 /// Advisory locks or GET_LOCK, with a connection for each thread.
 Contender native_locks(const Database& server);
+
+/// The same with our PostgreSQL functions.
+Contender function_locks(const Database& server, const std::string& schema);
 
 /// For SQLite. `wal` comes with synchronous=NORMAL.
 enum class Journal { rollback, wal };

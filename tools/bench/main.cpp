@@ -27,6 +27,7 @@ constexpr std::array scenarios{
     Scenario{"one-thread", one_thread},
     Scenario{"threads", many_threads},
     Scenario{"new-names", new_names},
+    Scenario{"functions", functions},
     Scenario{"command", command},
     Scenario{"contend-8", few_contenders},
     Scenario{"contend-64", many_contenders},

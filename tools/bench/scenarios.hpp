@@ -13,6 +13,7 @@ void one_thread(const Settings& settings, Report& report);
 void many_threads(const Settings& settings, Report& report);
 void new_names(const Settings& settings, Report& report);
 void full_table(const Settings& settings, Report& report);
+void functions(const Settings& settings, Report& report);
 void command(const Settings& settings, Report& report);
 
 // contended.cpp

@@ -5,6 +5,8 @@
 
 #include "support/files.hpp"
 
+#include <caslock/functions.hpp>
+
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -179,6 +181,43 @@ void full_table(const Settings& settings, Report& report) {
     for (const Database& database : settings.databases) {
         trial.require(database, "times the rate with few rows", ratio(trial, database, full, empty),
                       Bound::at_least, 0.8);
+    }
+}
+
+void functions(const Settings& settings, Report& report) {
+    constexpr const char* in_sql = "get_lock in SQL";
+    constexpr const char* beside = "caslock, functions installed";
+    for (const Database& database : settings.databases) {
+        if (database.dialect != Dialect::postgresql) continue;
+        // In a schema of their own, so that they meet none of the user's.
+        const std::string schema = "caslock_bench_functions";
+        const auto drop = "DROP SCHEMA IF EXISTS " + schema + " CASCADE";
+        connect(database)->run(drop);
+        connect(database)->run("CREATE SCHEMA " + schema);
+        const auto installed = [&](std::size_t threads) {
+            auto client = std::make_shared<caslock::Client>(
+                database.url(), caslock::ClientOptions{.table = schema + ".locks"});
+            return caslock_takers(client, threads);
+        };
+        Child{[&] {
+            caslock::Client client{database.url(), {.table = schema + ".locks"}};
+            caslock::install_functions(client);
+        }}.join();
+
+        Trial trial{report, "The PostgreSQL functions, one thread"};
+        const auto enter = [&](const char* name, const Contender& contender) {
+            trial.enter(database, name, cycling(settings, database, contender));
+        };
+        enter(in_sql, function_locks(database, schema));
+        enter(label::native, native_locks(database));
+        enter(beside, installed);
+        enter(label::caslock, caslock_locks(trial.table(database, "locks")));
+        trial.take_turns(settings.rounds);
+        trial.require(database, "get_lock, times the native lock",
+                      ratio(trial, database, in_sql, label::native), Bound::at_least, 0.5);
+        trial.require(database, "caslock, times its rate without them",
+                      ratio(trial, database, beside, label::caslock), Bound::at_least, 0.8);
+        connect(database)->run(drop);
     }
 }
 

@@ -33,7 +33,7 @@ void run_worker(Board& board, std::size_t index, std::uint64_t seed) {
                                     if (event.kind == EventKind::taken_over) ++board.takeovers;
                                 }};
     Client client{slot.url.view(), options};
-    const auto roles = roles_of(board.workload);
+    const auto roles = roles_of(board);
     slot.threads = roles.size();
 
     std::vector<std::jthread> threads;

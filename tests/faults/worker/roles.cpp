@@ -1,5 +1,6 @@
 #include "roles.hpp"
 
+#include "sql_session.hpp"
 #include "support/sanitizer.hpp"
 
 #include <caslock/soci.hpp>
@@ -18,7 +19,6 @@ namespace {
 using namespace std::chrono_literals;
 using std::this_thread::sleep_for;
 
-constexpr std::size_t hot_names = 6;
 // More would leave no processor time for renewing leases of a second.
 constexpr int sprinters = test::sanitized ? 4 : 16;
 
@@ -292,10 +292,11 @@ void cast(std::vector<std::unique_ptr<Role>>& roles, int count) {
 
 }  // namespace
 
-std::vector<std::unique_ptr<Role>> roles_of(Workload workload) {
+std::vector<std::unique_ptr<Role>> roles_of(const Board& board) {
     std::vector<std::unique_ptr<Role>> roles;
     cast<Counter>(roles, 1);
-    if (workload == Workload::mixed) {
+    for (int i = 0; board.sql_sessions && i < 2; ++i) roles.push_back(sql_session_role());
+    if (board.workload == Workload::mixed) {
         cast<Operator>(roles, 1);
         cast<Visitor>(roles, 1);
         cast<Squatter>(roles, 2);

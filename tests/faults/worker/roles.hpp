@@ -5,6 +5,8 @@
 
 namespace caslock::faults {
 
+inline constexpr std::size_t hot_names = 6;
+
 class Role {
 public:
     Role() = default;
@@ -19,7 +21,7 @@ public:
 };
 
 /// One for each thread.
-std::vector<std::unique_ptr<Role>> roles_of(Workload workload);
+std::vector<std::unique_ptr<Role>> roles_of(const Board& board);
 
 /// Whether each lock that is still held or awaited could be taken. An orphan that is renewed, or a
 /// queue that is stuck, keeps it false and is printed.

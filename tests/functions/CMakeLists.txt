@@ -1,0 +1,7 @@
+# The GET_LOCK family inside PostgreSQL. tests/user_locks holds it against MariaDB's.
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+caslock_test(functions_test
+  SOURCES answers_test.cpp beside_clients_test.cpp command_test.cpp fixture.cpp install_test.cpp
+    waiting_test.cpp ../library/harness/expect_error.cpp ../library/harness/pending.cpp
+  LIBRARIES caslock nlohmann_json::nlohmann_json PkgConfig::utf8proc
+  DEPENDS caslock_cli)
