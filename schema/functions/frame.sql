@@ -9,9 +9,9 @@ DECLARE
 BEGIN
 -- The functions keep this path, whatever their caller has.
 PERFORM set_config('search_path', home::regnamespace || ', pg_temp', true);
+PERFORM pg_advisory_xact_lock(hashtext('caslock'), hashtext('functions in ' || home));
 -- Renewals queue behind a wait for the table, so it must be short.
 PERFORM set_config('lock_timeout', '250ms', true);
-PERFORM pg_advisory_xact_lock(hashtext('caslock'), hashtext('functions'));
 
 FOR routine IN
     SELECT proargtypes[0]::regtype FROM pg_proc

@@ -7,8 +7,9 @@ $$;
 CREATE OR REPLACE FUNCTION caslock_require_trigger() RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE AS $$ /* caslock */
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = '"caslock_locks"'::regclass
-                                            AND tgname = 'caslock_gate' AND tgenabled IN ('A', 'O')) THEN
+    IF NOT EXISTS (SELECT FROM pg_trigger
+                   WHERE tgrelid = '"caslock_locks"'::regclass
+                     AND tgname = 'caslock_gate' AND tgenabled IN ('A', 'O')) THEN
         RAISE 'the trigger caslock_gate is missing or disabled: run `caslock init --functions`'
             USING ERRCODE = '55000';
     END IF;

@@ -130,7 +130,8 @@ TEST_P(BenchRun, RunsEveryScenario) {
     ASSERT_EQ(status, 0) << out << err;
 
     const Report report = from_json(caslock::test::read_file(json));
-    EXPECT_EQ(report.sections.size(), pooler ? 6U : 17U);  // Only the crowds use a pooler.
+    // Only the crowds use a pooler, and only PostgreSQL has the functions.
+    EXPECT_EQ(report.sections.size(), pooler ? 6U : backend().name == "postgresql" ? 18U : 17U);
     for (const Section& section : report.sections) {
         EXPECT_FALSE(section.series.empty()) << section.title;
         EXPECT_TRUE(sqlite || !section.targets.empty()) << section.title;

@@ -276,9 +276,12 @@ TEST_P(FieldCase, AShortWaitForALongLeaseGivesUp) {
 
 class FieldCaseOnAUsualServer : public NetworkTest {};
 CASLOCK_TEST_ON(FieldCaseOnAUsualServer, usual_servers());
+// In the plain dialect, two who create one row at once leave an error in the log.
+class FieldCaseWithEveryCapability : public NetworkTest {};
+CASLOCK_TEST_ON(FieldCaseWithEveryCapability, complete_backends(usual_servers()));
 
 // Symfony 62667
-TEST_P(FieldCaseOnAUsualServer, PollingAndRacingLeaveNoErrorInTheServersLog) {
+TEST_P(FieldCaseWithEveryCapability, PollingAndRacingLeaveNoErrorInTheServersLog) {
     const auto before = backend().log().size();
     const auto holder = rival().acquire("job");
     in_parallel(4, [&](std::size_t) {

@@ -216,7 +216,12 @@ class Operator final : public Role {
 
     static bool revoke(Actor& actor, const std::string& name) {
         return actor.call(name, [&] {
-            actor.board().revocations += actor.admin().revoke(name, {.reason = "a test"}).size();
+            try {
+                actor.board().revocations +=
+                    actor.admin().revoke(name, {.reason = "a test"}).size();
+            } catch (const Error& error) {
+                if (std::string_view{error.what()}.find("SQL session") == std::string::npos) throw;
+            }
         });
     }
 
