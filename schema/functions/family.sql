@@ -45,12 +45,6 @@ BEGIN
                 RAISE 'the lock table was dropped or renamed (%): run `caslock init --functions`',
                     SQLERRM USING ERRCODE = '55000';
             WHEN query_canceled OR lock_not_available OR out_of_memory THEN
-                -- The server signals a cancel twice, and the second must not strike later.
-                BEGIN
-                    PERFORM pg_sleep(0.05) WHERE SQLSTATE = '57014';
-                EXCEPTION WHEN query_canceled THEN
-                    NULL;
-                END;
                 -- A cancel can also come between the grant and its assignment.
                 IF granted OR SQLSTATE = '57014' AND spelled >= length(hex)
                               AND caslock_session_at(gate) = pg_backend_pid() THEN

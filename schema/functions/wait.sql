@@ -156,4 +156,8 @@ BEGIN
         END IF;
     END LOOP;
     RETURN true;
+-- The server signals a cancel twice. The second must come here, and not while get_lock() handles it.
+EXCEPTION WHEN query_canceled THEN
+    PERFORM pg_sleep(0.05);
+    RAISE;
 END $$;
