@@ -73,12 +73,15 @@ void Admin::list(const ListOptions& options,
         core_->call_store({}, [](store::Store& store, Call call) { return store.sessions(call); });
     auto next = in_sql.begin();
     for_each_window(*core_, options.prefix, [&](const auto& /*window*/, const auto& rows) {
-        for (auto seen : rows) {
+        for (const auto& seen : rows) {
             while (next != in_sql.end() && next->row.name < seen.row.name) show(*next++);
-            if (next != in_sql.end() && next->row.name == seen.row.name) {
-                seen.sessions = next++->sessions;
+            if (next == in_sql.end() || next->row.name != seen.row.name) {
+                show(seen);
+            } else {
+                auto with_sessions = seen;
+                with_sessions.sessions = next++->sessions;
+                show(with_sessions);
             }
-            show(seen);
         }
         return true;
     });

@@ -273,7 +273,9 @@ void LockMachine::place_waiters(const Plan& plan, Instant now) {
     for (const auto& grant : plan.revoked) {
         context_.report(EventKind::broke, name_, grant.token, next.now - grant.since, grant.owner);
     }
-    for (const auto& waiter : plan.busy) answer_busy(waiter, blocker_of(next).owner, now);
+    if (plan.busy.empty()) return;
+    const auto blocker = blocker_of(next);
+    for (const auto& waiter : plan.busy) answer_busy(waiter, blocker.owner, now);
 }
 
 void LockMachine::announce_wait(Waiter& waiter, const store::Snapshot& seen) {

@@ -85,7 +85,8 @@ void LockMachine::answer_despite_miss(const Plan& plan, bool fenced, Instant now
                 announce_wait(*queued.waiter, *plan.next);
         }
         if (!plan.revoked.empty() && misses_.total() <= conflicts_before_reservation + 1) return;
-        for (const auto& waiter : plan.busy) answer_busy(waiter, blocker_of(*plan.next).owner, now);
+        const auto blocker = blocker_of(*plan.next);
+        for (const auto& waiter : plan.busy) answer_busy(waiter, blocker.owner, now);
     } else if (fenced) {
         const auto& old = plan.taken_over.front();
         while (first_wait_end() <= sent_at_) {

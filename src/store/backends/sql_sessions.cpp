@@ -52,7 +52,7 @@ void SqlSessions::add_to(std::span<Snapshot* const> rows, Access access, Call ca
     const auto found = find(rows.size() == 1 ? rows[0]->row.name : "", call);
     for (auto* seen : rows) {
         const auto same = std::ranges::lower_bound(
-            found, seen->row.name, {}, [](const Snapshot& each) { return each.row.name; });
+            found, seen->row.name, {}, [](const Snapshot& each) -> auto& { return each.row.name; });
         if (same != found.end() && same->row.name == seen->row.name) {
             seen->sessions = same->sessions;
         }

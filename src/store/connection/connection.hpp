@@ -56,6 +56,11 @@ struct Server {
 /// Gives the rows of a statement about the server, or nothing if that is unsupported.
 using Ask = std::function<std::optional<std::vector<Cells>>(const Sql&, const Parameters&)>;
 
+inline bool has_rows(const Ask& ask, const Sql& sql, const Parameters& parameters = {}) {
+    const auto rows = ask(sql, parameters);
+    return rows && !rows->empty();
+}
+
 /// `schemas` has a row for each other schema with a lock table of that name.
 Hazard second_table(const TableName& table, const std::vector<Cells>& schemas);
 

@@ -34,19 +34,15 @@ void set(const Ask& ask, const std::vector<std::string>& assignments) {
     for (const auto& one : assignments) ask({"SET " + one}, {});
 }
 
-bool has_rows(const Ask& ask, const std::string& text, const std::string& columns) {
-    const auto rows = ask({text, columns}, {});
-    return rows && !rows->empty();
-}
-
 bool has_status(const Ask& ask, std::string_view condition) {
-    return has_rows(ask, fmt::format("SHOW GLOBAL STATUS WHERE {}", condition), "tt");
+    return has_rows(ask, {fmt::format("SHOW GLOBAL STATUS WHERE {}", condition), "tt"});
 }
 
 // MySQL has no status for replicas or sources, and shows their threads only to a user with PROCESS.
 bool has_thread(const Ask& ask, std::string_view condition) {
     return has_rows(
-        ask, fmt::format("SELECT 1 FROM information_schema.processlist WHERE {}", condition), "n");
+        ask,
+        {fmt::format("SELECT 1 FROM information_schema.processlist WHERE {}", condition), "n"});
 }
 
 bool has_replica(const Ask& ask) {
@@ -158,8 +154,8 @@ Variables read_variables(const Ask& ask) {
     // A session may have turned it off for itself.
     const auto provider = variables.value("wsrep_provider");
     if (variables.value("wsrep_on") == "OFF" && !provider.empty() && provider != "none") {
-        const auto global = ask({"SELECT 1 FROM DUAL WHERE @@global.wsrep_on", "n"}, {});
-        if (global && !global->empty() && ask({"SET wsrep_on = 1"}, {})) {
+        if (has_rows(ask, {"SELECT 1 FROM DUAL WHERE @@global.wsrep_on", "n"}) &&
+            ask({"SET wsrep_on = 1"}, {})) {
             variables.values["wsrep_on"] = "ON";
         }
     }

@@ -46,11 +46,6 @@ std::string engine_of(const Settings& settings) {
     return printable(text) + (settings.is_citus() ? " with Citus" : "");
 }
 
-bool has_rows(const Ask& ask, const std::string& text, const Parameters& parameters = {}) {
-    const auto rows = ask({text, "n"}, parameters);
-    return rows && !rows->empty();
-}
-
 }  // namespace
 
 std::string_view Settings::value(std::string_view name) const {
@@ -117,16 +112,18 @@ std::vector<Hazard> find_hazards(const Ask& ask, const Settings& settings, const
     const Parameters names{{"schema", table.schema}, {"table", table.name}};
     const std::string of_that_name =
         " FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace WHERE relname = :table";
-    if (has_rows(ask, "SELECT 1" + of_that_name + " AND nspname = :schema AND relpersistence = 'u'",
-                 names)) {
+    if (has_rows(
+            ask,
+            {"SELECT 1" + of_that_name + " AND nspname = :schema AND relpersistence = 'u'", "n"},
+            names)) {
         hazards.push_back({DoctorCheck::unsynced_commits,
                            "the table is unlogged, so a crash or a failover empties it",
                            fmt::format("run ALTER TABLE {} SET LOGGED", table.shown())});
     }
     if (!has_standby &&
-        has_rows(ask,
-                 "SELECT 1 FROM pg_stat_replication WHERE NOT EXISTS (SELECT 1 FROM"
-                 " pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical')")) {
+        has_rows(ask, {"SELECT 1 FROM pg_stat_replication WHERE NOT EXISTS (SELECT 1 FROM"
+                       " pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical')",
+                       "n"})) {
         hazards.push_back({DoctorCheck::asynchronous_replication,
                            "the server has a standby, but no commit waits for it, so a failover "
                            "can give two holders",
