@@ -8,7 +8,7 @@
 
 namespace caslock {
 
-/// Creates the table if it is missing, and installs or updates the functions, all or nothing. Safe
+/// Creates the table if it is missing. Then it installs or updates all the functions, or none. Safe
 /// beside live traffic. With no flavour it keeps the one installed, at first `mysql`.
 ///
 /// Throws `invalid` unless the database is PostgreSQL. Throws `refused` if the user does not own
