@@ -102,6 +102,14 @@ struct ClientOptions {
     /// default it is the URL's `max_clock_skew`; or else `default_clock_skew` on a cluster, with a
     /// synchronous standby or with several hosts, and 0 on any other server.
     std::optional<Duration> max_clock_skew{};
+    /// For credentials that rotate: gives the password, in place of the URL's, at each connect to a
+    /// server. It is called on any thread, by several at once, and must not use the Client.
+    /// Client::close() waits for it, and it is not called afterwards. What it throws fails that
+    /// connect as `unavailable`. So does a refused login, once any has succeeded.
+    std::function<std::string()> password{};
+    /// The same for the whole URL, whose user may change too. One that names another database than
+    /// the Client's first is `refused`.
+    std::function<std::string()> refresh_url{};
 };
 
 }  // namespace caslock

@@ -3,6 +3,7 @@
 #include "store/backends/databases.hpp"
 #include "store/backends/memory/memory_store.hpp"
 #include "store/backends/memory/memory_tables.hpp"
+#include "store/backends/rotating_login.hpp"
 #include "store/backends/sql_store.hpp"
 
 namespace caslock::store {
@@ -80,8 +81,15 @@ const Backend& backend_of(const Url& url) {
     return *backend;
 }
 
-std::unique_ptr<Store> open_sql(const Backend& backend, std::unique_ptr<Database> database,
+// With `host`, on that one of the URL's hosts alone.
+std::unique_ptr<Store> open_sql(const Url& url, std::optional<std::size_t> host,
                                 const ClientOptions& options, const Hooks& hooks) {
+    const auto& backend = backend_of(url);
+    const auto open_database = [host, timeout = options.timeout](const Url& current) {
+        auto all = backend_of(current).open(current, timeout);
+        return host ? std::move(all->hosts().at(*host)) : std::move(all);
+    };
+    auto database = open_with_login(open_database, url, options);
     Schema::Wanted wanted{parse_table_name(options.table, backend.schemas), backend.ddl,
                           database->has_search_path(), options.create_table,
                           database->options().plain};
@@ -103,8 +111,7 @@ std::unique_ptr<Store> open(std::string_view text, const ClientOptions& options,
                             const Hooks& hooks) {
     const auto url = split_url(text);
     if (url.scheme == "memory") return open_memory(text, options, hooks);
-    const auto& backend = backend_of(url);
-    return open_sql(backend, backend.open(url, options.timeout), options, hooks);
+    return open_sql(url, std::nullopt, options, hooks);
 }
 
 std::vector<std::unique_ptr<Store>> open_each_host(std::string_view text,
@@ -112,9 +119,9 @@ std::vector<std::unique_ptr<Store>> open_each_host(std::string_view text,
                                                    const Hooks& hooks) {
     std::vector<std::unique_ptr<Store>> stores;
     if (const auto url = split_url(text); url.scheme != "memory") {
-        const auto& backend = backend_of(url);
-        for (auto& host : backend.open(url, options.timeout)->hosts()) {
-            stores.push_back(open_sql(backend, std::move(host), options, hooks));
+        const auto hosts = backend_of(url).open(url, options.timeout)->hosts().size();
+        for (std::size_t host = 0; host < hosts; ++host) {
+            stores.push_back(open_sql(url, host, options, hooks));
         }
     }
     if (stores.empty()) stores.push_back(open(text, options, hooks));

@@ -10,6 +10,8 @@ namespace caslock::store {
 struct UrlOptions {
     bool plain{};
     std::optional<Duration> max_clock_skew{};
+
+    bool operator==(const UrlOptions&) const = default;
 };
 
 }  // namespace caslock::store

@@ -21,6 +21,9 @@ struct Url {
     std::string address{};  ///< What follows "scheme:"; for keywords, all of them.
     Spelling spelling{};
     std::string scheme{};  ///< In small letters, with no driver. Empty if there is none.
+    std::optional<std::string> password{};  ///< Takes the place of the one in `address`.
+
+    bool operator==(const Url&) const = default;
 };
 
 /// Leaves out the blanks and quotes around it, and the NAME= of a line from a .env file. Throws

@@ -188,6 +188,8 @@ public:
     [[nodiscard]] virtual std::unique_ptr<Connection> connect() const = 0;
     /// Makes an empty file, after connect() has thrown NoFile. Throws Failure.
     virtual void create() const {}
+    /// From its return on, no callback of the user's runs, though connect() may still be called.
+    virtual void close() const {}
 
     /// One for each host, which uses that host alone; none unless the URL names several.
     [[nodiscard]] virtual std::vector<std::unique_ptr<Database>> hosts() const { return {}; }
@@ -202,6 +204,8 @@ public:
 
     /// For messages: without the password.
     [[nodiscard]] virtual std::string describe() const = 0;
+    /// The same for URLs that differ only in how they log in.
+    [[nodiscard]] virtual std::string address() const { return describe(); }
     /// Runs in this process, with one writer at a time.
     [[nodiscard]] virtual bool embedded() const { return false; }
     /// The capabilities that its dialect has a use for.

@@ -32,6 +32,11 @@ public:
     }
     [[nodiscard]] UrlOptions options() const override { return hosts_.front().options; }
     [[nodiscard]] std::string describe() const override { return mysql::describe(hosts_); }
+    [[nodiscard]] std::string address() const override {
+        auto hosts = hosts_;
+        hosts.front().user.clear();
+        return mysql::describe(hosts);
+    }
     [[nodiscard]] std::string default_schema() const override { return hosts_.front().database; }
     [[nodiscard]] Capabilities offers() const override {
         using enum Capability;

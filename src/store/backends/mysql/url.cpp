@@ -203,6 +203,7 @@ std::vector<Target> parse_url(const Url& url, Duration timeout) {
     std::vector<Target> hosts;
     for (const auto& one : addresses) {
         auto& host = hosts.emplace_back(parse_host(one, url.spelling));
+        if (url.password) host.password = *url.password;
         host.timeout_seconds = seconds;
         // A dead host must leave time for the next.
         host.connect_seconds = addresses.size() > 1 ? std::min(seconds, 2U) : seconds;

@@ -186,6 +186,7 @@ public:
     }
     [[nodiscard]] UrlOptions options() const override { return target_.options; }
     [[nodiscard]] std::string describe() const override { return target_.description; }
+    [[nodiscard]] std::string address() const override { return target_.address; }
     [[nodiscard]] std::string schema() const override { return target_.schema; }
     [[nodiscard]] bool has_search_path() const override { return target_.has_search_path; }
     [[nodiscard]] Capabilities offers() const override { return Capabilities::all(); }

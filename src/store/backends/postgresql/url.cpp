@@ -187,6 +187,16 @@ std::string connection_string(const Keywords& settings) {
     return uri;
 }
 
+// A database that is not named is the user's own.
+std::string address_of(const Keywords& settings) {
+    Keywords address;
+    for (const auto* key : {"host", "hostaddr", "port", "service", "dbname"}) {
+        address[key] = value_of(settings, key);
+    }
+    if (address["dbname"].empty()) address["user"] = value_of(settings, "user");
+    return connection_string(address);
+}
+
 // As libpq pairs them: a list of one stands for all.
 std::vector<Keywords> for_each_host(const Keywords& settings) {
     std::vector<Keywords> hosts(
@@ -211,6 +221,7 @@ Target parse_url(const Url& url, Duration timeout) {
     for (const auto& [key, value] : settings) {
         if (!key.ends_with("password")) refuse_password_in(value);
     }
+    if (url.password) settings["password"] = *url.password;
     const auto description = describe(settings);
     // With $user in it, a search path still differs from user to user.
     const auto options = value_of(settings, "options");
@@ -242,11 +253,12 @@ Target parse_url(const Url& url, Duration timeout) {
                   chooses ? wanting("primary") : "",
                   schema,
                   has_search_path,
-                  url_options};
+                  url_options,
+                  address_of(settings)};
     for (auto& host : several ? for_each_host(settings) : std::vector<Keywords>{}) {
         host["target_session_attrs"] = "any";
-        target.hosts.push_back(
-            {describe(host), connection_string(host), "", schema, has_search_path, url_options});
+        target.hosts.push_back({describe(host), connection_string(host), "", schema,
+                                has_search_path, url_options, address_of(host)});
     }
     return target;
 }

@@ -14,6 +14,7 @@ struct Target {
     std::string schema;
     bool has_search_path;
     UrlOptions options;
+    std::string address;  ///< See Database::address().
     /// For each of several hosts, a target that uses it whether it takes writes or not.
     std::vector<Target> hosts{};
 };
