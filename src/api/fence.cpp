@@ -22,6 +22,13 @@ void let_overdue_renewal_through(engine::Hold& hold) {
 
 }  // namespace
 
+std::string Lock::fence_sql() const {
+    const auto ownership = Access::held(*this);
+    const auto& grant = ownership->hold->grant;
+    return ownership->core->runtime.store().fence_sql(
+        {grant.name, grant.id, grant.token, grant.mode});
+}
+
 void fence(soci::session& sql, const Lock& lock) {
     const auto ownership = Access::held(lock);
     const auto& grant = ownership->hold->grant;

@@ -140,6 +140,14 @@ struct Amendment {
     std::string wake{};
 };
 
+/// The grant that a fence is for.
+struct FencedGrant {
+    std::string_view name;
+    std::string_view id;
+    Token token;
+    Mode mode;
+};
+
 /// The names from `first` to `last`, both included, that begin with `prefix`.
 struct Window {
     std::string prefix;
@@ -244,6 +252,8 @@ public:
     /// Reads a row in the application's open transaction. Nobody else writes it until that ends; or
     /// else, with several writers, the transaction cannot commit.
     virtual Snapshot fence(soci::session& sql, std::string_view name) = 0;
+    /// A statement that does the same on any session, and finds a row only while the grant is held.
+    [[nodiscard]] virtual std::string fence_sql(const FencedGrant& grant) const = 0;
 
     /// Asks for notifications during the next seconds. Returns whether they are arriving.
     virtual bool listen() = 0;

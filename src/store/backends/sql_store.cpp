@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "rules/claims_codec.hpp"
 #include "store/backends/fast_path.hpp"
+#include "store/sql/portable_fence.hpp"
 #include "store/sql/snapshot.hpp"
 #include "store/sql/window.hpp"
 
@@ -249,6 +250,18 @@ bool SqlStore::listen() {
            executor_.listen();
 }
 
+// A share lock holds off no other node.
+Capabilities SqlStore::fence_capabilities() const {
+    const auto capabilities = executor_.capabilities();
+    return single_writer() || traits().several_writers
+               ? capabilities.without({Capability::skip_locked})
+               : capabilities;
+}
+
+std::string SqlStore::fence_sql(const FencedGrant& grant) const {
+    return compose_fence(grant, fence_capabilities(), executor_.dialect(), executor_.table());
+}
+
 Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
     if (!database_->in_transaction(sql)) {
         detail::fail(ErrorKind::invalid,
@@ -258,11 +271,7 @@ Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
     const auto& dialect = database_->dialect();
     const auto hex = to_hex(name);
     const Parameters parameters{{"name", name}, {"hex", hex}};
-    // A share lock holds off no other node.
-    auto capabilities = executor_.capabilities();
-    if (single_writer() || traits().several_writers) {
-        capabilities = capabilities.without({Capability::skip_locked});
-    }
+    const auto capabilities = fence_capabilities();
     Snapshot seen;
     const auto run = [&](Op op) {
         return Statement{

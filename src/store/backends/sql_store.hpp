@@ -41,6 +41,7 @@ public:
     Location locate(Call call) override;
     Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, std::string_view name) override;
+    [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
     bool listen() override;
     [[nodiscard]] Traits traits() const override { return executor_.traits(); }
     [[nodiscard]] bool reached() const override { return executor_.reached(); }
@@ -51,6 +52,8 @@ public:
 
 private:
     std::vector<Snapshot> select(Op op, Parameters parameters, Access access, Call call);
+    /// With Capability::skip_locked only if a share lock keeps every writer off a row.
+    [[nodiscard]] Capabilities fence_capabilities() const;
 
     const std::shared_ptr<const Database> database_;
     Executor executor_;

@@ -161,6 +161,7 @@ void Executor::start(Connection& connection, Instant deadline) {
     connection.start(*watchdog_, deadline);
     hooks_.log(LogLevel::debug, "connected to " + printable(database_->describe()));
     reached_ = true;
+    dialect_ = &connection.dialect();
     const auto& server = connection.server();
     if (!connected_before_.exchange(true) && server.unsynced) {
         hooks_.log(LogLevel::warning, server.unsynced->message);
@@ -314,6 +315,7 @@ Error Executor::to_error(const Failure& failure) const {
 
 void Executor::close() {
     pool_.close();
+    database_->close();
     watchdog_.reset();
 }
 

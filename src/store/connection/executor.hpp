@@ -22,6 +22,8 @@ public:
                const std::function<void(Connection&)>& afterwards = {});
 
     [[nodiscard]] Capabilities capabilities() const { return capabilities_; }
+    /// Of the server that was last connected to.
+    [[nodiscard]] const Dialect& dialect() const { return *dialect_; }
     [[nodiscard]] Traits traits() const;
     /// Snapshot::refusal, for a row that was read by a statement sent at `sent_at`.
     [[nodiscard]] std::string refusal(const Snapshot& seen, Instant sent_at) const;
@@ -70,6 +72,7 @@ private:
     DatabaseClock clock_;
     Schema schema_;
     std::atomic<Capabilities> capabilities_;
+    std::atomic<const Dialect*> dialect_{&database_->dialect()};
     std::atomic<bool> several_writers_ = false;
     std::atomic<bool> reached_ = false;
     std::atomic<bool> connected_before_ = false;

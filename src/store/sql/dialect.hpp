@@ -51,6 +51,17 @@ struct Write {
     [[nodiscard]] bool many() const { return query.shape == Shape::many; }
 };
 
+/// A statement for the application's own session, whose settings are unknown. It keeps writers off
+/// the row that matches `where`, and gives one row unless `expiry` has passed.
+struct PortableFence {
+    std::string where;
+    std::string expiry;
+    Capabilities capabilities;
+
+    /// Whether it must change the row, since a share lock may not hold.
+    [[nodiscard]] bool writes() const { return !capabilities.has(Capability::skip_locked); }
+};
+
 /// Why a write finds no row to change, other than an open transaction.
 enum class Obstacle { none, standby, row_security };
 
@@ -86,6 +97,10 @@ public:
     [[nodiscard]] virtual Sql insert(const Write& write) const = 0;
     /// Deletes the rows that match, but for locked ones.
     [[nodiscard]] virtual std::string purge(std::string_view where) const = 0;
+
+    [[nodiscard]] virtual std::string fence(const PortableFence& fence) const = 0;
+    /// An expression for this text in any character set, in which no driver sees a placeholder.
+    [[nodiscard]] virtual std::string literal(std::string_view text) const = 0;
 
     /// Reads a numeric column; as -1 if it can hold something else, and does.
     [[nodiscard]] virtual std::string number(std::string_view column) const {

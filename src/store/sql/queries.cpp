@@ -385,13 +385,19 @@ std::span<const Input> inputs_of(Op op) {
 }
 
 Sql compose(Query query, const Dialect& dialect, const TableName& table) {
-    const auto tokens = dialect.tokens(query.capabilities);
     auto sql = sql_template(query, dialect);
+    sql.text = fill_marks(std::move(sql.text), query.capabilities, dialect, table);
+    return sql;
+}
+
+std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect& dialect,
+                       const TableName& table) {
+    const auto tokens = dialect.tokens(capabilities);
     const auto fill = [&](std::string_view mark, std::string_view text) {
-        sql.text = replace_all(std::move(sql.text), mark, text);
+        sql = replace_all(std::move(sql), mark, text);
     };
     fill("@version", "version");
-    fill("@report", query.has(Capability::returning) ? tokens.report : "");
+    fill("@report", capabilities.has(Capability::returning) ? tokens.report : "");
     fill("@greatest", tokens.greatest);
     fill("@find", tokens.find);
     fill("@least", tokens.least);

@@ -31,6 +31,9 @@ enum class Column : std::size_t {
 std::span<const Input> inputs_of(Op op);
 
 Sql compose(Query query, const Dialect& dialect, const TableName& table);
+/// Replaces the marks that dialect.hpp lists.
+std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect& dialect,
+                       const TableName& table);
 
 /// For dialects: `format` with {0} as the key and {1} as the type of each input, joined by commas.
 std::string join_inputs(std::span<const Input> inputs, std::string_view format,

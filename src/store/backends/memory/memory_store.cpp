@@ -44,6 +44,12 @@ Token grant_exclusive(rules::Row& row, const Step& step, Time now) {
     return token;
 }
 
+[[noreturn]] void refuse_fence(std::string_view database) {
+    detail::fail(ErrorKind::invalid,
+                 "fence needs an SQL database, and {} is not one: use sqlite:PATH",
+                 printable(database));
+}
+
 }  // namespace
 
 // One call. It holds the table's mutex, and reads the database's clock once.
@@ -387,9 +393,9 @@ Location MemoryStore::locate(Call call) {
 Examination MemoryStore::examine(Call /*call*/) { return {.engine = "memory"}; }
 
 Snapshot MemoryStore::fence(soci::session& /*sql*/, std::string_view /*name*/) {
-    detail::fail(ErrorKind::invalid,
-                 "fence needs an SQL database, and {} is not one: use sqlite:PATH",
-                 printable(describe()));
+    refuse_fence(describe());
 }
+
+std::string MemoryStore::fence_sql(const FencedGrant& /*grant*/) const { refuse_fence(describe()); }
 
 }  // namespace caslock::store

@@ -47,6 +47,7 @@ public:
     Location locate(Call call) override;
     Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, std::string_view name) override;
+    [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
     bool listen() override { return true; }
     [[nodiscard]] bool reached() const override { return reached_; }
     [[nodiscard]] bool single_writer() const override { return false; }

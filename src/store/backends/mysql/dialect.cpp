@@ -1,5 +1,6 @@
 #include "store/backends/databases.hpp"
 #include "store/sql/queries.hpp"
+#include "store/sql/snapshot.hpp"
 #include "store/sql/statement.hpp"
 
 #include <fmt/format.h>
@@ -88,6 +89,28 @@ public:
                                where)));
     }
 
+    // @clock needs a session in UTC. The start of the statement will do: a lock that has passed on
+    // since then shows in the row.
+    [[nodiscard]] std::string fence(const PortableFence& fence) const override {
+        const auto where =
+            fmt::format("{} AND {} > @now AND NOT @read_only", fence.where, fence.expiry);
+        if (!fence.writes()) {
+            return fmt::format("SELECT 1 AS held FROM @table WHERE {} LOCK IN SHARE MODE", where);
+        }
+        if (!insert_returns_rows() || !fence.capabilities.has(Capability::returning)) {
+            return "UPDATE @table SET version = version + 1 WHERE " + where;
+        }
+        return fmt::format(
+            "INSERT INTO @table (name, version, gmt_modified, claims) SELECT name, version, 0, ''"
+            " FROM @table AS source WHERE {} FOR UPDATE"
+            " ON DUPLICATE KEY UPDATE version = source.version + 1 RETURNING 1 AS held",
+            where);
+    }
+
+    [[nodiscard]] std::string literal(std::string_view text) const override {
+        return fmt::format("X'{}'", to_hex(text));
+    }
+
     // Without the PROCESS privilege, other users' waits are hidden.
     [[nodiscard]] std::optional<Sql> replace(Query query) const override {
         if (query.op != Op::find_obstacle) return std::nullopt;
@@ -169,6 +192,7 @@ public:
 
 private:
     [[nodiscard]] virtual bool waits_for_rows() const { return true; }
+    [[nodiscard]] virtual bool insert_returns_rows() const { return false; }
     // Unless the table is named, MySQL tries to lock the JSON_TABLE beside it, and fails.
     [[nodiscard]] virtual std::string_view lock_source() const { return "FOR UPDATE OF source"; }
 
@@ -184,6 +208,8 @@ private:
 class Mariadb final : public Mysql {
     // Its sessions can be told never to, so one row needs no join.
     [[nodiscard]] bool waits_for_rows() const override { return false; }
+    // Its UPDATE does not.
+    [[nodiscard]] bool insert_returns_rows() const override { return true; }
     [[nodiscard]] std::string_view lock_source() const override { return "FOR UPDATE"; }
 };
 

@@ -1,5 +1,6 @@
 #include "store/backends/databases.hpp"
 #include "store/sql/queries.hpp"
+#include "store/sql/snapshot.hpp"
 #include "store/sql/statement.hpp"
 
 #include <fmt/core.h>
@@ -84,6 +85,23 @@ public:
             "DELETE FROM @table WHERE {0} AND ctid = ANY (ARRAY("
             "SELECT ctid FROM @table WHERE {0} FOR UPDATE SKIP LOCKED))",
             where);
+    }
+
+    // An SQL session's grant leaves no trace in the row, so the clock is read once the row is
+    // locked. The limit keeps the planner from moving that test inwards.
+    [[nodiscard]] std::string fence(const PortableFence& fence) const override {
+        return fmt::format(
+            fmt::runtime(fence.writes() ? "WITH hold AS (UPDATE @table SET version = version + 1"
+                                          " WHERE {0} RETURNING {1} AS expiry)"
+                                          " SELECT 1 AS held FROM hold WHERE expiry > @clock"
+                                        : "SELECT 1 AS held FROM (SELECT {1} AS expiry FROM @table"
+                                          " WHERE {0} LIMIT 1 FOR SHARE) AS hold"
+                                          " WHERE expiry > @clock"),
+            fence.where, fence.expiry);
+    }
+
+    [[nodiscard]] std::string literal(std::string_view text) const override {
+        return fmt::format("convert_from(decode('{}', 'hex'), 'UTF8')", to_hex(text));
     }
 
     [[nodiscard]] std::optional<Sql> replace(Query query) const override {

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <soci/sqlite3/soci-sqlite3.h>
+#include <utf8proc.h>
 
 namespace caslock::store {
 namespace {
@@ -49,6 +50,27 @@ public:
 
     [[nodiscard]] std::string purge(std::string_view where) const override {
         return fmt::format("DELETE FROM @table WHERE {}", where);
+    }
+
+    [[nodiscard]] std::string fence(const PortableFence& fence) const override {
+        return fmt::format(
+            "UPDATE @table SET version = version WHERE {} AND {} > @now RETURNING 1 AS held",
+            fence.where, fence.expiry);
+    }
+
+    // A BLOB would be read in the file's encoding, which may be UTF-16. A function takes at most
+    // 127 arguments.
+    [[nodiscard]] std::string literal(std::string_view text) const override {
+        constexpr std::size_t most_arguments = 100;
+        std::string calls = "(char(";
+        for (std::size_t count = 0; !text.empty(); ++count) {
+            utf8proc_int32_t code{};
+            text.remove_prefix(static_cast<std::size_t>(utf8proc_iterate(
+                reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code)));
+            if (count > 0) calls += count % most_arguments == 0 ? ") || char(" : ",";
+            calls += std::to_string(code);
+        }
+        return calls + "))";
     }
 
     [[nodiscard]] std::string number(std::string_view column) const override {

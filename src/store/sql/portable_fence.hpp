@@ -1,0 +1,12 @@
+#pragma once
+
+#include "store/sql/dialect.hpp"
+#include "store/table_name.hpp"
+
+namespace caslock::store {
+
+/// The statement of Lock::fence_sql().
+std::string compose_fence(const FencedGrant& grant, Capabilities capabilities,
+                          const Dialect& dialect, const TableName& table);
+
+}  // namespace caslock::store
