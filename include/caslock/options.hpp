@@ -108,7 +108,7 @@ struct ClientOptions {
     /// connect as `unavailable`. So does a refused login, once any has succeeded.
     std::function<std::string()> password{};
     /// The same for the whole URL, whose user may change too. One that names another database than
-    /// the Client's first is `refused`.
+    /// the Client's first is refused, as a login is.
     std::function<std::string()> refresh_url{};
 };
 

@@ -41,9 +41,8 @@ public:
           refresh_url_{options.refresh_url} {}
 
     [[nodiscard]] std::unique_ptr<Connection> connect() const override {
-        const auto database = database_for(current_url());
         try {
-            auto connection = database->connect();
+            auto connection = database_for(current_url())->connect();
             logged_in_ = true;
             return connection;
         } catch (Failure& failure) {
@@ -87,7 +86,8 @@ private:
         if (next->address() != first_->address() || next->schema() != first_->schema() ||
             next->options() != first_->options()) {
             throw Failure{Fault::refused,
-                          fmt::format("its URL now names another database, schema or option, in {}:"
+                          fmt::format("its URL is refused, since it now names another database, "
+                                      "schema or option, in {}:"
                                       " change only the login, or start the program again",
                                       printable(next->describe()))};
         }
