@@ -34,7 +34,7 @@ TEST_P(Usage, AMistakeSaysWhatToTypeAndRunsNothing) {
         {"run --leas 5 a touch ran", "did you mean --lease?"},
         {"run --hold-on-sucess=5 a touch ran", "did you mean --hold-on-success?"},
         {"run -z a touch ran", "see caslock run --help"},
-        {"-n run a touch ran", "it goes after run or acquire"},
+        {"-n run a touch ran", "it goes after run or hold or acquire"},
         {"run -- nice touch ran", "NAME is missing"},
         {"run a", "nothing to run"},
         {"run -o a touch ran", "leave it out"},

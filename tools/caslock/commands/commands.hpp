@@ -9,6 +9,7 @@ namespace caslock::cli {
 int dispatch(const Arguments& arguments);
 
 int run_command(const Arguments& arguments);
+int hold_command(const Arguments& arguments);
 
 int acquire_command(const Arguments& arguments);
 int renew_command(const Arguments& arguments);

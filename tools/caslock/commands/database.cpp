@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 
 namespace caslock::cli {
 namespace {
@@ -46,6 +47,20 @@ std::string read_url(const std::string& path) {
                         in_quotes(path)));
     }
     return text;
+}
+
+// A pipe can be read only once. A file may be gone or half written, and the last URL then stands.
+std::function<std::string()> url_reader(const std::string& path, std::string first) {
+    std::error_code error;
+    if (!std::filesystem::is_regular_file(path, error)) return {};
+    return [path, last = std::move(first), mutex = std::make_shared<std::mutex>()]() mutable {
+        const std::scoped_lock guard{*mutex};
+        try {
+            return last = read_url(path);
+        } catch (const Error&) {
+            return last;
+        }
+    };
 }
 
 // XDG_STATE_HOME is not read. Cron does not set it, so a job and a shell would use different files.
@@ -104,7 +119,9 @@ ClientOptions client_options(const DatabaseArguments& database) {
 Client open_client(const DatabaseArguments& database, Observer observer) {
     ClientOptions options = client_options(database);
     options.observer = std::move(observer);
-    return Client{database_url(database), std::move(options)};
+    const std::string url = database_url(database);
+    if (database.url_file) options.refresh_url = url_reader(*database.url_file, url);
+    return Client{url, std::move(options)};
 }
 
 TableInfo find_table(Client& client) {

@@ -8,6 +8,8 @@ int dispatch(const Arguments& arguments) {
     switch (arguments.action) {
         case Action::run:
             return run_command(arguments);
+        case Action::hold:
+            return hold_command(arguments);
         case Action::acquire:
             return acquire_command(arguments);
         case Action::renew:

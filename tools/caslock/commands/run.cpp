@@ -2,6 +2,7 @@
 // stops the command if this one hangs or dies.
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
+#include "commands/held_locks.hpp"
 #include "commands/releaser.hpp"
 #include "commands/waiting.hpp"
 #include "output/console.hpp"
@@ -17,7 +18,6 @@
 
 #include <algorithm>
 #include <array>
-#include <list>
 
 namespace caslock::cli {
 namespace {
@@ -53,22 +53,16 @@ public:
     /// Returns the signal that ended the wait, or 0.
     int wait() {
         return wait_for_lock(client_, arguments_, signals_, progress_, [&](const auto& options) {
-            if (auto locks = client_.try_acquire_all(arguments_.names, options)) {
-                locks_ = std::move(*locks);
-            }
+            locks_.take(client_.try_acquire_all(arguments_.names, options));
         });
     }
 
-    [[nodiscard]] bool granted() const { return !locks_.empty(); }
+    [[nodiscard]] bool granted() const { return !locks_.all().empty(); }
 
     /// Returns the exit code.
     int execute() {
-        granted_at_ = LeaseClock::now();
-        const auto wake = [this] { lease_changed_.notify(); };
-        std::list<std::stop_callback<decltype(wake)>> on_loss;
-        for (const Lock& lock : locks_) on_loss.emplace_back(lock.lost(), wake);
-
-        if (guard_ ? !guard_->arm(deadline()) : lost_lock() != nullptr) {
+        locks_.notify_of_loss(lease_changed_);
+        if (guard_ ? !guard_->arm(locks_.deadline()) : locks_.lost() != nullptr) {
             throw Error{ErrorKind::lost, loss_message() + "; the command was not started"};
         }
         job_.start(variables());
@@ -81,47 +75,25 @@ public:
 
 private:
     [[nodiscard]] std::vector<std::string> variables() const {
-        std::string tokens;
-        for (const Lock& lock : locks_) {
-            tokens += fmt::format("{}{}", tokens.empty() ? "" : " ", lock.token());
-        }
-        return {"CASLOCK_NAME=" + locks_.front().name(),
-                fmt::format("CASLOCK_TOKEN={}", locks_.front().token()), "CASLOCK_TOKENS=" + tokens,
-                ancestors_variable(job_.group(), job_.process_tree().run_id(), locks_)};
-    }
-
-    [[nodiscard]] LeaseClock::time_point deadline() const {
-        auto earliest = LeaseClock::time_point::max();
-        for (const Lock& lock : locks_) earliest = std::min(earliest, lock.deadline());
-        return earliest;
-    }
-
-    [[nodiscard]] const Lock* lost_lock() const {
-        const auto lost = std::find_if_not(locks_.begin(), locks_.end(), std::mem_fn(&Lock::held));
-        return lost == locks_.end() ? nullptr : &*lost;
+        const Lock& first = locks_.all().front();
+        return {"CASLOCK_NAME=" + first.name(), fmt::format("CASLOCK_TOKEN={}", first.token()),
+                "CASLOCK_TOKENS=" + locks_.tokens(), "CASLOCK_FENCE_SQL=" + locks_.fence_sql(),
+                ancestors_variable(job_.group(), job_.process_tree().run_id(), locks_.all())};
     }
 
     /// Why the command cannot go on under the lock.
     std::string loss_message() {
-        const std::string name = in_quotes(locks_.front().name());
-        if (const Lock* lost = lost_lock()) {
-            return fmt::format("lost {}: {}", in_quotes(lost->name()), lost->why_lost());
+        if (locks_.lost() == nullptr && guard_ && guard_->state() == Guard::State::dead) {
+            return fmt::format("the process that guards {} has died",
+                               in_quotes(arguments_.names.front()));
         }
-        if (guard_ && guard_->state() == Guard::State::dead) {
-            return fmt::format("the process that guards {} has died", name);
-        }
-        const std::string error = progress_.last_error();
-        if (error.empty() && LeaseClock::now() - granted_at_ >= arguments_.acquire.max_hold) {
-            return fmt::format("{} has reached its --max-hold", name);
-        }
-        return fmt::format("the lease of {} was not renewed in time{}", name,
-                           error.empty() ? "" : " (" + error + ")");
+        return locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold);
     }
 
     /// Notices, once, that the command is no longer safely under the lock.
     void check_for_loss() {
         const bool guard_acted = guard_ && guard_->state() != Guard::State::watching;
-        if (loss_noticed_ || (!guard_acted && lost_lock() == nullptr)) return;
+        if (loss_noticed_ || (!guard_acted && locks_.lost() == nullptr)) return;
         loss_noticed_ = true;
         if (job_.ended()) return print_error(loss_message());
         if (guard_ && guard_->state() == Guard::State::dead) job_.abort();
@@ -130,7 +102,7 @@ private:
     }
 
     [[nodiscard]] Duration until_last_kill() const {
-        return guard_ ? deadline() - Guard::min_kill_lead - LeaseClock::now() : forever;
+        return guard_ ? locks_.deadline() - Guard::min_kill_lead - LeaseClock::now() : forever;
     }
 
     [[nodiscard]] int poll_ms() const {
@@ -150,7 +122,8 @@ private:
             if (events[0].revents != 0) lease_changed_.clear();
             while (const auto signal = signals_.next()) job_.forward(*signal);
             job_.reap();
-            if (guard_ && !job_.ended()) guard_->update(deadline(), lost_lock() != nullptr);
+            if (guard_ && !job_.ended())
+                guard_->update(locks_.deadline(), locks_.lost() != nullptr);
             // The guard may have missed a group that was new. A message could block, so it waits.
             if (!job_.ended() && until_last_kill() <= 0s) job_.kill_tree();
             check_for_loss();
@@ -161,8 +134,9 @@ private:
         if (guard_) guard_->terminate();
         const Duration hold = arguments_.hold_on_success;
         const bool succeeded = job_.exit_code() == 0 && !loss_noticed_;
-        const bool unrecorded = succeeded && hold > Duration{} && !releaser_.keep(locks_, hold);
-        const bool lost = !releaser_.release(locks_, loss_noticed_ || unrecorded);
+        const bool unrecorded =
+            succeeded && hold > Duration{} && !releaser_.keep(locks_.all(), hold);
+        const bool lost = !releaser_.release(locks_.all(), loss_noticed_ || unrecorded);
         return unrecorded || ((loss_noticed_ || lost) && guard_) ? exit_code::lost
                                                                  : job_.exit_code();
     }
@@ -179,8 +153,7 @@ private:
     Releaser releaser_{signals_};
     ProgressPrinter progress_;
     Client client_;
-    std::vector<Lock> locks_;
-    LeaseClock::time_point granted_at_;
+    HeldLocks locks_;
     bool loss_noticed_{};
 };
 

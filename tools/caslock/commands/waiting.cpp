@@ -30,15 +30,21 @@ void check_ancestors(const Admin& admin, const std::vector<std::string>& names,
 
 int wait_for_lock(Client& client, const Arguments& arguments, const Signals& signals,
                   ProgressPrinter& progress,
-                  const std::function<void(const AcquireOptions&)>& request) {
-    Interruption interruption{signals, [&] { progress.print_pending_wait(); }};
+                  const std::function<void(const AcquireOptions&)>& request,
+                  const std::function<bool()>& abandoned) {
+    std::stop_source cancel;
+    Interruption interruption{signals, [&] {
+                                  progress.print_pending_wait();
+                                  if (abandoned && abandoned()) cancel.request_stop();
+                              }};
+    const std::stop_callback on_signal{interruption.token(), [&] { cancel.request_stop(); }};
     AcquireOptions options = arguments.acquire;
-    options.cancel = interruption.token();
+    options.cancel = cancel.get_token();
     try {
         check_ancestors(Admin{client}, arguments.names, options);
         request(options);
     } catch (const Error&) {
-        if (interruption.finish() == 0) throw;
+        if (!cancel.stop_requested()) throw;
     }
     return interruption.finish();
 }

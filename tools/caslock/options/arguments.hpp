@@ -23,6 +23,7 @@ enum class OnLoss { stop, keep_running };
 
 enum class Action {
     run,
+    hold,
     acquire,
     renew,
     release,
@@ -51,7 +52,7 @@ struct Arguments {
     AcquireOptions acquire{.wait = forever};
     int busy_exit_code{1};
 
-    // run
+    // run and hold
     std::vector<std::string> command{};
     Duration grace{};
     Duration hold_on_success{};

@@ -113,22 +113,37 @@ std::vector<Flag> acquire_flags() {
     };
 }
 
+constexpr Flag also_flag{"--also", "NAME", "take this lock too, all or nothing; may be repeated",
+                         [](RawArguments& raw, Text v) { raw.also.push_back(v); }, true};
+constexpr Flag max_hold_flag{
+    "--max-hold", "T", "stop renewing after T, so that the lock is lost",
+    [](RawArguments& raw, Text v) { raw.arguments.acquire.max_hold = parse_positive_duration(v); }};
+
+void set_grace(RawArguments& raw, Text v) { raw.grace = parse_duration(v); }
+
+std::vector<Flag> hold_flags() {
+    std::vector<Flag> flags = acquire_flags();
+    flags.insert(flags.end(),
+                 {also_flag,
+                  max_hold_flag,
+                  {"--grace", "T",
+                   "exit T before a lease ends (a quarter of the lease; at most half)", set_grace},
+                  json_flag});
+    return flags;
+}
+
 std::vector<Flag> run_flags() {
     std::vector<Flag> flags = acquire_flags();
     flags.insert(
         flags.end(),
         {{"-c,--command", "TEXT", "run TEXT with $SHELL -c, in place of CMD",
           [](RawArguments& raw, Text v) { raw.shell_command = v; }},
-         {"--also", "NAME", "take this lock too, all or nothing; may be repeated",
-          [](RawArguments& raw, Text v) { raw.also.push_back(v); }, true},
-         {"--max-hold", "T", "stop renewing after T, so that the lock is lost",
-          [](RawArguments& raw, Text v) {
-              raw.arguments.acquire.max_hold = parse_positive_duration(v);
-          }},
+         also_flag,
+         max_hold_flag,
          {"--hold-on-success", "T", "keep the lock taken for T after CMD exits with 0",
           [](RawArguments& raw, Text v) { raw.arguments.hold_on_success = parse_duration(v); }},
          {"--grace", "T", "time from TERM to KILL (a quarter of the lease; at most half)",
-          [](RawArguments& raw, Text v) { raw.grace = parse_duration(v); }},
+          set_grace},
          {"--on-loss", "WHAT", "stop CMD when the lock is lost (the default), or continue",
           [](RawArguments& raw, Text v) { raw.arguments.on_loss = parse_on_loss(v); }}});
     return flags;
@@ -169,6 +184,9 @@ std::vector<Command> make_commands() {
     return {
         {"run", "NAME", "NAME [--] CMD [ARG]...", "Run a command under a lock",
          "caslock run -n --hold-on-success 20h nightly -- ./report.sh", Action::run, run_flags()},
+        {"hold", "NAME", "NAME",
+         "Take a lock, print its token, and keep it until standard input closes",
+         "coproc caslock hold -w 5m deploy", Action::hold, hold_flags()},
         {"acquire", "NAME", "NAME", "Take a lock that outlives this process, and print its token",
          "token=$(caslock acquire -w 5m --lease 30m deploy)", Action::acquire, acquire_flags()},
         {"renew",
@@ -271,7 +289,10 @@ void finish_run(RawArguments& raw, std::vector<std::string> command) {
     }
     if (command.empty()) throw_usage_error("nothing to run: type caslock run NAME -- CMD [ARG]...");
     arguments.command = std::move(command);
+}
 
+void finish_grace(RawArguments& raw) {
+    Arguments& arguments = raw.arguments;
     // The first renewal is due after a third of the lease, and must have time to come before TERM.
     const Duration lease = arguments.acquire.lease;
     arguments.grace = raw.grace.value_or(lease / 4);
@@ -325,8 +346,9 @@ std::span<const Command> commands() {
 
 std::vector<Flag> database_flags(const Command* command) {
     // Where flock(1) has a --timeout, that meaning wins, or a ported script would wait for ever.
-    const bool waits = command != nullptr &&
-                       (command->action == Action::run || command->action == Action::acquire);
+    const bool waits =
+        command != nullptr && (command->action == Action::run || command->action == Action::hold ||
+                               command->action == Action::acquire);
     return {
         {"--db", "URL", "sqlite:PATH, postgresql://... or mysql://... ($CASLOCK_URL)",
          [](RawArguments& raw, Text v) { raw.arguments.database.url = v; }},
@@ -366,6 +388,7 @@ Arguments finish(const Command& command, RawArguments raw, std::vector<std::stri
     if (raw.arguments.flavour && !raw.arguments.functions) {
         throw_usage_error("--flavour needs --functions");
     }
+    finish_grace(raw);
     finish_acquire(raw);
     if (command.operand == "NAME") finish_names(raw);
     raw.arguments.action = command.action;

@@ -116,8 +116,7 @@ bool is_descriptor(std::string_view word) {
 
 std::string descriptor_message() {
     return "nothing to run, and caslock locks names, not descriptors: type caslock run NAME -- "
-           "CMD, "
-           "or hold a lock across commands with token=$(caslock acquire NAME)";
+           "CMD, or keep a lock across commands with caslock hold NAME or caslock acquire NAME";
 }
 
 std::string unknown_command_message(std::string_view word) {

@@ -65,6 +65,15 @@ std::string lock_json(const LockInfo& lock, const Source& source) {
                      {"schema", source.schema.empty() ? Json{} : Json(source.schema)}});
 }
 
+std::string grant_json(const std::vector<Lock>& locks, const std::string& fence_sql) {
+    Json tokens = Json::array();
+    for (const Lock& lock : locks) tokens.push_back(lock.token());
+    return one_line({{"name", locks.front().name()},
+                     {"token", locks.front().token()},
+                     {"tokens", tokens},
+                     {"fence_sql", fence_sql}});
+}
+
 std::string reaped_json(const Reaped& reaped) {
     return one_line({{"name", reaped.name},
                      {"action", reaped.action == ReapAction::freed ? "freed" : "revoked"},

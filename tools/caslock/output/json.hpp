@@ -12,6 +12,7 @@ struct Source {
 };
 
 std::string lock_json(const LockInfo& lock, const Source& source);
+std::string grant_json(const std::vector<Lock>& locks, const std::string& fence_sql);
 std::string reaped_json(const Reaped& reaped);
 std::string doctor_json(const DoctorReport& report);
 

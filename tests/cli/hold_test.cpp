@@ -1,0 +1,115 @@
+// `caslock hold`, and the examples that use it.
+#include "fixture.hpp"
+#include "support/proxy.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+
+namespace caslock::test {
+
+class HoldCommand : public CliTest {
+protected:
+    Process granted(Command arguments) {
+        arguments.insert(arguments.begin(), "hold");
+        Process holder = start(arguments);
+        if (!eventually([&] { return holder.out().ends_with('\n'); }))
+            throw std::runtime_error{holder.err()};
+        return holder;
+    }
+};
+CASLOCK_TEST_ON(HoldCommand, all_backends());
+
+TEST_P(HoldCommand, RenewsUntilItsInputCloses) {
+    Process holder = granted({"--lease", "3", "a"});
+    const auto first = status("a").holds.at(0);
+    EXPECT_EQ(holder.out(), fmt::format("{}\n", first.token));
+    holder.write("this is no end\n");
+    EXPECT_TRUE(eventually([&] { return status("a").holds.at(0).expires_at > first.expires_at; }));
+    EXPECT_TRUE(exits(shell(": | caslock hold -n -E 7 a"), 7));
+    holder.close_input();
+    EXPECT_TRUE(exits(holder, 0));
+    EXPECT_FALSE(is_held("a"));
+}
+
+// Its caller may still be at work.
+TEST_P(HoldCommand, ExitsOnALossAndLeavesTheLockToItsLease) {
+    const Process holder = granted({"a", "--lease", "6"});
+    admin_.revoke("a", {.reason = "stuck"});
+    const auto revoked = status("a").holds.at(0);
+    EXPECT_TRUE(exits(holder, 75, "stuck"));
+    EXPECT_EQ(status("a").holds.at(0).expires_at, revoked.expires_at);
+}
+
+class HoldOnOneDatabase : public HoldCommand {};
+CASLOCK_TEST_ON(HoldOnOneDatabase, backends({"postgresql"}));
+
+TEST_P(HoldOnOneDatabase, ExitsAGraceBeforeALeaseThatCannotBeRenewed) {
+    Proxy proxy{url()};
+    const Process holder = granted({"--db", proxy.url(), "--lease", "6", "--grace", "3", "a"});
+    proxy.freeze();
+    EXPECT_TRUE(exits(holder, 75, "not renewed in time"));
+    EXPECT_TRUE(is_held("a"));
+}
+
+TEST_P(HoldOnOneDatabase, TakesSetsAndSharedLocks) {
+    const Process holder = granted({"-s", "b", "--also", "a", "--json", "--note", "n"});
+    const auto grant = nlohmann::json::parse(holder.out());
+    const auto hold = status("b").holds.at(0);
+    EXPECT_EQ(hold.mode, Mode::shared);
+    EXPECT_EQ(hold.note, "n");
+    EXPECT_EQ(grant.at("name"), "b");
+    EXPECT_EQ(grant.at("token"), hold.token);
+    EXPECT_EQ(grant.at("tokens"), (std::vector{hold.token, status("a").holds.at(0).token}));
+}
+
+TEST_P(HoldOnOneDatabase, LeavesTheQueueWhenItsCallerHasGone) {
+    const auto lock = client_.acquire("a");
+    Process waiter = start({"hold", "a"});
+    ASSERT_TRUE(eventually([&] { return !status("a").waiters.empty(); }));
+    waiter.close_input();
+    EXPECT_TRUE(exits(waiter, 1));
+    EXPECT_EQ(waiter.out(), "");
+    EXPECT_TRUE(status("a").waiters.empty());
+}
+
+TEST_P(HoldOnOneDatabase, ReleasesOnASignalFromItsCallerAlone) {
+    const Process holder = granted({"--lease", "3", "a"});
+    ASSERT_TRUE(exits(shell(fmt::format("kill {}", holder.pid())), 0));
+    const auto end = status("a").holds.at(0).expires_at;
+    EXPECT_TRUE(eventually([&] { return status("a").holds.at(0).expires_at > end; }));
+    holder.signal(SIGTERM);
+    EXPECT_TRUE(exits(holder, 128 + SIGTERM));
+    EXPECT_FALSE(is_held("a"));
+}
+
+TEST_P(HoldOnOneDatabase, RefusesAnInputThatCannotStayOpen) {
+    for (const auto* script :
+         {"caslock hold a </dev/null", "caslock hold a <&-", "caslock hold a & wait $!"}) {
+        const auto outcome = shell(script);
+        EXPECT_TRUE(exits(outcome, 64, "must be a pipe")) << script;
+        EXPECT_EQ(outcome.out, "");
+    }
+}
+
+TEST_P(HoldOnOneDatabase, ServesTheExamples) {
+    for (const auto& [program, on_loss] : {std::pair{"bash", 128 + SIGTERM}, {"php", 75}}) {
+        const Command example{program, source_path(fmt::format("examples/hold.{}", program))};
+        const auto started = [&] {
+            Process script{example, environment()};
+            EXPECT_TRUE(script.prints("deploying")) << script.err();
+            EXPECT_EQ(number_after(script.out(), "token "), status("deploy").holds.at(0).token);
+            return script;
+        };
+        const Process finished = started();
+        finished.write("\n");
+        EXPECT_TRUE(exits(finished, 0));
+        const Process killed = started();
+        killed.signal(SIGKILL);
+        const Process revoked = started();
+        admin_.revoke("deploy", {.now = true});
+        EXPECT_TRUE(exits(revoked, on_loss, "revoked"));
+    }
+}
+
+}  // namespace caslock::test

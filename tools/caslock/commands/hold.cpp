@@ -1,0 +1,134 @@
+// `caslock hold`: a lock that lasts as long as its standard input, for programs in any language.
+#include "commands/commands.hpp"
+#include "commands/database.hpp"
+#include "commands/held_locks.hpp"
+#include "commands/releaser.hpp"
+#include "commands/waiting.hpp"
+#include "output/console.hpp"
+#include "output/errors.hpp"
+#include "output/json.hpp"
+
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <array>
+
+namespace caslock::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+// With any other, the caller would get a token and hold nothing.
+void require_input_that_can_close() {
+    struct stat input {};
+    checked(fstat(STDIN_FILENO, &input), "look at standard input");
+    if (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode) || isatty(STDIN_FILENO) == 1) return;
+    throw_usage_error(
+        "hold keeps the lock until its standard input closes, so that must be a pipe: start it "
+        "with coproc or popen, or use caslock acquire for a lock that outlives this process");
+}
+
+/// Reads what has come, and drops it.
+bool input_has_ended() {
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    if (poll(&input, 1, 0) <= 0) return false;
+    std::array<char, 4096> dropped{};
+    const ssize_t size = read(STDIN_FILENO, dropped.data(), dropped.size());
+    return size == 0 || (size < 0 && errno != EAGAIN);
+}
+
+class Hold {
+public:
+    explicit Hold(const Arguments& arguments)
+        : arguments_{arguments},
+          progress_{arguments.verbose},
+          client_{open_client(arguments.database, [this](const Event& event) {
+              releaser_.on_event(event);
+              progress_.on_event(event);
+          })} {}
+
+    /// Returns the signal that ended the wait, or 0. The end of the input ends it too.
+    int wait() {
+        const auto request = [&](const AcquireOptions& options) {
+            locks_.take(client_.try_acquire_all(arguments_.names, options));
+        };
+        return wait_for_lock(client_, arguments_, signals_, progress_, request, [] {
+            pollfd input{STDIN_FILENO, POLLRDHUP, 0};
+            return poll(&input, 1, 0) > 0;
+        });
+    }
+
+    [[nodiscard]] bool granted() const { return !locks_.all().empty(); }
+
+    /// Returns the exit code.
+    int execute() {
+        locks_.notify_of_loss(lost_);
+        leave_if_lost();
+        print((arguments_.json ? grant_json(locks_.all(), locks_.fence_sql()) : locks_.tokens()) +
+              '\n');
+        flush_output();
+        const int signal = keep();
+        if (!releaser_.release(locks_.all(), false)) return exit_code::lost;
+        client_.close();
+        return signal == 0 ? 0 : end_by(signal);
+    }
+
+private:
+    [[nodiscard]] Duration time_left() const {
+        return locks_.deadline() - arguments_.grace - LeaseClock::now();
+    }
+
+    // The caller may still be at work, so there is no release: the lease keeps others out.
+    void leave_if_lost() const {
+        if (locks_.lost() == nullptr && time_left() > 0s) return;
+        print_error(locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold));
+        _exit(exit_code::lost);
+    }
+
+    // A signal to a whole group or service comes while the caller is still winding down.
+    [[nodiscard]] bool is_from_caller(const signalfd_siginfo& signal) const {
+        if (signal.ssi_code == SI_KERNEL) return on_terminal_;
+        return static_cast<pid_t>(signal.ssi_pid) == getppid() || on_terminal_;
+    }
+
+    /// Returns the signal with which the caller let go, or 0 at the end of the input.
+    int keep() {
+        for (;; leave_if_lost()) {
+            std::array<pollfd, 3> events{{{STDIN_FILENO, POLLIN, 0},
+                                          {signals_.descriptor(), POLLIN, 0},
+                                          {lost_.descriptor(), POLLIN, 0}}};
+            // Its timeout does not advance during a suspend.
+            const auto pause = std::clamp<Duration>(time_left(), 0s, 1s);
+            poll(events.data(), events.size(),
+                 static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count()));
+            if (input_has_ended()) return 0;
+            while (const auto signal = signals_.next()) {
+                if (is_from_caller(*signal)) return static_cast<int>(signal->ssi_signo);
+            }
+        }
+    }
+
+    const Arguments& arguments_;
+    const bool on_terminal_ = isatty(STDIN_FILENO) == 1;
+    Signals signals_;
+    EventFd lost_;
+    Releaser releaser_{signals_};
+    ProgressPrinter progress_;
+    Client client_;
+    HeldLocks locks_;
+};
+
+}  // namespace
+
+int hold_command(const Arguments& arguments) {
+    require_input_that_can_close();
+    int signal = 0;
+    {
+        Hold hold{arguments};
+        signal = hold.wait();
+        if (signal == 0) return hold.granted() ? hold.execute() : arguments.busy_exit_code;
+    }
+    return end_by(signal);
+}
+
+}  // namespace caslock::cli
