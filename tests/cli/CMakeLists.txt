@@ -1,9 +1,11 @@
 add_executable(cli_probe probe.cpp)
 
+pkg_check_modules(drivers REQUIRED IMPORTED_TARGET libpq libmariadb sqlite3)
+file(GLOB cases CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER cases EXCLUDE REGEX /group_test.cpp$)
 caslock_test(cli_test
-  SOURCES alarms_test.cpp crowd_test.cpp dist_test.cpp doctor_test.cpp fixture.cpp looking_test.cpp
-    loss_test.cpp operator_test.cpp process_test.cpp run_test.cpp terminal_test.cpp usage_test.cpp
-  LIBRARIES caslock nlohmann_json::nlohmann_json
+  SOURCES ${cases} driver.cpp fixture.cpp ../library/harness/user.cpp
+  LIBRARIES caslock nlohmann_json::nlohmann_json PkgConfig::drivers
   DEPENDS caslock_cli cli_probe)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
   "${CMAKE_CURRENT_SOURCE_DIR}/weights.cmake")

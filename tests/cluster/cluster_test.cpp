@@ -154,6 +154,37 @@ TEST_P(OnCluster, AFencedTransactionNeverCommitsAfterATakeover) {
     EXPECT_EQ(sql_at(1).number("SELECT count(*) FROM " + table_ + "_work"), all_write() ? 0 : 2);
 }
 
+TEST_P(OnCluster, NorDoesOneThatRanTheFenceAsSql) {
+    auto holder = client_at(0);
+    auto rival = client_at(1);
+    auto sql = sql_at(0);
+    for (const auto mode : {Mode::exclusive, Mode::shared}) {
+        const auto name = std::string{to_string(mode)} + ".sql";
+        const auto lock =
+            holder.acquire(name, {.lease = 5s, .mode = mode, .renewal = Renewal::manual});
+        const auto statement = lock.fence_sql();
+        const auto passes = [&] {
+            soci::statement fence = sql.session().prepare << statement;
+            int held = 0;
+            if (!statement.starts_with("UPDATE")) fence.exchange(soci::into(held));
+            fence.define_and_bind();
+            fence.execute(true);
+            return held == 1 || fence.get_affected_rows() == 1;
+        };
+        sql.execute("BEGIN");
+        EXPECT_TRUE(passes());
+
+        const auto next = rival.try_acquire(name, {.wait = all_write() ? patience : 9s});
+        EXPECT_EQ(next.has_value(), all_write());
+        if (next) {
+            EXPECT_THROW(sql.execute("COMMIT"), soci::soci_error);
+        } else {
+            sql.execute("COMMIT");
+        }
+        EXPECT_FALSE(passes());
+    }
+}
+
 // On Galera, node 2's clock is ahead by most of the allowance.
 TEST_P(OnCluster, ALeaseEndsForItsHolderFirstWhicheverClockJudgesIt) {
     auto holder = client_at(0);

@@ -29,6 +29,14 @@ User::~User() {
     }
 }
 
+void User::change_password(const std::string& password) {
+    admin_.execute(fmt::format("ALTER USER {} {} '{}'", name_,
+                               postgresql_ ? "PASSWORD" : "IDENTIFIED BY", password));
+    auto own = Url::parse(url_);
+    own.password = percent_encoded(password);
+    url_ = own.str();
+}
+
 void User::allow(const std::string& table, const std::string& privileges) {
     admin_.execute(fmt::format("GRANT {} ON {} TO {}", privileges, table, name_));
     admin_.execute(fmt::format("GRANT SELECT ON {}_meta TO {}", table, name_));

@@ -17,6 +17,9 @@ public:
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] const std::string& url() const { return url_; }
 
+    /// Changes the password, and with it url(). Open sessions go on.
+    void change_password(const std::string& password);
+
     /// Grants these privileges on a lock table that exists, and SELECT on its format.
     void allow(const std::string& table,
                const std::string& privileges = "SELECT, INSERT, UPDATE, DELETE");
