@@ -19,6 +19,7 @@ enum class EventKind {
     taken_over,  ///< A grant followed a hold that expired unreleased. How long ago; its owner.
     broke,       ///< A waiter revoked a hold (BreakAfter). The hold's age; its owner.
     retried,     ///< A database call failed and will be made again. The pause; the error.
+    reclaimed,   ///< The hold of a dead process was released for it. The hold's age; its owner.
 };
 
 struct Event {

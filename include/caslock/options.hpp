@@ -3,6 +3,7 @@
 #include <caslock/events.hpp>
 #include <caslock/types.hpp>
 
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -10,6 +11,8 @@
 // Option structs only ever grow at the end, so designated initializers keep compiling.
 
 namespace caslock {
+
+class LivenessFile;
 
 /// Capped exponential backoff. Each pause is drawn from the upper half of its step.
 struct Backoff {
@@ -60,6 +63,10 @@ struct AcquireOptions {
     std::optional<BreakAfter> break_after{};
     /// The token will be above this one. For a move from another database, whose clock may differ.
     Token token_above{};
+    /// Takes over at once from a holder that also gave this, ran as the same user on this host, and
+    /// that the kernel shows to have ended, with the children that it forked. Without that proof
+    /// the lease decides. A minimum hold stays, and so does a detached hold.
+    bool reclaim{};
 };
 
 struct ReapOptions {
@@ -110,6 +117,9 @@ struct ClientOptions {
     /// The same for the whole URL, whose user may change too. One that names another database than
     /// the Client's first is refused, as a login is.
     std::function<std::string()> refresh_url{};
+    /// What shows that holds with `reclaim` are alive; by default, a file of the Client's own. See
+    /// <caslock/reclaim.hpp>.
+    std::shared_ptr<const LivenessFile> liveness_file{};
 };
 
 }  // namespace caslock

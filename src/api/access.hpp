@@ -17,6 +17,9 @@ struct Access {
     }
     /// Throws `lost` unless the lock is held. It is a copy, since a callback may destroy the Lock.
     static std::shared_ptr<Ownership> held(const Lock& lock);
+    /// Null for null.
+    static std::shared_ptr<const liveness::File> file(
+        const std::shared_ptr<const LivenessFile>& given);
     /// Ends a Lock with no call to the database. Returns its hold if that was its last Lock.
     static engine::HoldPtr detach(Lock& lock);
 };

@@ -1,5 +1,6 @@
 #include "api/core.hpp"
 
+#include "api/access.hpp"
 #include "api/checks.hpp"
 #include "api/reaper.hpp"
 #include "base/text.hpp"
@@ -20,7 +21,9 @@ std::shared_ptr<Core> Core::make(std::string_view url, ClientOptions options) {
 }
 
 Core::Core(std::string_view url, ClientOptions checked)
-    : options{std::move(checked)}, runtime{url, options} {}
+    : options{std::move(checked)},
+      runtime{url, options},
+      reclaimer{runtime, Access::file(options.liveness_file)} {}
 
 Core::CallGuard::CallGuard(Core& core) : core_{core} {
     if (core.forked()) {
@@ -94,6 +97,7 @@ void Core::close() {
     changed_.wait(lock, [&] { return calls_ == 0; });
     lock.unlock();
     if (reaper_.joinable()) reaper_.join();
+    reclaimer.stop();
 
     ignoring_errors([&] { release_all(); });
     runtime.stop();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/owner.hpp"
+#include "api/reclaimer.hpp"
 #include "base/thread.hpp"
 #include "runtime/completion.hpp"
 #include "runtime/retrying.hpp"
@@ -64,6 +65,7 @@ public:
 
     const ClientOptions options;
     runtime::Runtime runtime;
+    Reclaimer reclaimer;
     /// For the callbacks of <caslock/async.hpp>.
     runtime::SerialQueue callbacks;
     ThreadOwners thread_owners;

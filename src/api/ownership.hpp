@@ -20,6 +20,8 @@ public:
     const std::shared_ptr<Core> core;
     const std::shared_ptr<Owner> session;  ///< May be null.
     const engine::HoldPtr hold;
+    /// See Reclaimer::offer(). It is set before any Lock has this.
+    std::shared_ptr<const void> reclaimable;
 
     [[nodiscard]] const std::string& name() const { return hold->grant.name; }
 

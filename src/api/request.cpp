@@ -51,7 +51,20 @@ void submit(const Requester& requester, std::string_view name, engine::Request r
             inner(std::move(result));
         };
     }
+    Reclaimer::Event reclaim;
+    if (requester.options.reclaim) {
+        auto& reclaimer = requester.core->reclaimer;
+        reclaim = reclaimer.before_request(name);
+        if (requester.wait_end > now()) {
+            answer = [inner = std::move(answer),
+                      polling = reclaimer.during_wait(name)](engine::Answer result) mutable {
+                polling.reset();
+                inner(std::move(result));
+            };
+        }
+    }
     const auto event = [&](Engine& engine, Instant at) {
+        if (reclaim) reclaim(engine, at);
         engine.acquire(std::move(request), std::move(answer), at);
         if (cancel.stop_requested()) engine.cancel(id, at);
     };
@@ -85,11 +98,12 @@ void request_lock(const Requester& requester, std::string_view name,
         if (result) return answer(std::move(*result));
     }
     submit(requester, name, make_request(requester, name),
-           [core = requester.core, session = requester.session,
+           [core = requester.core, session = requester.session, reclaim = requester.options.reclaim,
             answer = std::move(answer)](engine::Answer result) {
                if (result.failure) return answer(result.failure->to_error());
                if (!result.hold) return answer(std::optional<Lock>{});
                auto ownership = std::make_shared<Ownership>(core, session, std::move(result.hold));
+               if (reclaim) ownership->reclaimable = core->reclaimer.offer(ownership->hold->grant);
                if (session) session->add(ownership);
                answer(std::optional{Access::make_lock(std::move(ownership))});
            });

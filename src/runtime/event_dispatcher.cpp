@@ -36,6 +36,8 @@ LogLine describe(const Event& event) {
             return line(LogLevel::warning, "took {0} over from {3}, whose lease ran out {2} ago");
         case EventKind::broke:
             return line(LogLevel::warning, "revoked {0}, which {3} had held for {2}");
+        case EventKind::reclaimed:
+            return line(LogLevel::warning, "reclaimed {0} from {3}, which has died");
         case EventKind::retried:
             break;
     }

@@ -1,0 +1,35 @@
+// Taking over from a holder on this host that has died, with no wait for its lease.
+//
+// Most programs need only AcquireOptions::reclaim. This is for a supervisor, whose work is done by
+// other processes.
+#pragma once
+
+#include <caslock/caslock.hpp>
+
+namespace caslock {
+
+/// A file in /dev/shm that the kernel keeps locked until this process has ended, and so has every
+/// process that inherited the file. Give it to ClientOptions::liveness_file.
+class CASLOCK_API LivenessFile {
+public:
+    /// Throws `refused` if it cannot be made in a folder that is this user's alone.
+    LivenessFile();
+
+    /// It closes on exec. Clear that flag for the commands that do the work.
+    [[nodiscard]] int descriptor() const noexcept;
+    /// For work that may close its descriptors: it is also taken to live while this process group
+    /// exists, or a process has `marker` in its environment. Call it once, before the first
+    /// request. Throws `refused`.
+    void add_processes(int group, std::string_view marker) const;
+
+private:
+    friend struct detail::Access;
+    struct State;
+    std::shared_ptr<State> state_;
+};
+
+/// Releases the hold with this token for a holder that is known to have ended, with all its work. A
+/// minimum hold stays. It does nothing if there is no such hold, or if that is detached.
+CASLOCK_API void release_dead_hold(Client& client, std::string_view name, Token token);
+
+}  // namespace caslock

@@ -1,0 +1,48 @@
+#include "api/access.hpp"
+#include "api/checks.hpp"
+#include "base/text.hpp"
+#include "rules/grant.hpp"
+
+#include <caslock/reclaim.hpp>
+
+namespace caslock {
+
+using namespace detail;
+
+struct LivenessFile::State : liveness::File {};
+
+LivenessFile::LivenessFile() : state_{std::make_shared<State>()} {}
+
+int LivenessFile::descriptor() const noexcept { return state_->descriptor(); }
+
+void LivenessFile::add_processes(int group, std::string_view marker) const {
+    constexpr std::size_t max_marker_bytes = 1024;
+    check_text("the marker", marker, max_marker_bytes);
+    if (group <= 1 || marker.empty() || marker.find('\n') != std::string_view::npos) {
+        fail(ErrorKind::invalid, "give a process group above 1, and a marker of one line");
+    }
+    state_->add_processes(group, marker);
+}
+
+std::shared_ptr<const liveness::File> Access::file(
+    const std::shared_ptr<const LivenessFile>& given) {
+    return given ? given->state_ : nullptr;
+}
+
+void release_dead_hold(Client& client, std::string_view name, Token token) {
+    check_name(name);
+    Access::core(client)->change(name, store::Durability::relaxed,
+                                 [token](rules::Row& row, Time time, bool /*in_doubt*/) {
+                                     for (const auto* grant : rules::grants(row)) {
+                                         if (grant->token != token || grant->id.empty() ||
+                                             grant->state == rules::State::detached ||
+                                             grant->id.ends_with(rules::detached_mark)) {
+                                             continue;
+                                         }
+                                         rules::release(row, time, std::string{grant->id});
+                                         return;
+                                     }
+                                 });
+}
+
+}  // namespace caslock
