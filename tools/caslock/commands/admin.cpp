@@ -11,6 +11,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace caslock::cli {
@@ -22,6 +23,24 @@ std::string heading(const Client& client, const TableInfo& table) {
 
 Source source(const Client& client, const Arguments& arguments, const TableInfo& table) {
     return {client.database(), table_name(arguments.database), table.schema};
+}
+
+// Whoever asks for NAME may not know that it was taken with --per-host.
+void point_out_per_host_holds(const Admin& admin, const std::string& name) {
+    constexpr std::size_t most_shown = 3;
+    if (name.size() >= max_name_bytes) return;
+    std::size_t count = 0;
+    std::string names;
+    admin.list({.prefix = name + '@'}, [&](const LockInfo& lock) {
+        if (std::ranges::none_of(lock.holds, &HoldInfo::active)) return;
+        if (++count <= most_shown) names += (count == 1 ? "" : ", ") + in_quotes(lock.name);
+    });
+    if (count == 0) return;
+    flush_output();
+    print_error(fmt::format("{}{} held: give that name, or --per-host on its host", names,
+                            count > most_shown ? fmt::format(" and {} more are", count - most_shown)
+                            : count == 1       ? " is"
+                                               : " are"));
 }
 
 }  // namespace
@@ -56,6 +75,7 @@ int status_command(const Arguments& arguments) {
         table.add(lock);
         table.finish();
     }
+    point_out_per_host_holds(Admin{client}, lock.name);
     return 0;
 }
 
@@ -80,6 +100,7 @@ int revoke_command(const Arguments& arguments) {
     if (arguments.now && !holds.empty()) {
         print_error("warning: the old holder may still be running, beside the next one");
     }
+    point_out_per_host_holds(Admin{client}, name);
     return 0;
 }
 

@@ -108,19 +108,20 @@ std::string table_name(const DatabaseArguments& database) {
     return table.empty() ? ClientOptions{}.table : table;
 }
 
-ClientOptions client_options(const DatabaseArguments& database) {
+ClientOptions client_options(const DatabaseArguments& database, const std::string& url) {
     // A command makes one call at a time, beside its renewals, and many may share one server.
     return {.table = table_name(database),
             .connections = 2,
             .timeout = database.timeout,
-            .max_clock_skew = database.max_clock_skew};
+            .outage_limit = database.outage_limit,
+            .max_clock_skew = database.max_clock_skew,
+            .refresh_url = database.url_file ? url_reader(*database.url_file, url) : nullptr};
 }
 
 Client open_client(const DatabaseArguments& database, Observer observer) {
-    ClientOptions options = client_options(database);
-    options.observer = std::move(observer);
     const std::string url = database_url(database);
-    if (database.url_file) options.refresh_url = url_reader(*database.url_file, url);
+    ClientOptions options = client_options(database, url);
+    options.observer = std::move(observer);
     return Client{url, std::move(options)};
 }
 

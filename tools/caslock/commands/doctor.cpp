@@ -55,8 +55,8 @@ void print_report(const DoctorReport& report) {
 }  // namespace
 
 int doctor_command(const Arguments& arguments) {
-    const DoctorReport report =
-        doctor(database_url(arguments.database), client_options(arguments.database));
+    const std::string url = database_url(arguments.database);
+    const DoctorReport report = doctor(url, client_options(arguments.database, url));
     if (arguments.json) {
         print(doctor_json(report) + '\n');
     } else {

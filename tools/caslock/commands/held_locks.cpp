@@ -41,11 +41,9 @@ std::string HeldLocks::why_lost(const std::string& last_error, Duration max_hold
                        last_error.empty() ? "" : " (" + last_error + ")");
 }
 
-std::string HeldLocks::tokens() const {
-    std::string tokens;
-    for (const Lock& lock : locks_) {
-        tokens += fmt::format("{}{}", tokens.empty() ? "" : " ", lock.token());
-    }
+std::vector<Token> HeldLocks::tokens() const {
+    std::vector<Token> tokens(locks_.size());
+    std::ranges::transform(locks_, tokens.begin(), &Lock::token);
     return tokens;
 }
 

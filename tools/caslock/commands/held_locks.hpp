@@ -25,8 +25,7 @@ public:
     /// For a lock that is lost, or whose deadline is near. `last_error` is the database's.
     [[nodiscard]] std::string why_lost(const std::string& last_error, Duration max_hold) const;
 
-    /// Between spaces.
-    [[nodiscard]] std::string tokens() const;
+    [[nodiscard]] std::vector<Token> tokens() const;
     /// For NAME. Empty on a database that has no SQL.
     [[nodiscard]] std::string fence_sql() const;
 

@@ -8,6 +8,7 @@
 #include "output/errors.hpp"
 #include "output/json.hpp"
 
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -64,7 +65,8 @@ public:
     int execute() {
         locks_.notify_of_loss(lost_);
         leave_if_lost();
-        print((arguments_.json ? grant_json(locks_.all(), locks_.fence_sql()) : locks_.tokens()) +
+        print((arguments_.json ? grant_json(locks_.all(), locks_.fence_sql())
+                               : fmt::to_string(fmt::join(locks_.tokens(), " "))) +
               '\n');
         flush_output();
         const int signal = keep();

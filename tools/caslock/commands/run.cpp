@@ -1,6 +1,7 @@
 // `caslock run` is three processes: this one keeps the lock, the Job is the command, and the Guard
 // stops the command if this one hangs or dies.
 #include "commands/commands.hpp"
+#include "commands/crash.hpp"
 #include "commands/database.hpp"
 #include "commands/held_locks.hpp"
 #include "commands/releaser.hpp"
@@ -13,7 +14,7 @@
 
 #include <caslock/text.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -31,20 +32,21 @@ class Run {
 public:
     explicit Run(const Arguments& arguments)
         : arguments_{arguments},
-          job_{arguments.command, signals_.inherited_mask()},
+          url_{database_url(arguments.database)},
+          death_proof_{arguments.acquire.reclaim},
+          job_{arguments.command, signals_.inherited_mask(),
+               arguments.signal_command_only ? SignalTarget::command : SignalTarget::all},
           guard_{arguments.on_loss == OnLoss::stop
-                     ? std::make_unique<Guard>(job_.process_tree(), arguments.grace,
-                                               in_guarded_group())
+                     ? std::make_unique<Guard>(
+                           job_.process_tree(), arguments.grace, in_guarded_group(),
+                           std::bind_front(release_for_dead_run, std::cref(arguments), url_))
                      : nullptr},
           nested_guard_{!guard_ && in_guarded_group()
                             ? std::make_unique<Guard>(job_.process_tree(), arguments.grace, true)
                             : nullptr},
+          liveness_file_{death_proof_.covering(job_.process_tree())},
           progress_{arguments.verbose},
-          client_{open_client(arguments.database, [this](const Event& event) {
-              if (event.kind == EventKind::renewed) lease_changed_.notify();
-              releaser_.on_event(event);
-              progress_.on_event(event);
-          })} {}
+          client_{url_, options()} {}
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
     /// However it ends, the command is stopped before the locks are released.
@@ -52,7 +54,9 @@ public:
 
     /// Returns the signal that ended the wait, or 0.
     int wait() {
-        return wait_for_lock(client_, arguments_, signals_, progress_, [&](const auto& options) {
+        return wait_for_lock(client_, arguments_, signals_, progress_, [&](AcquireOptions options) {
+            // A file of the Client's own would not cover the command.
+            options.reclaim = liveness_file_ != nullptr;
             locks_.take(client_.try_acquire_all(arguments_.names, options));
         });
     }
@@ -62,7 +66,7 @@ public:
     /// Returns the exit code.
     int execute() {
         locks_.notify_of_loss(lease_changed_);
-        if (guard_ ? !guard_->arm(locks_.deadline()) : locks_.lost() != nullptr) {
+        if (guard_ ? !guard_->arm(locks_.deadline(), locks_.tokens()) : locks_.lost() != nullptr) {
             throw Error{ErrorKind::lost, loss_message() + "; the command was not started"};
         }
         job_.start(variables());
@@ -74,10 +78,22 @@ public:
     }
 
 private:
+    [[nodiscard]] ClientOptions options() {
+        ClientOptions options = client_options(arguments_.database, url_);
+        options.liveness_file = liveness_file_;
+        options.observer = [this](const Event& event) {
+            if (event.kind == EventKind::renewed) lease_changed_.notify();
+            releaser_.on_event(event);
+            progress_.on_event(event);
+        };
+        return options;
+    }
+
     [[nodiscard]] std::vector<std::string> variables() const {
         const Lock& first = locks_.all().front();
         return {"CASLOCK_NAME=" + first.name(), fmt::format("CASLOCK_TOKEN={}", first.token()),
-                "CASLOCK_TOKENS=" + locks_.tokens(), "CASLOCK_FENCE_SQL=" + locks_.fence_sql(),
+                fmt::format("CASLOCK_TOKENS={}", fmt::join(locks_.tokens(), " ")),
+                "CASLOCK_FENCE_SQL=" + locks_.fence_sql(),
                 ancestors_variable(job_.group(), job_.process_tree().run_id(), locks_.all())};
     }
 
@@ -143,12 +159,15 @@ private:
 
     // In this order: signals are blocked and both children forked before the Client has threads.
     const Arguments& arguments_;
+    const std::string url_;
+    DeathProof death_proof_;
     Signals signals_{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
     Job job_;
     std::unique_ptr<Guard> guard_;  // None with --on-loss=continue.
     /// Takes the guard's place in a nested run, never armed, so that the outer run's KILL gets
     /// through.
     std::unique_ptr<Guard> nested_guard_;
+    std::shared_ptr<const LivenessFile> liveness_file_;
     EventFd lease_changed_;
     Releaser releaser_{signals_};
     ProgressPrinter progress_;

@@ -8,12 +8,15 @@
 namespace caslock::cli {
 namespace {
 
-/// A limited wait retries during an outage here too. The time comes off `options.wait`.
-void check_ancestors(const Admin& admin, const std::vector<std::string>& names,
-                     AcquireOptions& options) {
-    if (options.wait == forever) return throw_if_ancestor_holds(admin, names);
-    const auto end = LeaseClock::now() + options.wait;
-    const auto time_left = [&] { return std::max(end - LeaseClock::now(), Duration{}); };
+/// A wait that was given retries during an outage here too. The time comes off `options.wait`.
+void check_ancestors(const Admin& admin, const Arguments& arguments, AcquireOptions& options) {
+    const auto& names = arguments.names;
+    if (options.wait == forever && arguments.database.outage_limit != forever) {
+        return throw_if_ancestor_holds(admin, names);
+    }
+    const auto time_left = [wait = options.wait, start = LeaseClock::now()] {
+        return wait == forever ? forever : std::max(wait - (LeaseClock::now() - start), Duration{});
+    };
     while (!options.cancel.stop_requested()) {
         try {
             throw_if_ancestor_holds(admin, names);
@@ -41,7 +44,7 @@ int wait_for_lock(Client& client, const Arguments& arguments, const Signals& sig
     AcquireOptions options = arguments.acquire;
     options.cancel = cancel.get_token();
     try {
-        check_ancestors(Admin{client}, arguments.names, options);
+        check_ancestors(Admin{client}, arguments, options);
         request(options);
     } catch (const Error&) {
         if (!cancel.stop_requested()) throw;

@@ -17,6 +17,7 @@ struct DatabaseArguments {
     std::optional<std::string> table{};
     Duration timeout{ClientOptions{}.timeout};
     std::optional<Duration> max_clock_skew{};
+    Duration outage_limit{ClientOptions{}.outage_limit};
 };
 
 enum class OnLoss { stop, keep_running };
@@ -57,6 +58,7 @@ struct Arguments {
     Duration grace{};
     Duration hold_on_success{};
     OnLoss on_loss{OnLoss::stop};
+    bool signal_command_only{};
 
     // The operator's commands.
     std::optional<Token> token{};

@@ -80,14 +80,20 @@ void set_table(RawArguments& raw, Text v) {
     raw.arguments.database.table = v;
 }
 
+void set_wait(RawArguments& raw, Text v) {
+    const bool endless = strcasecmp(v.c_str(), "forever") == 0;
+    raw.arguments.acquire.wait = endless ? forever : parse_duration(v);
+    raw.arguments.database.outage_limit = endless ? forever : ClientOptions{}.outage_limit;
+}
+
 constexpr Flag token_flag{"--token", "N", "the token that acquire printed (required)", set_token};
 
 std::vector<Flag> acquire_flags() {
     return {
         {"-n,--nonblock,--nb,--nonblocking", "", "give up at once if the lock is busy",
          [](RawArguments& raw, Text) { raw.nonblock = true; }},
-        {"-w,--wait,--timeout", "T", "give up after T; also retries during a database outage",
-         [](RawArguments& raw, Text v) { raw.arguments.acquire.wait = parse_duration(v); }},
+        {"-w,--wait,--timeout", "T",
+         "give up after T, or wait forever; retries while the database is down", set_wait},
         {"-E,--conflict-exit-code", "N", "the exit code if the lock stays busy (1)",
          [](RawArguments& raw, Text v) { raw.arguments.busy_exit_code = parse_number(v, 0, 255); }},
         {"-x,-e,--exclusive", "", "be the only holder (the default)",
@@ -144,6 +150,10 @@ std::vector<Flag> run_flags() {
           [](RawArguments& raw, Text v) { raw.arguments.hold_on_success = parse_duration(v); }},
          {"--grace", "T", "time from TERM to KILL (a quarter of the lease; at most half)",
           set_grace},
+         {"--reclaim", "", "take over at once from a dead run --reclaim on this host",
+          [](RawArguments& raw, Text) { raw.arguments.acquire.reclaim = true; }},
+         {"--signal-command-only", "", "forward signals to CMD alone, not to its children",
+          [](RawArguments& raw, Text) { raw.arguments.signal_command_only = true; }},
          {"--on-loss", "WHAT", "stop CMD when the lock is lost (the default), or continue",
           [](RawArguments& raw, Text v) { raw.arguments.on_loss = parse_on_loss(v); }}});
     return flags;

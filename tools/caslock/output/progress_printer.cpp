@@ -29,6 +29,8 @@ void print_event(const Event& event) {
             return print_error(fmt::format("released {} after {}", name, time));
         case EventKind::taken_over:
             return print_error(fmt::format("{} had expired {} ago{}", name, time, holder));
+        case EventKind::reclaimed:
+            return print_error(fmt::format("reclaimed {}{}, which has died", name, holder));
         case EventKind::broke:
             return print_error(fmt::format("revoked {}{} for {}", name, holder, time));
         case EventKind::retried:

@@ -28,6 +28,8 @@ std::string ancestors_variable(pid_t group, std::string_view run_id,
     return text;
 }
 
+std::string run_marker(std::string_view run_id) { return fmt::format(" {} ", run_id); }
+
 bool in_guarded_group() {
     return environment(variable).find(fmt::format(" {}=", getpgrp())) != std::string::npos;
 }
@@ -35,7 +37,7 @@ bool in_guarded_group() {
 bool descends_from(const std::string& run_id, const std::string& variables) {
     const auto start = ('\0' + variables).find('\0' + std::string{variable} + '=');
     return start != std::string::npos &&
-           variables.find(' ' + run_id + ' ', start) < variables.find('\0', start);
+           variables.find(run_marker(run_id), start) < variables.find('\0', start);
 }
 
 void throw_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names) {

@@ -14,6 +14,9 @@ std::string new_run_id();
 std::string ancestors_variable(pid_t group, std::string_view run_id,
                                const std::vector<Lock>& locks);
 
+/// What that variable holds in every descendant of the run with this id.
+std::string run_marker(std::string_view run_id);
+
 /// Whether this process is in the group that an outer run guards.
 bool in_guarded_group();
 

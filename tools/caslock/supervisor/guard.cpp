@@ -62,7 +62,8 @@ public:
         checked(timer_create(CLOCK_BOOTTIME, &own_death, &kill_timer_), "make a timer");
     }
 
-    void run() {
+    void run(const Guard::OnOrphaned& on_orphaned) {
+        const auto tokens = receive_tokens();
         receive_update();
         if (run_is_gone_) {
             while (tree_.alive()) poll(nullptr, 0, orphan_poll_ms);
@@ -75,7 +76,8 @@ public:
         set_deadline(std::min(deadline_, LeaseClock::now() + grace_ + kill_lead_));
         report(Guard::State::stopping);
         // A stopped command needs the chance to shut down too.
-        for (const pid_t group : tree_.send({SIGTERM, SIGCONT})) {
+        const auto groups = tree_.send({SIGTERM, SIGCONT});
+        for (const pid_t group : groups) {
             try {
                 kill_at_own_death(group);
             } catch (const std::system_error&) {
@@ -86,9 +88,35 @@ public:
             wait_until(deadline_ - kill_lead_);
         }
         tree_.kill_all();
+        // The guard's own end is the last KILL, and its timer still runs. So a child goes on.
+        if (run_is_gone_ && fork() == 0) {
+            closefrom(0);
+            if (await_end(groups)) on_orphaned(tokens);
+        }
     }
 
 private:
+    /// Returns false if the lease ends first. `groups` may have lost their link to the command.
+    bool await_end(std::set<pid_t> groups) {
+        // One scan may miss a process that is forked during it.
+        for (int empty_scans = 0; empty_scans < 2;) {
+            std::erase_if(groups,
+                          [](pid_t group) { return kill(-group, 0) != 0 && errno == ESRCH; });
+            empty_scans = groups.empty() && !tree_.alive() ? empty_scans + 1 : 0;
+            if (LeaseClock::now() >= lease_end_) return false;
+            if (empty_scans == 0) poll(nullptr, 0, orphan_poll_ms);
+        }
+        return true;
+    }
+
+    [[nodiscard]] std::vector<Token> receive_tokens() const {
+        const ssize_t size = recv(channel_, nullptr, 0, MSG_PEEK | MSG_TRUNC);
+        std::vector<Token> tokens(static_cast<std::size_t>(std::max<ssize_t>(size, 0)) /
+                                  sizeof(Token));
+        recv(channel_, tokens.data(), tokens.size() * sizeof(Token), 0);
+        return tokens;
+    }
+
     [[nodiscard]] bool must_stop() const {
         return lost_ || run_is_gone_ || LeaseClock::now() >= deadline_ - grace_;
     }
@@ -102,6 +130,7 @@ private:
             return;
         }
         tree_.group_exists();
+        lease_end_ = update.deadline;
         lost_ = lost_ || update.lost != 0;
         set_deadline(stopping_ ? std::min(deadline_, update.deadline) : update.deadline);
     }
@@ -132,12 +161,14 @@ private:
     Descriptor wake_timer_{checked(timerfd_create(CLOCK_BOOTTIME, 0), "make a timer")};
     timer_t kill_timer_{};
     Instant deadline_{};
+    Instant lease_end_{};
     bool lost_{};
     bool run_is_gone_{};
     bool stopping_{};
 };
 
-[[noreturn]] void guard_main(int channel, const ProcessTree& tree, Duration grace, bool nested) {
+[[noreturn]] void guard_main(int channel, const ProcessTree& tree, Duration grace, bool nested,
+                             const Guard::OnOrphaned& on_orphaned) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, nullptr);
@@ -147,7 +178,7 @@ private:
     dup2(channel, 0);
     closefrom(1);
     try {
-        GuardProcess{0, tree, grace}.run();
+        GuardProcess{0, tree, grace}.run(on_orphaned);
     } catch (const std::exception&) {
         // `run` sees the socket close, and the group dies with the guard.
         _exit(exit_code::system);
@@ -157,7 +188,7 @@ private:
 
 }  // namespace
 
-Guard::Guard(const ProcessTree& tree, Duration grace, bool nested) {
+Guard::Guard(const ProcessTree& tree, Duration grace, bool nested, const OnOrphaned& on_orphaned) {
     std::array<int, 2> ends{};
     checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket");
     channel_ = Descriptor{ends[0]};
@@ -165,7 +196,7 @@ Guard::Guard(const ProcessTree& tree, Duration grace, bool nested) {
     // A fork with no exit signal. Only a wait with __WALL sees such a child, so any other wait
     // tells in one call whether the command has left something behind.
     pid_ = static_cast<pid_t>(checked(syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L), "start the guard"));
-    if (pid_ == 0) guard_main(child_end.get(), tree, grace, nested);
+    if (pid_ == 0) guard_main(child_end.get(), tree, grace, nested, on_orphaned);
 }
 
 Guard::~Guard() {
@@ -178,7 +209,11 @@ void Guard::terminate() const {
     if (waitpid(pid_, nullptr, WNOHANG | __WALL) == 0) kill(pid_, SIGKILL);
 }
 
-bool Guard::arm(Instant deadline) {
+bool Guard::arm(Instant deadline, const std::vector<Token>& tokens) {
+    if (send(channel_.get(), tokens.data(), tokens.size() * sizeof(Token), MSG_NOSIGNAL) < 0) {
+        state_ = State::dead;
+        return false;
+    }
     update(deadline, false);
     receive(0);
     return state_ == State::watching;

@@ -12,6 +12,8 @@
 
 #include <sys/types.h>
 
+#include <functional>
+
 namespace caslock::cli {
 
 class Guard {
@@ -22,6 +24,10 @@ public:
         dead,      ///< It was killed before that, and the group with it.
     };
 
+    /// Is given the tokens if `run` has died and then the command has ended. It runs in a process
+    /// of its own, with no threads or descriptors, and every signal blocked.
+    using OnOrphaned = std::function<void(const std::vector<Token>&)>;
+
     /// KILL goes at least this long before the deadline, so that it lands in time.
     static constexpr Duration min_kill_lead = std::chrono::milliseconds{10};
 
@@ -29,13 +35,13 @@ public:
     /// of signals to its group, unless it is `nested` in the group of an outer `run`. Then it stays
     /// there, so that a KILL from the outer guard reaches this command too. Until it is armed,
     /// it lives as long as the command, and only its death stops that.
-    Guard(const ProcessTree& tree, Duration grace, bool nested);
+    Guard(const ProcessTree& tree, Duration grace, bool nested, const OnOrphaned& on_orphaned = {});
     Guard(const Guard&) = delete;
     Guard& operator=(const Guard&) = delete;
     ~Guard();
 
     /// Gives the first deadline. The command may start if, and only if, this returns true.
-    [[nodiscard]] bool arm(LeaseClock::time_point deadline);
+    [[nodiscard]] bool arm(LeaseClock::time_point deadline, const std::vector<Token>& tokens);
     /// With `lost`, TERM is sent at once, and KILL a grace later or at the deadline.
     void update(LeaseClock::time_point deadline, bool lost);
     /// Kills the guard, and so what is left of the group.

@@ -65,7 +65,8 @@ bool suspend(pid_t target, int signal) {
 
 }  // namespace
 
-Job::Job(const std::vector<std::string>& command, const sigset_t& signal_mask) {
+Job::Job(const std::vector<std::string>& command, const sigset_t& signal_mask, SignalTarget target)
+    : target_{target} {
     // Orphans of the command become our children: we are notified of their end, and no zombie of
     // theirs keeps the group alive in a container that has no init.
     checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the command's orphans");
@@ -98,6 +99,18 @@ void Job::start(const std::vector<std::string>& variables) {
 }
 
 void Job::send(int signal) { tree_.send_to_group(signal); }
+
+// The terminal's signals are for the whole job, as without caslock. And once the command has ended,
+// nobody else would tell what it has left.
+void Job::pass_on(const signalfd_siginfo& signal, std::initializer_list<int> numbers) {
+    if (target_ == SignalTarget::command && signal.ssi_code != SI_KERNEL && !status_) {
+        for (const int number : numbers) kill(group_, number);
+    } else if (signal.ssi_signo == SIGWINCH) {
+        send(SIGWINCH);
+    } else {
+        tree_.send(numbers);
+    }
+}
 
 void Job::resume() {
     asked_to_stop_ = false;
@@ -132,13 +145,10 @@ void Job::forward(const signalfd_siginfo& signal) {
         case SIGHUP:
         case SIGQUIT:
         case SIGTERM:
-            tree_.send({number, SIGCONT});  // A stopped command could not act on it.
-            return;
-        case SIGWINCH:
-            send(number);
+            pass_on(signal, {number, SIGCONT});  // A stopped command could not act on it.
             return;
         default:
-            tree_.send({number});
+            pass_on(signal, {number});
     }
 }
 

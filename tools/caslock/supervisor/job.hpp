@@ -13,11 +13,14 @@
 
 namespace caslock::cli {
 
+/// Who gets the signals that are sent to `run`.
+enum class SignalTarget { all, command };
+
 class Job {
 public:
     /// Forks at once, so there must be no thread or connection yet, and the command inherits
     /// neither. The child makes its own group, and waits for start().
-    Job(const std::vector<std::string>& command, const sigset_t& signal_mask);
+    Job(const std::vector<std::string>& command, const sigset_t& signal_mask, SignalTarget target);
     Job(const Job&) = delete;
     Job& operator=(const Job&) = delete;
     ~Job() { abort(); }
@@ -47,11 +50,13 @@ public:
 
 private:
     void send(int signal);
+    void pass_on(const signalfd_siginfo& signal, std::initializer_list<int> numbers);
     void resume();
     void on_stop(int signal);
     [[nodiscard]] bool all_gone();
     void take_terminal_back();
 
+    SignalTarget target_;
     Terminal terminal_;
     ProcessTree tree_;
     Descriptor start_pipe_;

@@ -71,7 +71,8 @@ bool has_children() {
     return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-ProcessTree::ProcessTree() : run_id_{new_run_id()} {
+ProcessTree::ProcessTree()
+    : run_id_{new_run_id()}, run_started_{stat_of(getpid()).value_or(ProcessStat{}).started} {
     if (!has_children()) return;
     for (const auto& [pid, stat] : processes_in(session_)) inherited_.insert({pid, stat.group});
 }
@@ -92,14 +93,13 @@ std::vector<ProcessTree::Member> ProcessTree::members() const {
         return process.second.group <= 1 || process.second.group == callers_group_;
     });
     const bool run_lives = getpid() == run_ || getppid() == run_;
-    const auto own_start = stat_of(getpid()).value_or(ProcessStat{}).started;
     const auto is_root = [&](pid_t pid, const ProcessStat& stat) {
         if (is_first_group(stat.group)) return true;
         if (run_lives && stat.parent == run_) {
             return !inherited_.contains(pid) && !inherited_.contains(stat.group);
         }
         // Once `run` is dead, only the environment shows which run an orphan belongs to.
-        return stat.started >= own_start && descends_from(run_id_, proc_file(pid, "environ"));
+        return stat.started >= run_started_ && descends_from(run_id_, proc_file(pid, "environ"));
     };
 
     std::vector<Member> found;

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <set>
 #include <string>
 #include <vector>
@@ -48,6 +49,7 @@ private:
     [[nodiscard]] bool is_first_group(pid_t group) const { return group == group_ && !group_gone_; }
 
     std::string run_id_;
+    std::uint64_t run_started_;
     pid_t run_{getpid()};
     pid_t callers_group_{getpgrp()};
     pid_t session_{getsid(0)};
