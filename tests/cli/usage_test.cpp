@@ -30,7 +30,7 @@ TEST_P(Usage, AMistakeSaysWhatToTypeAndRunsNothing) {
     const std::vector<std::pair<std::string, std::string>> mistakes{
         {"", "COMMAND is missing"},
         {"rnu a touch ran", "did you mean run?"},
-        {"lock a touch ran", "the commands are run, acquire"},
+        {"lock a touch ran", "the commands are run, hold, acquire"},
         {"run --leas 5 a touch ran", "did you mean --lease?"},
         {"run --hold-on-sucess=5 a touch ran", "did you mean --hold-on-success?"},
         {"run -z a touch ran", "see caslock run --help"},

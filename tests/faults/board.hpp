@@ -90,6 +90,7 @@ struct Board {
     std::array<std::atomic<Instant>, squatted_names> squatter_deadlines;
 
     std::atomic<std::size_t> takeovers;
+    std::atomic<std::size_t> reclaims;
     std::atomic<std::size_t> revocations;
     std::atomic<std::size_t> purges;
     Journal<Hold, 16'000'000> holds;

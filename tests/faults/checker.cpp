@@ -35,7 +35,7 @@ public:
         for (auto& [name, holds] : by_name) {
             std::ranges::sort(holds, {}, &Hold::granted);
             check_exclusion(holds);
-            std::erase_if(holds, [](const Hold* hold) { return hold->token == 0; });
+            std::erase_if(holds, [](const Hold* hold) { return hold->sql_session; });
             check_tokens_differ(holds);
             check_token_order(holds);
         }

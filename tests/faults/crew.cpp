@@ -13,6 +13,21 @@
 #include <cstdlib>
 
 namespace caslock::faults {
+namespace {
+
+std::vector<Hold> ended_by_kills(std::vector<Hold> holds, const std::vector<Fault>& faults) {
+    for (const auto& fault : faults) {
+        if (fault.kind != FaultKind::kill_client) continue;
+        for (auto& hold : holds) {
+            if (!hold.reclaimable || hold.worker != fault.worker || hold.granted > fault.end)
+                continue;
+            hold.released = std::min(hold.released, fault.start);
+        }
+    }
+    return holds;
+}
+
+}  // namespace
 
 Crew::Crew(const CrewOptions& options) : seed_{options.seed} {
     const auto url_of = [&](const std::vector<std::string>& urls, std::size_t worker) {
@@ -88,7 +103,7 @@ History Crew::finish() {
             kill(worker);
         }
     }
-    return {.holds = board_->holds.records(),
+    return {.holds = ended_by_kills(board_->holds.records(), faults()),
             .calls = board_->calls.records(),
             .commits = board_->commits.records(),
             .faults = faults(),

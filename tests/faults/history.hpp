@@ -49,6 +49,9 @@ struct Hold {
     Instant first_seen_lost{never};
     /// When Lock::lost() was last seen not to be stopped.
     Instant last_seen_unwarned{};
+    /// Whether the death of its worker ends it, as a release does.
+    bool reclaimable{};
+    bool sql_session{};
 
     /// From `granted` to here, no conflicting hold may exist.
     [[nodiscard]] Instant end() const { return std::max(std::min(deadline, released), kept_until); }

@@ -42,9 +42,11 @@ void run_faults(Site& site, Crew& crew, std::uint64_t seed) {
     board.hurry = false;
     // A run in which none of these happened would prove less than it claims.
     EXPECT_TRUE(test::eventually([&] {
-        return board.takeovers > 0 && board.revocations > 0 && board.purges > 0;
+        return board.takeovers > 0 && board.reclaims > 0 && board.revocations > 0 &&
+               board.purges > 0;
     })) << board.takeovers
-        << " takeovers, " << board.revocations << " revocations, " << board.purges << " purges";
+        << " takeovers, " << board.reclaims << " reclaims, " << board.revocations
+        << " revocations, " << board.purges << " purges";
 }
 
 /// SQLite takes its time from the workers, so their tokens show whether the skew reached it.
@@ -79,12 +81,11 @@ void expect_guarantees_hold(const test::Backend& backend, bool sql_sessions) {
     const auto of_servers =
         std::ranges::count_if(history.faults, [](const Fault& fault) { return !fault.worker; });
     fmt::print(
-        "figures: {} seed {} grants {} faults {} of_servers {} losses {} takeovers {} revocations "
-        "{} purges {} "
-        "commits {} violations {} seconds {}\n",
+        "figures: {} seed {} grants {} faults {} of_servers {} losses {} takeovers {} reclaims {} "
+        "revocations {} purges {} commits {} violations {} seconds {}\n",
         backend.name + (sql_sessions ? "+sessions" : ""), seed, history.holds.size(),
-        history.faults.size(), of_servers, losses, board.takeovers.load(), board.revocations.load(),
-        board.purges.load(), history.commits.size(), violations,
+        history.faults.size(), of_servers, losses, board.takeovers.load(), board.reclaims.load(),
+        board.revocations.load(), board.purges.load(), history.commits.size(), violations,
         (LeaseClock::now() - history.start) / 1s);
 }
 

@@ -39,7 +39,8 @@ Actor::Actor(Board& board, std::size_t worker, Client& client, Duration timeout,
     : board_{board}, worker_{worker}, client_{client}, timeout_{timeout}, dice_{dice} {}
 
 std::vector<Held> Actor::take(Locker& locker, const std::vector<std::string>& names,
-                              const AcquireOptions& options) {
+                              AcquireOptions options) {
+    options.reclaim = options.reclaim || dice_.one_in(2);
     std::vector<Held> all;
     const auto asked = LeaseClock::now();
     const auto acquire = [&] {
@@ -158,7 +159,8 @@ Held Actor::record(Lock lock, const AcquireOptions& options, Instant asked) {
          .asked = asked,
          .granted = LeaseClock::now(),
          .deadline = lock.deadline(),
-         .kept_until = kept ? asked + options.min_hold - clock_grain : Instant{}});
+         .kept_until = kept ? asked + options.min_hold - clock_grain : Instant{},
+         .reclaimable = options.reclaim});
     return {std::move(lock), &hold};
 }
 

@@ -32,7 +32,7 @@ public:
 
     /// All of the names, or none if they are busy or the call fails.
     std::vector<Held> take(Locker& locker, const std::vector<std::string>& names,
-                           const AcquireOptions& options);
+                           AcquireOptions options);
     std::optional<Held> take(const std::string& name, const AcquireOptions& options);
     /// A name that nobody has ever asked for, which therefore cannot be busy.
     std::optional<Held> take_new(const AcquireOptions& options);

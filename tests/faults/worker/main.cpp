@@ -31,6 +31,7 @@ void run_worker(Board& board, std::size_t index, std::uint64_t seed) {
                                 .timeout = dice.between(2s, 3s),
                                 .observer = [&](const Event& event) {
                                     if (event.kind == EventKind::taken_over) ++board.takeovers;
+                                    if (event.kind == EventKind::reclaimed) ++board.reclaims;
                                 }};
     Client client{slot.url.view(), options};
     const auto roles = roles_of(board);

@@ -113,6 +113,21 @@ class Contender final : public Role {
     }
 };
 
+/// Nearly always holds its worker's own lock, so that a restart has one to reclaim. Meanwhile it
+/// tries those of the others, who may be paused or cut off.
+class Daemon final : public Role {
+    bool step(Actor& actor) override {
+        const AcquireOptions options{.lease = 3 * min_lease, .reclaim = true};
+        auto own = actor.take(fmt::format("daemon.{}", actor.worker()), options);
+        for (int round = 0; round < 3; ++round) {
+            sleep_for(100ms);
+            release_if(actor, actor.take(one_of(actor, "daemon", worker_count), options));
+            if (own) own->watch();
+        }
+        return release_if(actor, std::move(own));
+    }
+};
+
 /// Keeps locks for about a lease, and often past it, while it raids those of the others at their
 /// deadlines. A lease that ends early, or a late release that hits the next holder, shows here.
 class Squatter final : public Role {
@@ -304,6 +319,7 @@ std::vector<std::unique_ptr<Role>> roles_of(const Board& board) {
     if (board.workload == Workload::mixed) {
         cast<Operator>(roles, 1);
         cast<Visitor>(roles, 1);
+        cast<Daemon>(roles, 1);
         cast<Squatter>(roles, 2);
         cast<Contender>(roles, 3);
         cast<Sprinter>(roles, sprinters);

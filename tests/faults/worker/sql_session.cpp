@@ -30,7 +30,8 @@ class SqlSession final : public Role {
                                                  .worker = actor.worker(),
                                                  .asked = asked,
                                                  .granted = granted,
-                                                 .deadline = granted});
+                                                 .deadline = granted,
+                                                 .sql_session = true});
         if (name == "counter") raise_counter(actor);
         std::this_thread::sleep_for(dice.between(milliseconds{0}, milliseconds{20}));
         const auto released = LeaseClock::now();

@@ -14,10 +14,12 @@
 //     catch-sigpipe              ok, after installing a handler
 //     block-sigterm              ok, after blocking it in the main thread
 //     close-on-loss NAME         ok; its loss then closes the Client, and says "closed"
+//     close-files                ok, after closing its liveness file, as a careless program might
 //     no-threads                 ok; from now on no thread can be started
 //     signals                    the handler of every signal, and which are blocked
 //
-// An OPTION is shared, limit=N, wait=T, lease=T or min-hold=T. A failure answers "KIND: MESSAGE".
+// An OPTION is shared, reclaim, limit=N, wait=T, lease=T or min-hold=T. A failure answers
+// "KIND: MESSAGE".
 #include "kind_name.hpp"
 
 #include <caslock/admin.hpp>
@@ -28,6 +30,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -44,6 +47,8 @@ AcquireOptions read_options(std::istream& words) {
         const auto value = word.substr(word.find('=') + 1);
         if (word == "shared") {
             options.mode = Mode::shared;
+        } else if (word == "reclaim") {
+            options.reclaim = true;
         } else if (word.starts_with("limit=")) {
             options.limit = std::stoul(value);
         } else if (word.starts_with("wait=")) {
@@ -70,6 +75,15 @@ std::string describe_signals() {
                             sigismember(&blocked, number) == 1 ? "(blocked)" : "");
     }
     return text;
+}
+
+void close_liveness_files() {
+    for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"}) {
+        if (read_symlink(entry).string().find("/clients/") == std::string::npos) continue;
+        ::close(std::stoi(entry.path().filename()));
+        return;
+    }
+    throw std::invalid_argument{"there is no liveness file"};
 }
 
 class Servant {
@@ -103,6 +117,8 @@ public:
                 client_.close();
                 std::cout << "closed" << std::endl;
             });
+        } else if (verb == "close-files") {
+            close_liveness_files();
         } else if (verb == "count") {
             count(name, words);
         } else {

@@ -1,0 +1,146 @@
+// After `run` is killed, the lock passes on as soon as its command has ended, and never before.
+#include "fixture.hpp"
+
+#include <csignal>
+
+namespace caslock::test {
+
+class Crash : public CliTest {
+protected:
+    /// The guard goes first, and while `run` cannot react, as when a supervisor kills them all.
+    static void kill_with_guard(const Process& holder) {
+        const auto guard =
+            run({"pgrep", "-P", std::to_string(holder.pid()), "-x", "caslock-guard"});
+        holder.pause();
+        ASSERT_EQ(::kill(std::stoi(guard.out), SIGKILL), 0);
+        ASSERT_TRUE(dies(std::stoi(guard.out)));
+        holder.signal(SIGKILL);
+        holder.wait();
+    }
+
+    [[nodiscard]] bool reclaims() {
+        return caslock({"run", "-n", "--reclaim", job_, "true"}).status == 0;
+    }
+
+    const std::string job_ = unique_name("job");
+};
+CASLOCK_TEST_ON(Crash, all_backends());
+
+TEST_P(Crash, TheGuardFreesTheLocksOnceTheCommandHasEnded) {
+    Process holder = hold({"--lease", "1h", "a", "--also", "b"});
+    const Process standby = queue_for("a");
+    holder.signal(SIGKILL);
+    ASSERT_TRUE(eventually([&] { return contains(holder.out(), heard(SIGTERM)); }));
+    EXPECT_TRUE(exits(caslock({"run", "-w", "0.3", "b", "true"}), 1));
+    EXPECT_EQ(standby.out(), "");
+    holder.close_input();
+    EXPECT_TRUE(standby.prints("started"));
+    EXPECT_TRUE(eventually([&] { return status("b").holds.empty(); }));
+}
+
+TEST_P(Crash, AStandbyReclaimsWhenTheGuardHasDiedToo) {
+    const Process holder = hold({"--lease", "1h", "--reclaim", job_});
+    const Process standby = queue_for(job_, {"--reclaim", "-v"});
+    kill_with_guard(holder);
+    EXPECT_TRUE(standby.prints("started"));
+    EXPECT_EQ(state_of(probe_of(holder)), 'Z');
+    EXPECT_TRUE(standby.prints("reclaimed"));
+}
+
+class CrashOnSqlite : public Crash {
+protected:
+    /// Runs a script with a /dev/shm, process ids and mounts of its own.
+    Outcome in_container(const std::string& script) {
+        return run({"unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc",
+                    "bash", "-c",
+                    "mount -t tmpfs none /dev/shm || exit 99\n"
+                    "holder() { \"$@\" caslock run --lease 1h --reclaim a -c 'echo >ready; exec "
+                    "sleep 600' & read <ready; }\n"
+                    "kill_holder() { p=$(pgrep -x caslock); kill -STOP $p; kill -9 $(pgrep -x "
+                    "caslock-guard) $p;\n"
+                    "  while pgrep -x 'sleep|caslock.*' >/dev/null; do sleep 0.01; done; }\n"
+                    "newcomer() { \"$@\" caslock run -n --reclaim a true; echo \"exit $?\"; }\n"
+                    "mkfifo ready\n" +
+                        script},
+                   environment());
+    }
+};
+CASLOCK_TEST_ON(CrashOnSqlite, backends({"sqlite"}));
+
+TEST_P(CrashOnSqlite, TheGuardKeepsAMinimumHold) {
+    const Process holder = hold({"--lease", "2h", "--grace", "1", "--min-hold", "1h", "a"});
+    holder.signal(SIGKILL);
+    EXPECT_TRUE(eventually([&] { return status("a").holds.at(0).state == HoldState::min_hold; }));
+}
+
+TEST_P(CrashOnSqlite, TheGuardAwaitsAGroupThatHasLostItsLinkToTheCommand) {
+    const Process holder =
+        start({"run", "--lease", "1h", "--grace", "1", "a", "-c",
+               "exec 3<&0; env -i timeout 600 $(command -v cli_probe) <&3 & wait"});
+    ASSERT_TRUE(holder.prints("started "));
+    holder.signal(SIGKILL);
+    const auto next = client_.acquire("a");
+    EXPECT_EQ(state_of(probe_of(holder)), 'Z');
+}
+
+TEST_P(CrashOnSqlite, ReclaimAwaitsEveryProcessOfTheCommand) {
+    const std::string close_all = "for n in {3..30}; do eval \"exec $n>&-\"; done; ";
+    // Each is known by one sign alone: its descriptor, its environment, or its group.
+    for (const auto& [flag, script] :
+         {std::pair<std::string, std::string>{"stop",
+                                              "setsid env -i $(command -v cli_probe) <&0 & wait"},
+          {"stop", close_all + "setsid cli_probe <&0 & wait"},
+          {"continue", close_all + "exec env -i $(command -v cli_probe)"}}) {
+        Process holder = start(
+            {"run", "--lease", "1h", "--reclaim", "--on-loss", flag, job_, "bash", "-c", script});
+        ASSERT_TRUE(holder.prints("started "));
+        flag == "stop" ? kill_with_guard(holder) : holder.signal(SIGKILL);
+        holder.wait();
+        EXPECT_TRUE(exits(caslock({"run", "-w", "0.5", "--reclaim", job_, "true"}), 1)) << script;
+        holder.close_input();
+        EXPECT_TRUE(eventually([&] { return reclaims(); })) << script;
+    }
+}
+
+TEST_P(CrashOnSqlite, ReclaimLeavesAPausedHolder) {
+    const Process holder = hold({"--lease", "1h", "--reclaim", job_});
+    holder.pause();
+    EXPECT_FALSE(reclaims());
+}
+
+TEST_P(CrashOnSqlite, ReclaimIsNotFooledByAnotherContainer) {
+    EXPECT_EQ(
+        in_container("holder unshare -pf --mount-proc; newcomer unshare -pf --mount-proc").out,
+        "exit 1\n");
+}
+
+TEST_P(CrashOnSqlite, ReclaimIsNotFooledByACloneOfTheHost) {
+    EXPECT_EQ(
+        in_container(
+            "holder; cp -a /dev/shm copy; mount -t tmpfs none /dev/shm; cp -a copy/. /dev/shm\n"
+            "newcomer; kill_holder; newcomer; umount /dev/shm\n"
+            "cat /proc/sys/kernel/random/uuid >boot; id=/proc/sys/kernel/random/boot_id\n"
+            "mount --bind boot $id; newcomer; umount $id; newcomer")
+            .out,
+        "exit 1\nexit 1\nexit 1\nexit 0\n");
+}
+
+TEST_P(CrashOnSqlite, ReclaimTakesAReusedPidForALivingOne) {
+    EXPECT_EQ(in_container("holder; job=$(pgrep -x sleep); kill_holder\n"
+                           "echo $((job - 1)) >/proc/sys/kernel/ns_last_pid\n"
+                           "setsid sh -c 'echo >ready; exec sleep 600' & read <ready\n"
+                           "echo $(($! - job)); newcomer; kill $!; wait; newcomer")
+                  .out,
+              "0\nexit 1\nexit 0\n");
+}
+
+TEST_P(CrashOnSqlite, ReclaimTrustsNoFolderThatOthersMayWrite) {
+    const auto outcome = in_container(
+        "holder; kill_holder; own=/dev/shm/caslock-0; chmod 777 $own; newcomer; chmod 700 $own\n"
+        "mv $own /dev/shm/elsewhere; ln -s elsewhere $own; newcomer; rm $own; mv "
+        "/dev/shm/elsewhere $own; newcomer");
+    EXPECT_EQ(outcome.out, "exit 1\nexit 1\nexit 0\n");
+    EXPECT_TRUE(contains(outcome.err, "--reclaim is off"));
+}
+
+}  // namespace caslock::test
