@@ -5,11 +5,16 @@ project(caslock VERSION 1.0.1 LANGUAGES CXX
 # The number in the SONAME. It rises whenever a built program would no longer fit the library,
 # whatever the version does. tests/compatibility/abi says when.
 set(caslock_soversion 2)
+# That of the C library never rises, since its ABI only grows. tests/c/abi holds it to that.
+set(caslock_c_soversion 1)
+# What a C program links besides, if the libraries are static.
+set(caslock_cxx_runtime stdc++ m)
 
 option(CASLOCK_SQLITE "Keep locks in SQLite" ON)
 option(CASLOCK_POSTGRESQL "Keep locks in PostgreSQL" ON)
 option(CASLOCK_MYSQL "Keep locks in MySQL or MariaDB" ON)
 option(CASLOCK_TOOLS "Build the command and the SQLite extension" ${PROJECT_IS_TOP_LEVEL})
+option(CASLOCK_PYTHON "Build the Python module" OFF)
 option(CASLOCK_INSTALL "Add caslock's files to the install step" ${PROJECT_IS_TOP_LEVEL})
 if(NOT (CASLOCK_SQLITE OR CASLOCK_POSTGRESQL OR CASLOCK_MYSQL))
   message(FATAL_ERROR "Turn on at least one of CASLOCK_SQLITE, CASLOCK_POSTGRESQL and CASLOCK_MYSQL.")
@@ -40,6 +45,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(src)
+add_subdirectory(bindings/c)
 
 if(CASLOCK_TOOLS)
   pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
@@ -56,7 +62,14 @@ if(CASLOCK_INSTALL)
   endif()
 endif()
 
+if(CASLOCK_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_language(C)
+  set(CMAKE_C_STANDARD 99)
+  set(CMAKE_C_EXTENSIONS OFF)
   find_package(GTest)
   if(NOT GTest_FOUND)
     message(FATAL_ERROR "The tests need GoogleTest: run `tools/dev deps`, or add -DBUILD_TESTING=OFF.")

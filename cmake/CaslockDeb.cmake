@@ -1,4 +1,4 @@
-# `cpack` in the build folder makes a .deb of each component. The library's bears the number of its
+# `cpack` in the build folder makes a .deb of each component. A library's bears the number of its
 # SONAME, so that two of them install side by side. None enables a timer.
 set(CPACK_GENERATOR DEB)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
@@ -28,7 +28,7 @@ caslock_deb(caslock_tools caslock database
 set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_RECOMMENDS libcaslock-dev)
 
 caslock_deb(caslock_development libcaslock-dev libdevel
-  "The headers of the C++20 library, and its files for CMake and pkg-config.")
+  "The headers of the C++20 and C libraries, and their files for CMake and pkg-config.")
 set(CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_DEPENDS libsoci-dev)
 # Only to include SOCI's headers.
 set(CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_SUGGESTS libboost-dev)
@@ -37,15 +37,21 @@ set(CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_REPLACES "${unsplit}")
 
 if(BUILD_SHARED_LIBS)
   set(library libcaslock${caslock_soversion})
+  set(c_library libcaslock-c${caslock_c_soversion})
   caslock_deb(caslock_library ${library} libs "The shared C++20 library.")
+  caslock_deb(caslock_c_library ${c_library} libs "The shared C library.")
+  set(CPACK_DEBIAN_CASLOCK_C_LIBRARY_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION})")
   set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION})")
   string(APPEND CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_DEPENDS
-    ", ${library} (= ${PROJECT_VERSION})")
+    ", ${library} (= ${PROJECT_VERSION}), ${c_library} (= ${PROJECT_VERSION})")
 
   # CPack could write shlibs, but it warns of the SQLite extension, which has no SONAME.
   set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/shlibs")
   file(WRITE "${CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_CONTROL_EXTRA}"
     "libcaslock ${caslock_soversion} ${library} (>= ${PROJECT_VERSION})\n")
+  set(CPACK_DEBIAN_CASLOCK_C_LIBRARY_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/c/shlibs")
+  file(WRITE "${CPACK_DEBIAN_CASLOCK_C_LIBRARY_PACKAGE_CONTROL_EXTRA}"
+    "libcaslock-c ${caslock_c_soversion} ${c_library} (>= ${PROJECT_VERSION})\n")
 endif()
 
 include(CPack)

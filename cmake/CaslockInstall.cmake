@@ -3,11 +3,15 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# Each component is one .deb. caslock_library holds only files that bear the SONAME.
+# Each component is one .deb. Those of the libraries hold only files that bear the SONAME.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME caslock_tools)
 
 install(TARGETS caslock EXPORT caslock
   LIBRARY COMPONENT caslock_library NAMELINK_COMPONENT caslock_development
+  ARCHIVE COMPONENT caslock_development
+  INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(TARGETS caslock_c EXPORT caslock
+  LIBRARY COMPONENT caslock_c_library NAMELINK_COMPONENT caslock_development
   ARCHIVE COMPONENT caslock_development
   INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY include/caslock TYPE INCLUDE COMPONENT caslock_development)
@@ -37,12 +41,20 @@ file(RELATIVE_PATH pc_includedir
   "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 list(JOIN caslock_soci_components " -lsoci_" pc_soci)
 set(pc_requires "")
+set(pc_c_requires "")
+set(pc_runtime "")
 if(library_type STREQUAL STATIC_LIBRARY)
   set(pc_requires "fmt ${pkg_modules}")
+  set(pc_c_requires caslock)
+  # In caslock.pc, since it must follow both libraries in a C program's link.
+  list(JOIN caslock_cxx_runtime " -l" pc_runtime)
+  string(PREPEND pc_runtime " -l")
 endif()
-configure_file(cmake/caslock.pc.in package/caslock.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/package/caslock.pc"
-  DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig" COMPONENT caslock_development)
+foreach(module caslock caslock-c)
+  configure_file(cmake/${module}.pc.in package/${module}.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/package/${module}.pc"
+    DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig" COMPONENT caslock_development)
+endforeach()
 
 # A static build gets no run path. Until it is installed, CMake would keep room for one with empty
 # entries, and those make the loader search the working directory.
@@ -51,6 +63,8 @@ function(caslock_find_library_in target path)
     set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "${path}")
   endif()
 endfunction()
+
+caslock_find_library_in(caslock_c "$ORIGIN")
 
 if(TARGET caslock_sql)
   caslock_find_library_in(caslock_sql "$ORIGIN")

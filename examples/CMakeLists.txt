@@ -6,6 +6,12 @@ endforeach()
 add_executable(move_to_postgresql move_to_postgresql/worker.cpp)
 target_link_libraries(move_to_postgresql PRIVATE caslock::caslock)
 
+add_executable(nightly_job_c nightly_job.c)
+target_link_libraries(nightly_job_c PRIVATE caslock::c)
+target_compile_options(nightly_job_c PRIVATE -pedantic)
+# A sanitizer among the C++ flags must reach the link.
+set_target_properties(nightly_job_c PROPERTIES LINKER_LANGUAGE CXX UNITY_BUILD OFF)
+
 # Boost 1.74 finds the standard's coroutines only with GCC.
 target_compile_definitions(asio_coroutines PRIVATE
   BOOST_ASIO_HAS_CO_AWAIT=1 BOOST_ASIO_HAS_STD_COROUTINE=1)
