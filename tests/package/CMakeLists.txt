@@ -1,3 +1,7 @@
+# Never built. It tells the linter how the consumers compile.
+add_library(consumers OBJECT EXCLUDE_FROM_ALL consumer/consumer.c consumer/consumer.cpp)
+target_link_libraries(consumers PRIVATE caslock)
+
 if(CASLOCK_INSTALL)
   set(arguments "${PROJECT_BINARY_DIR}" ${PROJECT_VERSION} ${caslock_soversion})
   foreach(way installed fetched configured)
@@ -15,5 +19,5 @@ if(CASLOCK_INSTALL)
 
   get_directory_property(tests TESTS)
   set_tests_properties(${tests} PROPERTIES TIMEOUT 900
-    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}")
+    ENVIRONMENT "CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}")
 endif()

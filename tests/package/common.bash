@@ -10,6 +10,7 @@ cp -r "$here/consumer" "$work"
 cd "$work" || exit
 export HOME=$work
 unset LD_LIBRARY_PATH CASLOCK_URL XDG_STATE_HOME XDG_DATA_HOME XDG_RUNTIME_DIR
+export CFLAGS=$CXXFLAGS # For a sanitizer.
 renice -n 19 $$ >/dev/null # Beside it run tests that have leases to keep.
 
 fail() {
@@ -22,6 +23,16 @@ expect() {
     local output
     output=$("${@:2}") || fail "${*:2}"
     [[ $output =~ $1 ]] || fail "${*:2} printed '$output', not '$1'"
+}
+
+# find_in PREFIX: builds and runs the consumer by find_package, in C++ and in C.
+find_in() {
+    local language
+    for language in CXX C; do
+        cmake -S consumer -B "found-$language" -G Ninja -DCMAKE_PREFIX_PATH="$1" -DLANGUAGE="$language"
+        cmake --build "found-$language"
+        expect '^holding consumer$' "found-$language/consumer" sqlite:locks.db
+    done
 }
 
 # use_tools PREFIX

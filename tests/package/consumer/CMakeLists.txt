@@ -1,7 +1,9 @@
 # A user's project. It takes caslock from the git URL in FROM_GIT, from the folder in FROM_FOLDER,
-# or else as installed. It names no C++ standard and no other library.
+# or else as installed. It names no C++ standard and no other library. LANGUAGE is CXX or C, and
+# is the only one that it enables.
 cmake_minimum_required(VERSION 3.25)
-project(consumer CXX)
+set(LANGUAGE CXX CACHE STRING "CXX or C")
+project(consumer ${LANGUAGE})
 include(CTest)
 
 if(FROM_GIT)
@@ -14,6 +16,11 @@ else()
   find_package(caslock 1.0 REQUIRED)
 endif()
 
-add_executable(consumer consumer.cpp)
-target_link_libraries(consumer PRIVATE caslock::caslock)
+if(LANGUAGE STREQUAL C)
+  add_executable(consumer consumer.c)
+  target_link_libraries(consumer PRIVATE caslock::c)
+else()
+  add_executable(consumer consumer.cpp)
+  target_link_libraries(consumer PRIVATE caslock::caslock)
+endif()
 set_target_properties(consumer PROPERTIES UNITY_BUILD OFF)
