@@ -53,6 +53,8 @@ caslock_event_kind kind_of(EventKind kind) {
             return CASLOCK_EVENT_BROKE;
         case EventKind::retried:
             return CASLOCK_EVENT_RETRIED;
+        case EventKind::reclaimed:
+            return CASLOCK_EVENT_RECLAIMED;
     }
     return -1;
 }
@@ -254,6 +256,10 @@ caslock_code caslock_acquire_options_set_backoff(caslock_acquire_options* option
 
 caslock_code caslock_acquire_options_set_queue(caslock_acquire_options* options, int32_t flag) {
     return change(options, [&](auto& to) { to.queue = flag != 0; });
+}
+
+caslock_code caslock_acquire_options_set_reclaim(caslock_acquire_options* options, int32_t flag) {
+    return change(options, [&](auto& to) { to.reclaim = flag != 0; });
 }
 
 caslock_code caslock_acquire_options_set_break_after(caslock_acquire_options* options,

@@ -89,7 +89,8 @@ enum {
     CASLOCK_EVENT_LOST = 5,
     CASLOCK_EVENT_TAKEN_OVER = 6,
     CASLOCK_EVENT_BROKE = 7,
-    CASLOCK_EVENT_RETRIED = 8
+    CASLOCK_EVENT_RETRIED = 8,
+    CASLOCK_EVENT_RECLAIMED = 9
 };
 
 typedef int32_t caslock_state;
@@ -229,6 +230,9 @@ caslock_code caslock_acquire_options_set_queue(caslock_acquire_options* options,
 /// Revokes a hold of at least that age after so many failed attempts; 0 attempts is never.
 caslock_code caslock_acquire_options_set_break_after(caslock_acquire_options* options,
                                                      int32_t attempts, int64_t min_age_ms);
+/// Whether to take over at once from a holder on this host that also set this, and that the kernel
+/// shows to have ended; no by default.
+caslock_code caslock_acquire_options_set_reclaim(caslock_acquire_options* options, int32_t flag);
 /// The token will be above this one.
 caslock_code caslock_acquire_options_set_token_above(caslock_acquire_options* options,
                                                      int64_t token);

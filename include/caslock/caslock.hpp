@@ -20,6 +20,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -102,6 +103,10 @@ private:
     std::unique_ptr<Entry> entry_;
 };
 
+/// Lock::release() for each of these, with one statement for up to 256 exclusive locks. It releases
+/// all that it can, and then throws the first `lost`, or else the first other error.
+CASLOCK_API void release_all(std::span<Lock> locks);
+
 /// The verbs of Client and Session. Waiters are served in arrival order, across hosts.
 class CASLOCK_API Locker {
 public:
@@ -111,8 +116,9 @@ public:
     /// Waits until the lock is granted, or throws.
     [[nodiscard]] Lock acquire(std::string_view name, const AcquireOptions& options = {});
 
-    /// All of the names or none. They are taken in sorted order, so such requests do not deadlock
-    /// with each other, and returned in the order given.
+    /// All of the names or none. They are awaited in sorted order, so such requests do not deadlock
+    /// with each other, and returned in the order given. Of more than 8 names, those after the
+    /// first are tried together, and so may be held for an instant though an earlier one is busy.
     [[nodiscard]] std::optional<std::vector<Lock>> try_acquire_all(
         const std::vector<std::string>& names, const AcquireOptions& options = {});
     [[nodiscard]] std::vector<Lock> acquire_all(const std::vector<std::string>& names,

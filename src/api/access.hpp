@@ -17,6 +17,8 @@ struct Access {
     }
     /// Throws `lost` unless the lock is held. It is a copy, since a callback may destroy the Lock.
     static std::shared_ptr<Ownership> held(const Lock& lock);
+    /// Null if the lock was released, moved from or inherited. It is a copy for the same reason.
+    static std::shared_ptr<Ownership> unreleased(const Lock& lock);
     /// Null for null.
     static std::shared_ptr<const liveness::File> file(
         const std::shared_ptr<const LivenessFile>& given);

@@ -1,6 +1,9 @@
 #include "api/access.hpp"
 #include "base/text.hpp"
 
+#include <deque>
+#include <map>
+
 namespace caslock {
 
 using namespace detail;
@@ -105,10 +108,36 @@ void release_and_wait_briefly(Core& core, const HoldPtr& hold) {
     hold->loss_signal().request_stop();
 }
 
+// They reach the engine in one event, so that they share a statement. Returns the first failure.
+std::optional<Failure> release_together(Core& core, const std::vector<HoldPtr>& holds) try {
+    const Core::CallGuard guard{core};
+    std::deque<runtime::Completion<std::optional<Failure>>> answers(holds.size());
+    core.runtime.post([&](Engine& engine, Instant at) {
+        for (std::size_t i = 0; i < holds.size(); ++i) {
+            engine.release(
+                holds[i], [&answer = answers[i]](auto result) { answer.set(std::move(result)); },
+                at);
+        }
+    });
+    std::optional<Failure> first;
+    for (auto& answer : answers) {
+        if (auto failure = answer.get(); !first) first = std::move(failure);
+    }
+    return first;
+} catch (const Error& closed) {
+    for (const auto& hold : holds) lose_to_closing(*hold);
+    return Failure{closed.kind(), closed.what()};
+}
+
 }  // namespace
 
 Error detail::lost_error(std::string_view name, std::string_view why) {
     return {ErrorKind::lost, fmt::format("the lock {} was lost: {}", quote(name), why)};
+}
+
+std::shared_ptr<Ownership> Access::unreleased(const Lock& lock) {
+    return usable(lock.entry_) == nullptr || lock.entry_->released ? nullptr
+                                                                   : lock.entry_->ownership;
 }
 
 std::shared_ptr<Ownership> Access::held(const Lock& lock) {
@@ -200,13 +229,35 @@ void Lock::keep_for(Duration duration) const {
 }
 
 void Lock::release() {
-    if (usable(entry_) == nullptr || entry_->released) return;
-    // A copy, since a callback may destroy this Lock.
-    const auto ownership = entry_->ownership;
+    const auto ownership = Access::unreleased(*this);
+    if (!ownership) return;
     if (!Access::detach(*this)) return throw_if_lost(*ownership->hold);
     await_unless_lost(*ownership, [&](Engine& engine, engine::OnDone on_done, Instant at) {
         engine.release(ownership->hold, std::move(on_done), at);
     });
+}
+
+void release_all(std::span<Lock> locks) {
+    std::vector<std::shared_ptr<Ownership>> ownerships;
+    std::map<Core*, std::vector<HoldPtr>> holds;
+    for (auto& lock : locks) {
+        auto ownership = Access::unreleased(lock);
+        if (!ownership) continue;
+        if (auto hold = Access::detach(lock))
+            holds[ownership->core.get()].push_back(std::move(hold));
+        ownerships.push_back(std::move(ownership));
+    }
+    std::optional<Failure> failure;
+    for (const auto& [core, its_holds] : holds) {
+        if (auto failed = release_together(*core, its_holds); !failure) failure = std::move(failed);
+    }
+    // Callbacks run here, for each lock that was lost.
+    for (const auto& ownership : ownerships) {
+        if (!ownership->hold->why_lost(now()).empty())
+            ownership->hold->loss_signal().request_stop();
+    }
+    for (const auto& ownership : ownerships) throw_if_lost(*ownership->hold);
+    if (failure) throw failure->to_error();
 }
 
 void Lock::release_async(OnReleased done) {

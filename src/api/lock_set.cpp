@@ -10,6 +10,9 @@ namespace {
 
 // So often may an early lock be lost during the wait for a later one, once the wait has ended.
 constexpr int max_late_rounds = 2;
+// Two requests that try their names together can each make the other fail. So small sets, which are
+// the usual ones and gain little, do not.
+constexpr std::size_t most_names_one_by_one = 8;
 
 // Each step is started by the answer to the one before, so no two run at once.
 class PendingLockSet : public std::enable_shared_from_this<PendingLockSet> {
@@ -34,6 +37,13 @@ public:
     // row of names that are answered at once.
     void ask_for_the_rest() {
         while (taken_ < names_.size() && !refusal_) {
+            if (locks_[order_[taken_]]) {
+                ++taken_;
+                continue;
+            }
+            // The first name has decided between requests for the same set.
+            if (taken_ == 1 && std::exchange(may_try_together_, false))
+                return try_the_rest_together();
             arrived_first_ = false;
             request_lock(requester_, names_[order_[taken_]],
                          [self = shared_from_this()](auto result) {
@@ -46,6 +56,35 @@ public:
     }
 
 private:
+    // The same name again is re-entered later, with no statement.
+    [[nodiscard]] bool repeats(std::size_t place) const {
+        return names_[order_[place]] == names_[order_[place - 1]];
+    }
+
+    void try_the_rest_together() {
+        std::vector<std::string_view> names;
+        for (std::size_t place = 1; place < names_.size(); ++place) {
+            if (repeats(place)) continue;
+            tried_.push_back(place);
+            names.emplace_back(names_[order_[place]]);
+        }
+        // One more for this call, since the last answer may come before it returns.
+        unanswered_ = names.size() + 1;
+        const auto self = shared_from_this();
+        try_locks_together(requester_, names, [self](std::size_t index, std::optional<Lock> lock) {
+            self->locks_[self->order_[self->tried_[index]]] = std::move(lock);
+            if (--self->unanswered_ == 0) self->keep_those_in_order();
+        });
+        if (--unanswered_ == 0) keep_those_in_order();
+    }
+
+    // To wait for a name while holding a later one could deadlock.
+    void keep_those_in_order() {
+        const auto missed =
+            std::ranges::find_if(tried_, [&](auto place) { return !locks_[order_[place]]; });
+        give_back(missed == tried_.end() ? names_.size() : *missed);
+    }
+
     void record(Result<std::optional<Lock>> result) {
         if (result.error()) {
             refusal_.emplace(*result.error());
@@ -73,25 +112,27 @@ private:
                                 names_.size())});
             }
         }
-        give_back();
+        taken_ = 0;
+        give_back(0);
     }
 
-    void give_back() {
+    // From that place in the sorted order on.
+    void give_back(std::size_t first) {
         std::vector<engine::HoldPtr> holds;
-        for (auto& lock : locks_) {
+        for (const auto index : std::span{order_}.subspan(first)) {
+            auto& lock = locks_[index];
             if (auto hold = lock ? Access::detach(*lock) : nullptr)
                 holds.push_back(std::move(hold));
             lock.reset();
         }
-        taken_ = 0;
         if (holds.empty()) return given_back();
 
         const auto timeout = requester_.core->options.timeout;
         const auto wait = has_time() ? timeout : engine::letting_go_time(timeout);
-        giving_back_ = holds.size();
+        unanswered_ = holds.size();
         const auto on_done = [self =
                                   shared_from_this()](const std::optional<Failure>& /*failure*/) {
-            if (--self->giving_back_ == 0) self->given_back();
+            if (--self->unanswered_ == 0) self->given_back();
         };
         requester_.core->runtime.post([&](Engine& engine, Instant at) {
             for (const auto& hold : holds) {
@@ -124,10 +165,12 @@ private:
     std::vector<std::optional<Lock>> locks_;
     std::set<engine::HoldPtr> held_before_;
     std::size_t taken_ = 0;
+    bool may_try_together_ = names_.size() > most_names_one_by_one;
+    std::vector<std::size_t> tried_;  // The places of the names that were tried together.
     int late_rounds_ = 0;
     std::optional<Result<Locks>> refusal_;  // Busy, or an error.
     std::atomic<bool> arrived_first_ = false;
-    std::atomic<std::size_t> giving_back_ = 0;
+    std::atomic<std::size_t> unanswered_ = 0;
 };
 
 }  // namespace

@@ -39,11 +39,24 @@ engine::Request make_request(const Requester& requester, std::string_view name) 
             .holds_others = session && session->holds_any()};
 }
 
-void submit(const Requester& requester, std::string_view name, engine::Request request,
-            engine::OnAnswer answer) {
-    auto& runtime = requester.core->runtime;
+// A request on its way to the engine.
+struct Submission {
+    engine::Request request;
+    engine::OnAnswer answer;
+    Reclaimer::Event reclaim;
+
+    void hand_to(Engine& engine, const std::stop_token& cancel, Instant at) {
+        if (reclaim) reclaim(engine, at);
+        const auto id = request.grant.id;
+        engine.acquire(std::move(request), std::move(answer), at);
+        if (cancel.stop_requested()) engine.cancel(id, at);
+    }
+};
+
+Submission prepare(const Requester& requester, engine::Request request, engine::OnAnswer answer) {
+    const auto& name = request.name;
     const auto& cancel = requester.options.cancel;
-    const auto id = request.grant.id;
+    const auto& id = request.grant.id;
     if (cancel.stop_possible()) {
         answer = [inner = std::move(answer),
                   registration = std::make_shared<std::stop_callback<CancelRequest>>(
@@ -63,11 +76,13 @@ void submit(const Requester& requester, std::string_view name, engine::Request r
             };
         }
     }
-    const auto event = [&](Engine& engine, Instant at) {
-        if (reclaim) reclaim(engine, at);
-        engine.acquire(std::move(request), std::move(answer), at);
-        if (cancel.stop_requested()) engine.cancel(id, at);
-    };
+    return {std::move(request), std::move(answer), std::move(reclaim)};
+}
+
+void submit(const Requester& requester, std::string_view name, Submission submission) {
+    auto& runtime = requester.core->runtime;
+    const auto& cancel = requester.options.cancel;
+    const auto event = [&](Engine& engine, Instant at) { submission.hand_to(engine, cancel, at); };
     // A thread that is inside a statement could not be cancelled.
     if (requester.blocks && !cancel.stop_possible()) return runtime.drive(name, event);
     runtime.post(event);
@@ -89,31 +104,61 @@ std::optional<Result<std::optional<Lock>>> re_enter(const Owner& session, std::s
     return Result<std::optional<Lock>>{Access::make_lock(std::move(ownership))};
 }
 
+// Nothing if it has answered, by a re-entry.
+std::optional<Submission> prepare_lock(const Requester& requester, std::string_view name,
+                                       Callback<std::optional<Lock>> answer) {
+    if (requester.session) {
+        if (auto result = re_enter(*requester.session, name, requester.options.mode)) {
+            answer(std::move(*result));
+            return std::nullopt;
+        }
+    }
+    return prepare(
+        requester, make_request(requester, name),
+        [core = requester.core, session = requester.session, reclaim = requester.options.reclaim,
+         answer = std::move(answer)](engine::Answer result) {
+            if (result.failure) return answer(result.failure->to_error());
+            if (!result.hold) return answer(std::optional<Lock>{});
+            auto ownership = std::make_shared<Ownership>(core, session, std::move(result.hold));
+            if (reclaim) ownership->reclaimable = core->reclaimer.offer(ownership->hold->grant);
+            if (session) session->add(ownership);
+            answer(std::optional{Access::make_lock(std::move(ownership))});
+        });
+}
+
 }  // namespace
 
 void request_lock(const Requester& requester, std::string_view name,
                   Callback<std::optional<Lock>> answer) {
-    if (requester.session) {
-        auto result = re_enter(*requester.session, name, requester.options.mode);
-        if (result) return answer(std::move(*result));
+    if (auto submission = prepare_lock(requester, name, std::move(answer))) {
+        submit(requester, name, std::move(*submission));
     }
-    submit(requester, name, make_request(requester, name),
-           [core = requester.core, session = requester.session, reclaim = requester.options.reclaim,
-            answer = std::move(answer)](engine::Answer result) {
-               if (result.failure) return answer(result.failure->to_error());
-               if (!result.hold) return answer(std::optional<Lock>{});
-               auto ownership = std::make_shared<Ownership>(core, session, std::move(result.hold));
-               if (reclaim) ownership->reclaimable = core->reclaimer.offer(ownership->hold->grant);
-               if (session) session->add(ownership);
-               answer(std::optional{Access::make_lock(std::move(ownership))});
-           });
+}
+
+void try_locks_together(const Requester& requester, std::span<const std::string_view> names,
+                        const std::function<void(std::size_t, std::optional<Lock>)>& answer) {
+    auto at_once = requester;
+    at_once.wait_end = now();
+    at_once.options.break_after.reset();
+    std::vector<Submission> submissions;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        auto submission = prepare_lock(at_once, names[i], [answer, i](auto result) {
+            answer(i, result.error() ? std::nullopt : result.get());
+        });
+        if (!submission) continue;
+        submission->request.reports_busy = false;
+        submissions.push_back(std::move(*submission));
+    }
+    at_once.core->runtime.post([&](Engine& engine, Instant at) {
+        for (auto& each : submissions) each.hand_to(engine, at_once.options.cancel, at);
+    });
 }
 
 void request_detached(const Requester& requester, std::string_view name, engine::OnAnswer answer) {
     auto request = make_request(requester, name);
     request.grant.detached = true;
     request.grant.id.back() = rules::detached_mark;
-    submit(requester, name, std::move(request), std::move(answer));
+    submit(requester, name, prepare(requester, std::move(request), std::move(answer)));
 }
 
 }  // namespace caslock::detail

@@ -15,12 +15,17 @@ struct Requester {
     bool blocks = false;
 };
 
-// Both of these need a CallGuard until they have answered. They answer exactly once, on any thread,
-// and perhaps before they return. The answer must not block.
+// All of these need a CallGuard until they have answered. They answer once for a name, on any
+// thread, and perhaps before they return. The answer must not block.
 
 /// Re-enters a lock that the session holds. A Lock that it gives must be moved on, not destroyed.
 void request_lock(const Requester& requester, std::string_view name,
                   Callback<std::optional<Lock>> answer);
+
+/// One attempt at each name, with no wait and no report of a busy lock. They share statements.
+/// `answer` takes the index of a name, and may be called on several threads at once.
+void try_locks_together(const Requester& requester, std::span<const std::string_view> names,
+                        const std::function<void(std::size_t, std::optional<Lock>)>& answer);
 
 /// For a hold that outlives this process.
 void request_detached(const Requester& requester, std::string_view name, engine::OnAnswer answer);

@@ -286,7 +286,9 @@ void LockMachine::announce_wait(Waiter& waiter, const store::Snapshot& seen) {
 
 void LockMachine::answer_busy(const WaiterPtr& waiter, std::string_view blocker, Instant now) {
     if (waiter->state == Waiter::State::ended) return;
-    context_.report(EventKind::busy, name_, 0, now - waiter->began, blocker);
+    if (waiter->request.reports_busy) {
+        context_.report(EventKind::busy, name_, 0, now - waiter->began, blocker);
+    }
     answer(waiter, {}, std::max(context_.brief(), letting_go_time(context_.settings.timeout)), now);
 }
 

@@ -28,6 +28,7 @@ struct Request {
     Duration max_hold = forever;
     Renewal renewal{};
     bool holds_others{};  ///< Its owner holds other locks, so its wait can be part of a deadlock.
+    bool reports_busy = true;
 };
 
 /// With neither member, the lock is busy. A hold has at least half of its lease left.
