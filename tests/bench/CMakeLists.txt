@@ -1,1 +1,2 @@
-caslock_test(bench_test SOURCES bench_test.cpp LIBRARIES caslock_bench_report DEPENDS caslock_bench)
+caslock_test(bench_test SOURCES bench_test.cpp LIBRARIES caslock_bench_report DEPENDS caslock_bench
+  FIXTURES python)

@@ -131,7 +131,7 @@ TEST_P(BenchRun, RunsEveryScenario) {
 
     const Report report = from_json(caslock::test::read_file(json));
     // Only the crowds use a pooler, and only PostgreSQL has the functions.
-    EXPECT_EQ(report.sections.size(), pooler ? 6U : backend().name == "postgresql" ? 18U : 17U);
+    EXPECT_EQ(report.sections.size(), pooler ? 6U : backend().name == "postgresql" ? 19U : 18U);
     for (const Section& section : report.sections) {
         EXPECT_FALSE(section.series.empty()) << section.title;
         EXPECT_TRUE(sqlite || !section.targets.empty()) << section.title;

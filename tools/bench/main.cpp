@@ -25,6 +25,7 @@ struct Scenario {
 constexpr std::array scenarios{
     Scenario{"round-trips", round_trips},
     Scenario{"one-thread", one_thread},
+    Scenario{"python", python},
     Scenario{"threads", many_threads},
     Scenario{"new-names", new_names},
     Scenario{"functions", functions},

@@ -10,6 +10,7 @@ void round_trips(const Settings& settings, Report& report);
 
 // uncontended.cpp
 void one_thread(const Settings& settings, Report& report);
+void python(const Settings& settings, Report& report);
 void many_threads(const Settings& settings, Report& report);
 void new_names(const Settings& settings, Report& report);
 void full_table(const Settings& settings, Report& report);

@@ -76,6 +76,16 @@ Readings symfony(const Settings& settings, const Table& table) {
     return readings;
 }
 
+Readings python_cycles(const Settings& settings, const Table& table) {
+    setenv("BENCH_URL", table.database.url().c_str(), 1);
+    const double seconds = settings.turn.count();
+    const Finished finished =
+        run_program({caslock::test::built_path("python/bin/python"),
+                     caslock::test::source_path("tools/bench/cycle.py"), table.name,
+                     std::to_string(warm_up * seconds), std::to_string(seconds)});
+    return {{rate, std::stod(finished.output)}};
+}
+
 /// caslock, ShedLock's pattern and, on a server, the native lock.
 void enter_rivals(Trial& trial, const Settings& settings, const Database& database,
                   std::size_t threads) {
@@ -122,6 +132,23 @@ void one_thread(const Settings& settings, Report& report) {
                       times_shedlock(database.dialect));
         trial.require(database, "times Symfony", ratio(trial, database, label::caslock, pdo_store),
                       Bound::above, 1);
+    }
+}
+
+void python(const Settings& settings, Report& report) {
+    constexpr const char* from_cpp = "caslock, C++";
+    constexpr const char* from_python = "caslock, Python";
+    Trial trial{report, "Python, one thread"};
+    for (const Database& database : settings.databases) {
+        trial.enter(database, from_cpp,
+                    cycling(settings, database, caslock_locks(trial.table(database, "locks"))));
+        const Table& table = trial.table(database, "python");
+        trial.enter(database, from_python, [&] { return python_cycles(settings, table); });
+    }
+    trial.take_turns(settings.rounds);
+    for (const Database& database : settings.databases) {
+        trial.require(database, "times the time of a C++ cycle",
+                      ratio(trial, database, from_cpp, from_python), Bound::at_most, 1.2);
     }
 }
 

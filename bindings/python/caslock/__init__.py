@@ -1,0 +1,55 @@
+"""Named locks with leases, kept in one SQL table.
+
+    client = caslock.Client("postgresql://app@db/prod")
+    with client.acquire("billing.nightly", lease=30) as lock:
+        work(lock.token)
+
+No two owners are told that they hold conflicting locks at the same instant. A holder that pauses
+can still act after its lease has expired: `Lock.token` and `Lock.fence_sql()` answer that.
+"""
+
+from ._client import Client, Session
+from ._errors import (
+    CancelledError,
+    DeadlockError,
+    Error,
+    InvalidError,
+    LostError,
+    RefusedError,
+    TableError,
+    UnavailableError,
+)
+from ._job import current_lock
+from ._lock import AsyncLock, AsyncLockSet, Lock, LockSet
+from ._locker import Locker
+from ._native import VERSION as _VERSION
+from ._options import AcquireOptions, Backoff, BreakAfter, ClientOptions, Duration
+
+__version__ = _VERSION
+__all__ = [
+    "AcquireOptions",
+    "AsyncLock",
+    "AsyncLockSet",
+    "Backoff",
+    "BreakAfter",
+    "CancelledError",
+    "Client",
+    "ClientOptions",
+    "DeadlockError",
+    "Duration",
+    "Error",
+    "InvalidError",
+    "Lock",
+    "LockSet",
+    "Locker",
+    "LostError",
+    "RefusedError",
+    "Session",
+    "TableError",
+    "UnavailableError",
+    "current_lock",
+]
+
+# Tracebacks name the classes as their users do.
+for _error in (Error, *Error.__subclasses__()):
+    _error.__module__ = __name__

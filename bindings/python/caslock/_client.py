@@ -1,0 +1,152 @@
+"""The owners of locks."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import Self, Unpack
+
+from . import _native, _process
+from ._errors import CancelledError, InvalidError, UnavailableError
+from ._job import Job
+from ._locker import Locker
+from ._options import AcquireOptions, ClientOptions, Duration, client_options, text
+
+
+class Client(Locker):
+    """The connections and background threads for one lock table. Thread-safe.
+
+    `url` is sqlite:PATH, postgresql://... or mysql://..., also as SQLAlchemy spells them; or
+    memory:, for tests. It is checked at once, and connected to on first use. `password` is called
+    at each connect, on a thread of its own.
+
+    Each acquisition through a client is a new owner, so it never re-enters: use a session. In the
+    child of a fork it holds nothing, and opens connections of its own.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        password: Callable[[], str] | None = None,
+        **options: Unpack[ClientOptions],
+    ) -> None:
+        if not isinstance(url, str):
+            raise TypeError(f"url must be a str, not {type(url).__name__}")
+        if password is not None and not callable(password):
+            raise TypeError(
+                "password must be a function that returns it: a fixed one goes in the URL"
+            )
+        self._url = os.fsencode(url)
+        self._options = client_options(options)
+        self._password = password
+        self._closed = False
+        self._client = self._make_client()
+        self._made_in = _process.current
+        self._database = self._client.database()
+
+    @property
+    def database(self) -> str:
+        """The database, without its password or parameters."""
+        return self._database
+
+    def session(self) -> "Session":
+        return Session(self)
+
+    def job(
+        self,
+        name: str,
+        *,
+        wait: Duration | None = 0,
+        keep_for: Duration | None = None,
+        **options: Unpack[AcquireOptions],
+    ) -> Job:
+        """Decorates a function, plain or async, that every host schedules and one should run.
+
+        A call that finds the lock busy returns None. After a call that succeeds, the lock stays
+        taken for `keep_for`. In the function, `current_lock()` is its lock.
+        """
+        return Job(self, name, wait, keep_for, options)
+
+    def close(self) -> None:
+        """Cancels the waits, reports every lock still held as lost, and releases it.
+
+        It also happens when nothing refers to the client or its locks, and at exit.
+        """
+        with _process.current.opening:
+            self._closed = True
+        self._client.close()
+        _process.current.log.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<caslock.Client {self.database!r}>"
+
+    def _make_client(self) -> _native.Client:
+        log, notices = _process.current.log, _process.current.notices
+        ticket = notices.subscribe_weakly(self._on_password_wanted) if self._password else 0
+        return _native.Client(self._url, self._options, log.mailbox, notices.mailbox, ticket)
+
+    def _open(self) -> _native.Locker:
+        if self._closed:
+            raise CancelledError("the Client is closed")
+        if self._made_in is not _process.current:
+            self._reopen()
+        if self._password:
+            _process.current.notices.start()
+        # At exit no thread may start, and locks must still work.
+        with contextlib.suppress(UnavailableError):
+            _process.current.log.start()
+        return self._client.locker()
+
+    def _reopen(self) -> None:
+        client = self._make_client()
+        if client.database() != self._database:
+            raise InvalidError(
+                f"the URL meant {self._database} before the fork, and now means "
+                f"{client.database()}: give it in full, with an absolute path"
+            )
+        self._client, self._made_in = client, _process.current
+
+    def _on_password_wanted(self) -> None:
+        _process.run_apart(self._answer_password)
+
+    def _answer_password(self) -> None:
+        assert self._password
+        try:
+            password, failure = text("the password", self._password()), b""
+        except Exception as error:
+            password, failure = b"", text("the error", f"{type(error).__name__}: {error}")
+        self._client.answer_password(password, failure)
+
+
+class Session(Locker):
+    """One owner of many locks, for one thread or task at a time.
+
+    Asking again for a name that it holds re-enters, and the name is free when the last of its locks
+    is released. When sessions wait for each other in a cycle, in any processes, the request that
+    closed it raises `DeadlockError`. In the child of a fork it is a new owner.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    @property
+    def id(self) -> int:
+        """The last part of its locks' `owner`."""
+        self._locker()
+        return self._session.id()
+
+    def hold_count(self, name: str) -> int:
+        """How many unreleased locks of this name it has."""
+        self._locker()
+        return self._session.hold_count(text("name", name))
+
+    def _open(self) -> _native.Locker:
+        self._client._locker()
+        self._session = self._client._client.session()
+        return self._session.locker()

@@ -1,0 +1,198 @@
+"""Arguments, from Python's forms to the library's. The library checks their ranges."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar
+
+from . import _native
+from ._errors import InvalidError
+
+Duration: TypeAlias = float | timedelta | str
+"""Seconds, a timedelta, or text such as "90s" or "1h30m". `math.inf` is no limit."""
+
+
+class Backoff(NamedTuple):
+    """Capped exponential backoff. Each pause is drawn from the upper half of its step."""
+
+    initial: Duration = 0.01
+    max: Duration = 1
+    multiplier: float = 2
+
+
+class BreakAfter(NamedTuple):
+    """Revokes a hold that is this old after so many attempts, then waits until it has ended."""
+
+    attempts: int
+    min_age: Duration = 60
+
+
+class AcquireOptions(TypedDict, total=False):
+    """The keyword arguments of every way to acquire. None leaves the default."""
+
+    lease: Duration | None
+    """How long the lock stays taken after the last renewal, and so after a crash. 30 s."""
+    shared: bool | None
+    """Admits other shared holders, and no exclusive one."""
+    limit: int | None
+    """Makes the lock shared, as a semaphore of this many holders."""
+    min_hold: Duration | None
+    """The lock stays taken this long after the grant, even after a release or a crash."""
+    max_hold: Duration | None
+    """Renewal stops this long after the grant."""
+    note: str | None
+    """Free text for operators."""
+    auto_renew: bool | None
+    """False leaves renewal to `Lock.renew()`."""
+    backoff: Backoff | None
+    """Paces retries after a database error, and the attempts of a wait with no queue."""
+    queue: bool | None
+    """False waits by retrying, without arrival order or deadlock detection."""
+    break_after: BreakAfter | None
+    token_above: int | None
+    """The token will be above this one. For a move from another database."""
+
+
+class ClientOptions(TypedDict, total=False):
+    """The keyword arguments of `Client`. None leaves the default."""
+
+    table: str | None
+    """NAME or SCHEMA.NAME. caslock_locks."""
+    connections: int | None
+    """The most connections in the pool. 4."""
+    timeout: Duration | None
+    """The longest that a call waits for the database to answer. 5 s."""
+    outage_limit: Duration | None
+    """How long a wait without limit retries while the database is down. 60 s."""
+    create_table: bool | None
+    """False never creates a missing table."""
+    listen: bool | None
+    """False never listens for releases on PostgreSQL."""
+    reap_every: Duration | None
+    """Runs the reaper in the background this often."""
+    max_clock_skew: Duration | None
+    """How far apart the clocks of the database's servers may be."""
+
+
+def _wrong_type(what: str, wanted: str, value: object) -> TypeError:
+    return TypeError(f"{what} must be {wanted}, not {type(value).__name__}")
+
+
+def text(what: str, value: object) -> bytes:
+    if not isinstance(value, str):
+        raise _wrong_type(what, "a str", value)
+    return value.encode("utf-8", "surrogatepass")
+
+
+def name_list(names: Iterable[str]) -> list[bytes]:
+    if isinstance(names, str):
+        raise _wrong_type("names", "a list of names", names)
+    return [text("a lock's name", name) for name in names]
+
+
+def microseconds(what: str, value: object) -> int:
+    if isinstance(value, (int, float)) and not isinstance(value, bool):
+        count = value * 1_000_000
+    elif isinstance(value, timedelta):
+        count = value // timedelta.resolution
+    elif isinstance(value, str):
+        return _native.parse_duration(text(what, value))
+    else:
+        raise _wrong_type(what, "seconds or a timedelta", value)
+    if not count >= 0:
+        raise InvalidError(f"{what} must be 0 seconds or more (got {value!r})")
+    return math.ceil(count) if count < _native.FOREVER else _native.FOREVER
+
+
+def _count(what: str, value: object, bits: int = 63) -> int:
+    if not isinstance(value, int) or isinstance(value, bool):
+        raise _wrong_type(what, "an int", value)
+    if not 0 <= value < 1 << bits:
+        raise InvalidError(f"{what} is {'negative' if value < 0 else 'too large'} (got {value})")
+    return value
+
+
+def _flag(what: str, value: object) -> bool:
+    if value not in (True, False):
+        raise _wrong_type(what, "True or False", value)
+    return bool(value)
+
+
+def _mode(what: str, shared: object) -> _native.Mode:
+    return _native.Mode.shared if _flag(what, shared) else _native.Mode.exclusive
+
+
+def _renewal(what: str, automatic: object) -> _native.Renewal:
+    return _native.Renewal.background if _flag(what, automatic) else _native.Renewal.manual
+
+
+def _backoff(what: str, value: object) -> _native.Backoff:
+    if not isinstance(value, Backoff):
+        raise _wrong_type(what, "a caslock.Backoff", value)
+    initial = microseconds("backoff.initial", value.initial)
+    return _native.Backoff(initial, microseconds("backoff.max", value.max), value.multiplier)
+
+
+def _break_after(what: str, value: object) -> _native.BreakAfter:
+    if not isinstance(value, BreakAfter):
+        raise _wrong_type(what, "a caslock.BreakAfter", value)
+    attempts = _count("break_after.attempts", value.attempts, bits=31)
+    return _native.BreakAfter(attempts, microseconds("break_after.min_age", value.min_age))
+
+
+# For each keyword, the library's field and the conversion to it.
+_Fields: TypeAlias = dict[str, tuple[str, Callable[[str, object], object]]]
+_ACQUIRE_FIELDS: _Fields = {
+    "lease": ("lease", microseconds),
+    "shared": ("mode", _mode),
+    "limit": ("limit", _count),
+    "min_hold": ("min_hold", microseconds),
+    "max_hold": ("max_hold", microseconds),
+    "note": ("note", text),
+    "auto_renew": ("renewal", _renewal),
+    "backoff": ("backoff", _backoff),
+    "queue": ("queue", _flag),
+    "break_after": ("break_after", _break_after),
+    "token_above": ("token_above", _count),
+}
+_CLIENT_FIELDS: _Fields = {
+    "table": ("table", text),
+    "connections": ("connections", _count),
+    "timeout": ("timeout", microseconds),
+    "outage_limit": ("outage_limit", microseconds),
+    "create_table": ("create_table", _flag),
+    "listen": ("listen", _flag),
+    "reap_every": ("reap_every", microseconds),
+    "max_clock_skew": ("max_clock_skew", microseconds),
+}
+_DEFAULTS = _native.AcquireOptions()
+_Options = TypeVar("_Options")
+
+
+def _fill(options: _Options, fields: _Fields, given: Mapping[str, Any]) -> _Options:
+    for keyword, value in given.items():
+        if keyword not in fields:
+            raise TypeError(f"no option is called {keyword!r}: there are {', '.join(fields)}")
+        if value is not None:
+            field, convert = fields[keyword]
+            setattr(options, field, convert(keyword, value))
+    return options
+
+
+def acquire_options(given: AcquireOptions) -> _native.AcquireOptions:
+    if not given:
+        return _DEFAULTS
+    if "wait" in given or "timeout" in given:
+        raise TypeError("acquire waits without limit: to give one, use try_acquire(name, wait=...)")
+    if given.get("limit") is not None:
+        # To the library 0 is no limit, which a semaphore's user would not expect.
+        if given["limit"] == 0:
+            raise InvalidError("limit must be at least 1: for no limit, give shared=True alone")
+        if given.get("shared") is False:
+            raise InvalidError("limit is for shared locks: leave out shared=False")
+        given = {**given, "shared": True}
+    return _fill(_native.AcquireOptions(), _ACQUIRE_FIELDS, given)
+
+
+def client_options(given: ClientOptions) -> _native.ClientOptions:
+    return _fill(_native.ClientOptions(), _CLIENT_FIELDS, given)

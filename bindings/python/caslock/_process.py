@@ -1,0 +1,136 @@
+"""The threads that pass the library's messages on to Python. The child of a fork starts anew."""
+
+import atexit
+import contextlib
+import itertools
+import logging
+import os
+import select
+import threading
+import weakref
+from collections.abc import Callable
+
+from . import _native
+from ._errors import UnavailableError
+
+logger = logging.getLogger("caslock")
+
+# A handler may be waiting for the very thread that wants the log flushed.
+_FLUSH_SECONDS = 1
+
+
+class Reader:
+    """A mailbox, and the thread that empties it. Both are made when first needed."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._setting_up = threading.RLock()
+        self._reading = threading.RLock()
+        self._mailbox: _native.Mailbox | None = None
+        self._started = False
+
+    @property
+    def mailbox(self) -> _native.Mailbox:
+        with self._setting_up:
+            self._mailbox = self._mailbox or _native.Mailbox.make()
+            return self._mailbox
+
+    def start(self) -> None:
+        with self._setting_up:
+            if self._started:
+                return
+            try:
+                threading.Thread(
+                    target=self._run, args=(self.mailbox,), name=self._name, daemon=True
+                ).start()
+            except RuntimeError as error:
+                raise UnavailableError(f"cannot start a thread: {error}") from error
+            self._started = True
+
+    def flush(self, *, last: bool = False) -> None:
+        """Handles what has come. After the `last` flush the thread handles nothing more."""
+        if not self._reading.acquire(timeout=_FLUSH_SECONDS):
+            return
+        try:
+            self._read()
+        finally:
+            if not last:
+                self._reading.release()
+
+    def _run(self, mailbox: _native.Mailbox) -> None:
+        poller = select.poll()
+        poller.register(mailbox, select.POLLIN)
+        while poller.poll():
+            with self._reading:
+                self._read()
+
+    def _read(self) -> None:
+        for ticket, line in self._mailbox.take() if self._mailbox else ():
+            # As in the library, a handler that fails must not cost the later messages.
+            with contextlib.suppress(Exception):
+                self._handle(ticket, line)
+
+    def _handle(self, ticket: int, line: str, /) -> None:
+        raise NotImplementedError
+
+
+class Log(Reader):
+    def _handle(self, level: int, line: str, /) -> None:
+        logger.log(level, "%s", line)
+
+
+class Notices(Reader):
+    """Calls the callback of each ticket. Callbacks must not block: see `run_apart`."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._callbacks: dict[int, Callable[[], object]] = {}
+        self._tickets = itertools.count(1)
+
+    def subscribe(self, callback: Callable[[], object]) -> int:
+        ticket = next(self._tickets)
+        self._callbacks[ticket] = callback
+        return ticket
+
+    def subscribe_weakly(self, method: Callable[[], object]) -> int:
+        """Subscribes a bound method for as long as its object lives."""
+        reference = weakref.WeakMethod(method, lambda _: self.unsubscribe(ticket))
+        ticket = self.subscribe(lambda: (alive := reference()) and alive())
+        return ticket
+
+    def unsubscribe(self, ticket: int) -> None:
+        self._callbacks.pop(ticket, None)
+
+    def _handle(self, ticket: int, _line: str, /) -> None:
+        if callback := self._callbacks.get(ticket):
+            callback()
+
+
+def run_apart(callback: Callable[[], object]) -> None:
+    """Runs a user's callback on a thread of its own, or here if none can be started."""
+    try:
+        threading.Thread(target=callback, name="caslock-callback", daemon=True).start()
+    except RuntimeError:
+        callback()
+
+
+class Process:
+    """What each process has for itself."""
+
+    def __init__(self) -> None:
+        self.opening = threading.RLock()
+        self.log = Log("caslock-log")
+        self.notices = Notices("caslock-notices")
+
+
+current = Process()
+
+
+def _after_fork() -> None:
+    global current
+    current = Process()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+# Python aborts if it ends a daemon thread in the middle of a write to standard error.
+atexit.register(lambda: current.log.flush(last=True))

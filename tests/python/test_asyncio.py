@@ -1,0 +1,143 @@
+import asyncio
+import functools
+import os
+import time
+
+import pytest
+
+import caslock
+from support import PATIENCE, eventually, is_free
+
+
+def in_loop(test):
+    @functools.wraps(test)
+    def run(**fixtures):
+        asyncio.run(asyncio.wait_for(test(**fixtures), 2 * PATIENCE))
+
+    return run
+
+
+@in_loop
+async def test_every_form(client, other, name):
+    async with client.acquire_async(name, lease=300) as lock:
+        assert await other.try_acquire_async(name, wait=0.05) is None
+        assert await other.try_acquire_all_async([name, name + "b"]) is None
+        await lock.renew_async()
+    async with other.acquire_all_async([name + "b", name], shared=True) as locks:
+        assert locks[1].token > lock.token
+        reader = await client.acquire_async(name, shared=True)
+        await reader.release_async()
+    async with await client.try_acquire_async(name) as lock:
+        await lock.keep_for_async(3600)
+    assert not is_free(other, name)
+    assert is_free(other, name + "b")
+
+
+@in_loop
+async def test_a_cancelled_waiter_leaves_the_queue_and_its_session_works(
+    client, other, name, waiters
+):
+    session = client.session()
+    async with other.acquire_async(name, shared=True):
+        task = asyncio.create_task(session.acquire_async(name))
+        await asyncio.to_thread(waiters, name)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        # A reader would wait behind a writer that was still queued.
+        async with session.acquire_async(name, shared=True) as lock:
+            assert lock.held
+
+
+@pytest.mark.parametrize("cancels", [1, 2])
+@in_loop
+async def test_a_task_cancelled_after_its_grant_holds_nothing(client, name, cancels):
+    session = client.session()
+    task = asyncio.create_task(session.acquire_async(name))
+    await asyncio.sleep(0)
+    # The loop is blocked meanwhile, so the task is not told.
+    eventually(lambda: session.hold_count(name) == 1)
+    for _ in range(cancels):
+        task.cancel()
+        await asyncio.sleep(0)
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    if cancels == 1:
+        assert is_free(client, name)
+    eventually(lambda: is_free(client, name))
+
+
+@pytest.mark.filterwarnings("error")
+@in_loop
+async def test_cancelling_at_any_step_leaves_no_lock(local):
+    async def hold():
+        async with local.acquire_all_async(["a", "b"], lease=3600):
+            await asyncio.sleep(0)
+
+    kept = []  # So that garbage collection releases nothing.
+    for steps in range(40):
+        kept.append(task := asyncio.create_task(hold()))
+        for _ in range(steps // 2):
+            await asyncio.sleep(0)
+            time.sleep(0.0005)  # noqa: ASYNC251
+        task.cancel()
+        while steps % 2 and task.cancel():  # noqa: ASYNC110
+            await asyncio.sleep(0)
+        await asyncio.wait([task])
+        async with await local.try_acquire_all_async(["a", "b"], wait=PATIENCE) as locks:
+            assert locks.held
+
+
+@in_loop
+async def test_waiters_need_no_thread_and_are_served_in_order(local, waiters):
+    served = []
+
+    async def take(number):
+        async with local.acquire_async("a"):
+            served.append(number)
+
+    def resources():
+        return len(os.listdir("/proc/self/task")) + len(os.listdir("/proc/self/fd"))
+
+    async with local.acquire_async("a"):
+        before = resources()
+        tasks = [asyncio.create_task(take(number)) for number in range(200)]
+        await asyncio.to_thread(waiters, "a", 200)
+        assert resources() < before + 5
+    await asyncio.gather(*tasks)
+    assert served == list(range(200))
+
+
+@in_loop
+async def test_a_loss_is_awaited_and_raised(memory, local):
+    async def work():
+        async with local.acquire_async("a") as lock:
+            asyncio.get_running_loop().call_soon(memory.force_loss, "a")
+            await lock.wait_lost()
+
+    with pytest.raises(caslock.LostError):
+        await work()
+
+
+@in_loop
+async def test_closing_ends_waits_and_blocks(local):
+    lock = await local.acquire_async("a")
+    task = asyncio.create_task(local.acquire_async("a"))
+    await asyncio.sleep(0)
+    local.close()
+    with pytest.raises(caslock.CancelledError):
+        await task
+    with pytest.raises(caslock.LostError):
+        await lock.release_async()
+    await lock.release_async()
+
+
+def test_a_grant_for_a_closed_loop_is_released(local, waiters):
+    loop = asyncio.new_event_loop()
+    loop.set_exception_handler(lambda *_: None)
+    with local.acquire("a"):
+        task = loop.create_task(local.acquire_async("a"))
+        loop.run_until_complete(asyncio.to_thread(waiters, "a"))
+        loop.close()
+    eventually(lambda: is_free(local, "a"))
+    assert not task.done()

@@ -1,0 +1,200 @@
+"""What does not depend on the database."""
+
+import asyncio
+import importlib.metadata
+import logging
+import math
+import re
+import subprocess
+import threading
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+import caslock
+from caslock import _options
+from support import PATIENCE, ROOT, eventually, is_free
+
+
+def test_the_package_is_typed_and_carries_its_library():
+    assert caslock.__version__ == importlib.metadata.version("caslock")
+    folder = Path(caslock.__file__).parent
+    assert {"py.typed", "_native.pyi"} <= {file.name for file in folder.iterdir()}
+    needed = subprocess.check_output(["readelf", "-d", caslock._native.__file__], text=True)
+    assert "libsoci_core" in needed
+    assert "libcaslock" not in needed
+
+
+def test_a_failed_build_names_every_package_that_the_library_needs():
+    packages = re.search(r"build_packages=\((.*?)\)", (ROOT / "tools/dev").read_text(), re.S)[1]
+    named = (ROOT / "pyproject.toml").read_text().split()
+    assert set(packages.split()) - set(named) == {"libcli11-dev"}
+
+
+def test_every_declared_option_is_converted():
+    assert caslock.AcquireOptions.__annotations__.keys() == _options._ACQUIRE_FIELDS.keys()
+    assert caslock.ClientOptions.__annotations__.keys() == _options._CLIENT_FIELDS.keys()
+
+
+@pytest.mark.parametrize("lease", [90, 90.0, timedelta(seconds=90), "90", "1m 30s"])
+def test_durations(local, lease):
+    with local.acquire("a", lease=lease, max_hold=None) as lock:
+        assert 60 < lock.remaining <= 90
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kind", "message"),
+    [
+        ({"name": ""}, caslock.InvalidError, "name"),
+        ({"name": "a\0b"}, caslock.InvalidError, "NUL"),
+        ({"name": "\udc80"}, caslock.InvalidError, "UTF-8"),
+        ({"name": "é" * 513}, caslock.InvalidError, "1024"),
+        ({"name": 42}, TypeError, "name must be a str, not int"),
+        ({"lease": 0.5}, ValueError, "lease"),
+        ({"lease": math.nan}, caslock.InvalidError, "lease"),
+        ({"lease": 10**400}, caslock.InvalidError, "lease"),
+        ({"lease": timedelta(seconds=-1)}, caslock.InvalidError, "lease"),
+        ({"lease": True}, TypeError, "seconds or a timedelta"),
+        ({"lease": "soon"}, caslock.InvalidError, "soon"),
+        ({"limit": -1}, caslock.InvalidError, "negative"),
+        ({"limit": 0}, caslock.InvalidError, "at least 1"),
+        ({"limit": 2, "shared": False}, caslock.InvalidError, "shared"),
+        ({"shared": "no"}, TypeError, "True or False"),
+        ({"backoff": caslock.Backoff(multiplier=0.5)}, caslock.InvalidError, "multiplier"),
+        ({"leese": 5}, TypeError, "there are lease"),
+        ({"wait": 5}, TypeError, "try_acquire"),
+    ],
+)
+def test_bad_arguments_name_their_cause(local, arguments, kind, message):
+    with pytest.raises(kind, match=message):
+        local.acquire(**{"name": "a", **arguments})
+
+
+def test_one_name_is_not_a_set_of_letters(local):
+    with pytest.raises(TypeError, match="list of names"):
+        local.acquire_all("abc")
+
+
+def test_a_password_reaches_no_message():
+    url = "postgresql://app:hunter2@127.0.0.1:1/prod"
+    assert "hunter2" not in repr(caslock.Client(url))
+    for arguments in ({"url": url.encode()}, {"url": "x" + url}, {"password": "hunter2"}):
+        with pytest.raises((TypeError, caslock.InvalidError)) as caught:
+            caslock.Client(**{"url": url, **arguments})
+        assert "hunter2" not in str(caught.value)
+
+
+def test_token_above_and_break_after(local):
+    with local.acquire("a", token_above=2**52) as lock:
+        assert lock.token > 2**52
+    stuck = local.acquire("b", lease=1)
+    with local.acquire("b", queue=False, break_after=caslock.BreakAfter(1, min_age=0)):
+        assert "revoked" in stuck.why_lost
+
+
+def test_a_loss_calls_back_and_fails_every_call(memory, local):
+    lock = local.acquire("a")
+    early, late, done = threading.Event(), threading.Event(), threading.Event()
+    lock.on_lost(lambda: done.wait(PATIENCE))  # It delays no other.
+    lock.on_lost(early.set)
+    assert memory.force_loss("a")
+    lock.on_lost(late.set)
+    assert early.wait(PATIENCE / 2)
+    assert late.wait(PATIENCE / 2)
+    done.set()
+    for call in (lock.renew, lambda: lock.keep_for(1), lock.fence_sql, lock.release):
+        with pytest.raises(caslock.LostError):
+            call()
+
+
+def test_the_error_of_a_block_is_not_hidden_by_a_loss(memory, local):
+    with pytest.raises(KeyError), local.acquire("a"):
+        raise KeyError(memory.force_loss("a"))
+
+
+def test_a_set_with_a_lost_member_raises_and_frees_the_rest(memory, local):
+    with pytest.raises(caslock.LostError), local.acquire_all(["a", "b"]):
+        memory.force_loss("a")
+    assert is_free(local, "b")
+
+
+def test_an_outage_fails_calls_but_not_a_finished_block(memory, caplog):
+    client = caslock.Client(memory.url, timeout=0.2)
+    with client.acquire("a"):
+        memory.begin_outage()
+        with pytest.raises(caslock.UnavailableError):
+            client.try_acquire("b")
+    assert "not yet released" in caplog.text
+    memory.end_outage()
+    client.acquire("a").release()
+
+
+def test_a_wait_outlasts_an_outage(memory, caplog):
+    client = caslock.Client(memory.url, timeout=0.05)
+    client.acquire("a").release()
+    memory.begin_outage()
+    threading.Timer(0.3, memory.end_outage).start()
+    with client.try_acquire("a", wait=PATIENCE) as lock:
+        assert lock.held
+
+
+def test_a_lock_that_is_dropped_is_released_with_a_warning(local):
+    with pytest.warns(RuntimeWarning, match="nothing refers to it"):
+        assert local.try_acquire("a")
+    eventually(lambda: is_free(local, "a"))
+
+
+def test_a_lock_keeps_its_client_open(memory):
+    with caslock.Client(memory.url).acquire("a") as lock:
+        lock.renew()
+        assert lock.held
+
+
+def test_logging_may_be_set_up_after_the_client(memory, local, caplog):
+    local.acquire("unseen").release()
+    with caplog.at_level(logging.INFO, "caslock"):
+        lock = local.acquire("100%s\n")
+        memory.force_loss(lock.name)
+        local.close()
+    lines = [
+        (r.name, r.levelname, r.message.split()[0]) for r in caplog.records if "%s" in r.message
+    ]
+    assert lines == [("caslock", "INFO", "acquired"), ("caslock", "WARNING", "lost")]
+
+
+def test_a_job_runs_once_and_only_success_keeps_its_lock(local):
+    @local.job("a", keep_for="1h")
+    def divide(by):
+        assert caslock.current_lock().name == "a"
+        assert divide(0) is None
+        return 6 / by
+
+    with pytest.raises(ZeroDivisionError):
+        divide(0)
+    assert (divide(by=2), divide(2), divide.__name__) == (3, None, "divide")
+    with pytest.raises(caslock.InvalidError):
+        caslock.current_lock()
+
+
+def test_an_async_job(local):
+    @local.job("a", keep_for=3600)
+    async def job():
+        await asyncio.sleep(0)
+        return caslock.current_lock().held
+
+    assert [asyncio.run(job()), asyncio.run(job())] == [True, None]
+
+
+def test_a_job_that_would_run_without_its_lock_is_refused(local):
+    def generate():
+        yield
+
+    with pytest.raises(TypeError, match="generator"):
+        local.job("a")(generate)
+    with pytest.raises(TypeError, match="coroutine"):
+        local.job("a")(lambda: asyncio.sleep(0))()
+    with pytest.raises(TypeError, match="name must be a str"):
+        local.job(generate)
+    with pytest.raises(caslock.InvalidError, match="keep_for"):
+        local.job("a", keep_for=math.inf)
