@@ -107,7 +107,7 @@ def test_names_and_notes_stay_text(database, client, name):
     with client.acquire(name, note=name) as lock:
         assert lock.name == name
         rows = database.execute(f"SELECT name, note FROM {database.table}")
-    assert (name, name) in rows or (name.encode(), name) in rows
+    assert (name, name) in rows or (name.encode(), name.encode()) in rows
 
 
 def test_closing_cancels_waits_and_releases(client, other, name, waiters):
