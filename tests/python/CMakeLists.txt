@@ -20,7 +20,6 @@ foreach(file IN LISTS files)
   get_filename_component(name "${file}" NAME_WE)
   string(REPLACE test_ python. name ${name})
   add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -E env "CASLOCK_TEST_BUILD=${PROJECT_BINARY_DIR}"
-    "PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/cache" --unset=PYTHONDONTWRITEBYTECODE
     "${venv}/bin/python" -m pytest -q -p no:cacheprovider "${file}")
   set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED "servers;python" TIMEOUT 300)
 endforeach()

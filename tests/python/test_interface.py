@@ -56,6 +56,7 @@ def test_durations(local, lease):
         ({"lease": 10**400}, caslock.InvalidError, "lease"),
         ({"lease": timedelta(seconds=-1)}, caslock.InvalidError, "lease"),
         ({"lease": True}, TypeError, "seconds or a timedelta"),
+        ({"note": ["a"]}, TypeError, "note must be a str, not list"),
         ({"lease": "soon"}, caslock.InvalidError, "soon"),
         ({"limit": -1}, caslock.InvalidError, "negative"),
         ({"limit": 0}, caslock.InvalidError, "at least 1"),

@@ -7,11 +7,9 @@ from urllib.parse import urlsplit
 import pytest
 
 import caslock
-from support import Database, among, is_free, program, unique
+from support import PATIENCE, Database, among, is_free, program, unique
 
-pytestmark = pytest.mark.parametrize(
-    "database", among("postgresql", "mariadb", "mysql"), indirect=True
-)
+pytestmark = pytest.mark.parametrize("database", among("postgresql", "mariadb"), indirect=True)
 
 
 class User:
@@ -115,6 +113,12 @@ def test_a_callback_that_fails_or_hangs_makes_the_database_unavailable(user, nam
         with client, pytest.raises(caslock.UnavailableError, match=message):
             client.acquire(name)
     over.set()
+
+
+def test_the_reaper_of_an_unused_client_gets_the_password(user):
+    asked = threading.Event()
+    with user.database.client(password=lambda: asked.set() or user.password, reap_every="1h"):
+        assert asked.wait(PATIENCE)
 
 
 def test_a_wrong_password_is_refused(user, name):

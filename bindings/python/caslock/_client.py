@@ -43,6 +43,8 @@ class Client(Locker):
         self._client = self._make_client()
         self._made_in = _process.current
         self._database = self._client.database()
+        if options.get("reap_every") is not None:
+            self._locker()  # The reaper is a first use.
 
     @property
     def database(self) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -44,7 +45,7 @@ class Lock:
         self._handle = handle
         self._locker = locker  # A client closes when nothing refers to it.
         self._released = False
-        self._on_loss: tuple[_OnLoss, ...] = ()
+        self._on_loss: list[_OnLoss] = []
 
     @property
     def name(self) -> str:
@@ -77,18 +78,20 @@ class Lock:
 
     def on_lost(self, callback: Callable[[], object]) -> None:
         """Calls `callback` once, on a thread of its own, as soon as the lock is lost."""
+        if not callable(callback) or inspect.iscoroutinefunction(callback):
+            raise TypeError("on_lost takes a plain function: in a coroutine, await wait_lost()")
         notices = _process.current.notices
         notices.start()
         watcher = _OnLoss(callback)
-        self._on_loss += (watcher,)
+        self._on_loss.append(watcher)
         self._handle.post_loss(notices.mailbox, notices.subscribe_weakly(watcher.run))
 
     def fence_sql(self) -> str:
         """One statement, to run without parameters last in a transaction on the lock's database.
 
         If it returns no row, roll back. If it returns one, the lock passes to nobody until that
-        transaction ends. On SQLite the transaction must already have written, or have begun with
-        BEGIN IMMEDIATE. Raises `LostError` if the lock is not held.
+        transaction ends. On MySQL with several writers, or in the plain dialect, it is an UPDATE
+        whose `rowcount` tells instead. Raises `LostError` if the lock is not held.
         """
         return self._handle.fence_sql()
 
@@ -137,19 +140,24 @@ class Lock:
 class AsyncLock(Lock):
     """A `Lock` that also fits `async with`, and has calls that do not block the event loop."""
 
-    __slots__ = ()
+    __slots__ = ("_lost",)
+
+    def __init__(self, handle: _native.Lock, locker: object) -> None:
+        super().__init__(handle, locker)
+        self._lost: asyncio.Event | None = None
 
     async def wait_lost(self) -> None:
         """Returns when the lock is lost. A release is no loss."""
-        loop = asyncio.get_running_loop()
-        lost = asyncio.Event()
+        if self._lost is None:
+            loop, lost = asyncio.get_running_loop(), asyncio.Event()
 
-        def notify() -> None:
-            with contextlib.suppress(RuntimeError):  # The loop is closed.
-                loop.call_soon_threadsafe(lost.set)
+            def notify() -> None:
+                with contextlib.suppress(RuntimeError):  # The loop is closed.
+                    loop.call_soon_threadsafe(lost.set)
 
-        self.on_lost(notify)
-        await lost.wait()
+            self.on_lost(notify)
+            self._lost = lost
+        await self._lost.wait()
 
     async def renew_async(self) -> None:
         await asyncio.to_thread(self.renew)

@@ -1,5 +1,6 @@
 """Arguments, from Python's forms to the library's. The library checks their ranges."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
@@ -165,7 +166,6 @@ _CLIENT_FIELDS: _Fields = {
     "reap_every": ("reap_every", microseconds),
     "max_clock_skew": ("max_clock_skew", microseconds),
 }
-_DEFAULTS = _native.AcquireOptions()
 _Options = TypeVar("_Options")
 
 
@@ -180,8 +180,15 @@ def _fill(options: _Options, fields: _Fields, given: Mapping[str, Any]) -> _Opti
 
 
 def acquire_options(given: AcquireOptions) -> _native.AcquireOptions:
-    if not given:
-        return _DEFAULTS
+    """The result is shared, and must not be changed."""
+    try:
+        return _cached_acquire_options(**given)
+    except TypeError:
+        pass  # The cache's own complaint would not name the option.
+    return _acquire_options(**given)
+
+
+def _acquire_options(**given: Any) -> _native.AcquireOptions:
     if "wait" in given or "timeout" in given:
         raise TypeError("acquire waits without limit: to give one, use try_acquire(name, wait=...)")
     if given.get("limit") is not None:
@@ -190,8 +197,11 @@ def acquire_options(given: AcquireOptions) -> _native.AcquireOptions:
             raise InvalidError("limit must be at least 1: for no limit, give shared=True alone")
         if given.get("shared") is False:
             raise InvalidError("limit is for shared locks: leave out shared=False")
-        given = {**given, "shared": True}
+        given["shared"] = True
     return _fill(_native.AcquireOptions(), _ACQUIRE_FIELDS, given)
+
+
+_cached_acquire_options = functools.lru_cache(typed=True)(_acquire_options)
 
 
 def client_options(given: ClientOptions) -> _native.ClientOptions:

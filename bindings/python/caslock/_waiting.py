@@ -37,7 +37,7 @@ def call(start: Callable[[_native.Request], None]) -> list[_native.Lock] | None:
             # A session takes no other request until this one is answered.
             request.cancel()
             _wait(request)
-            _granted(request).clear()
+            _granted(request).clear()  # Their destructors release them.
             raise
         return request.take()
     finally:
