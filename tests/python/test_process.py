@@ -180,6 +180,17 @@ def test_exit_releases_locks_whatever_daemon_threads_are_doing(database, client,
     assert is_free(client, name + "cycled")
 
 
+def test_exit_is_silent_with_callbacks_in_a_cycle():
+    code = """
+        client = open_client(password=lambda: "unused")
+        lock = client.acquire("a")
+        lock.on_lost(lambda: lock)
+        caslock.kept = lock
+    """
+    with program(code, Database("memory", "memory:")) as child:
+        assert output_of(child) == ""
+
+
 @pytest.mark.parametrize("database", among("sqlite"), indirect=True)
 def test_the_example_runs_its_job_once(database):
     command = [sys.executable, ROOT / "examples/nightly_job.py", database.url]

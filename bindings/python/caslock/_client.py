@@ -90,7 +90,7 @@ class Client(Locker):
 
     def _make_client(self) -> _native.Client:
         log, notices = _process.current.log, _process.current.notices
-        ticket = notices.subscribe_weakly(self._on_password_wanted) if self._password else 0
+        ticket = notices.subscribe_weakly(self, Client._on_password_wanted) if self._password else 0
         return _native.Client(self._url, self._options, log.mailbox, notices.mailbox, ticket)
 
     def _open(self) -> _native.Locker:

@@ -84,7 +84,7 @@ class Lock:
         notices.start()
         watcher = _OnLoss(callback)
         self._on_loss.append(watcher)
-        self._handle.post_loss(notices.mailbox, notices.subscribe_weakly(watcher.run))
+        self._handle.post_loss(notices.mailbox, notices.subscribe_weakly(watcher, _OnLoss.run))
 
     def fence_sql(self) -> str:
         """One statement, to run without parameters last in a transaction on the lock's database.

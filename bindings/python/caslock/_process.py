@@ -9,6 +9,7 @@ import select
 import threading
 import weakref
 from collections.abc import Callable
+from typing import TypeVar
 
 from . import _native
 from ._errors import UnavailableError
@@ -17,6 +18,8 @@ logger = logging.getLogger("caslock")
 
 # A handler may be waiting for the very thread that wants the log flushed.
 _FLUSH_SECONDS = 1
+
+_Owner = TypeVar("_Owner")
 
 
 class Reader:
@@ -92,10 +95,10 @@ class Notices(Reader):
         self._callbacks[ticket] = callback
         return ticket
 
-    def subscribe_weakly(self, method: Callable[[], object]) -> int:
-        """Subscribes a bound method for as long as its object lives."""
-        reference = weakref.WeakMethod(method, lambda _: self.unsubscribe(ticket))
-        ticket = self.subscribe(lambda: (alive := reference()) and alive())
+    def subscribe_weakly(self, owner: _Owner, method: Callable[[_Owner], object]) -> int:
+        """Subscribes a method for as long as its owner lives."""
+        reference = weakref.ref(owner, lambda _: self.unsubscribe(ticket))
+        ticket = self.subscribe(lambda: (alive := reference()) and method(alive))
         return ticket
 
     def unsubscribe(self, ticket: int) -> None:
