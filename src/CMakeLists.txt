@@ -50,7 +50,9 @@ find_package(SOCI REQUIRED COMPONENTS ${soci_components})
 list(TRANSFORM soci_components PREPEND SOCI::soci_ OUTPUT_VARIABLE soci)
 list(REMOVE_DUPLICATES pkg_modules)
 pkg_check_modules(caslock_dependencies REQUIRED IMPORTED_TARGET ${pkg_modules})
-set(dependencies fmt::fmt PkgConfig::caslock_dependencies)
+# It has no package file, so it goes by its name, which also holds where caslock is installed.
+find_library(CASLOCK_CCTZ cctz REQUIRED)
+set(dependencies fmt::fmt PkgConfig::caslock_dependencies cctz)
 target_link_libraries(caslock_objects PUBLIC
   ${soci} ${dependencies} nlohmann_json::nlohmann_json Threads::Threads)
 
