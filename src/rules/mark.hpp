@@ -1,0 +1,31 @@
+// The mark of a job that runs once in each period: a row that holds the start of its last success.
+//
+// Periods are compared with that start, so neither an expiry nor the allowance for several clocks
+// decides whether one is done. The row has the form of a released grant with a minimum hold, so
+// that every release reads it, and no reaper deletes it before its period is over.
+#pragma once
+
+#include "rules/row.hpp"
+
+namespace caslock::rules {
+
+struct Mark {
+    std::string id;
+    std::string owner;
+    Time started;
+    Time period_end;
+    std::string note;
+};
+
+/// Whether the row marks a job that started at `earliest` or later. A revoked mark does not count.
+bool is_marked(const Row& row, Time earliest);
+
+enum class Marking {
+    own,      ///< The row has this mark, if only from an earlier write.
+    another,  ///< It has another, from `earliest` or later, which stays.
+    in_use,   ///< Someone uses its name as a lock, and that stays.
+};
+
+Marking set_mark(Row& row, Time now, const Mark& mark, Time earliest);
+
+}  // namespace caslock::rules
