@@ -56,3 +56,16 @@ FROM (SELECT name, owner, 'exclusive' AS mode, state, token, acquired_at AS sinc
       WHERE claims_until > 0) AS holds,
      (SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6)) AS now) AS clock
 WHERE state NOT IN ('free', 'waiting') OR expires_at > now;
+
+-- The last runs of each name that records them. Locks do not need it.
+CREATE TABLE IF NOT EXISTS `caslock_locks_runs` (
+    name       VARBINARY(1024) NOT NULL,
+    token      BIGINT          NOT NULL,
+    owner      VARBINARY(255)  NOT NULL,
+    lease      BIGINT          NOT NULL,
+    started_at BIGINT          NOT NULL,
+    ended_at   BIGINT          NOT NULL,
+    outcome    VARBINARY(16)   NOT NULL,
+    exit_code  INT             NOT NULL,
+    PRIMARY KEY (name, token)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;

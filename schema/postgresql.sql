@@ -50,3 +50,16 @@ FROM (SELECT name, owner, 'exclusive' AS mode, state, token, acquired_at AS sinc
       WHERE claims_until > 0) AS holds,
      (SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint AS now) AS clock
 WHERE state NOT IN ('free', 'waiting') OR expires_at > now;
+
+-- The last runs of each name that records them. Locks do not need it.
+CREATE TABLE IF NOT EXISTS "caslock_locks_runs" (
+    name       text COLLATE "C" NOT NULL,
+    token      bigint  NOT NULL,
+    owner      text    NOT NULL,
+    lease      bigint  NOT NULL,
+    started_at bigint  NOT NULL,
+    ended_at   bigint  NOT NULL,
+    outcome    text    NOT NULL,
+    exit_code  integer NOT NULL,
+    PRIMARY KEY (name, token)
+);

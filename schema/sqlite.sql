@@ -51,3 +51,16 @@ FROM (SELECT name, owner, 'exclusive' AS mode, state, token, acquired_at AS sinc
       WHERE claims_until > 0 AND c.type = 'object') AS holds,
      (SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000 AS now)
 WHERE state NOT IN ('free', 'waiting') OR expires_at > now;
+
+-- The last runs of each name that records them. Locks do not need it.
+CREATE TABLE IF NOT EXISTS "caslock_locks_runs" (
+    name       TEXT    NOT NULL,
+    token      BIGINT  NOT NULL,
+    owner      TEXT    NOT NULL,
+    lease      BIGINT  NOT NULL,
+    started_at BIGINT  NOT NULL,
+    ended_at   BIGINT  NOT NULL,
+    outcome    TEXT    NOT NULL,
+    exit_code  INTEGER NOT NULL,
+    PRIMARY KEY (name, token)
+) WITHOUT ROWID;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <caslock/caslock.hpp>
+#include <caslock/runs.hpp>
 
 #include <functional>
 
@@ -104,8 +105,11 @@ class CASLOCK_API Admin {
 public:
     explicit Admin(Client& client);
 
-    /// Creates whatever is missing of the table and its view. Harmless when they exist.
+    /// Creates whatever is missing of the table, its view and the table of runs. Harmless when they
+    /// exist. Locks do not need the last, so if only that is refused, the cause goes to the log.
     void init() const;
+    /// The same, but it also throws unless this user can then read the table of runs.
+    void init_runs() const;
     /// Which table the Client uses.
     [[nodiscard]] TableInfo table() const;
 
@@ -136,6 +140,18 @@ public:
     /// one. A renewal never shortens the hold, and returns its end.
     Time renew_detached(std::string_view name, Token token, Duration lease) const;
     void release_detached(std::string_view name, Token token) const;
+
+    /// The runs that a RunRecorder has recorded; none if there is no table of runs. One that has
+    /// not ended is running while its hold is renewed, and then crashed. These three throw
+    /// `refused` if the user has no grant on that table, on MySQL also if it does not exist.
+    [[nodiscard]] History history(std::string_view name) const;
+    /// Of at most `limit` names that begin with `prefix`: first those that have never succeeded,
+    /// then the oldest.
+    [[nodiscard]] std::vector<LastSuccess> last_successes(std::string_view prefix,
+                                                          std::size_t limit) const;
+    /// Ends the run with this token as crashed, for a process that has seen it die. Returns false
+    /// if there is no such run, or its end is recorded already.
+    bool record_crash(std::string_view name, Token token) const;
 
 private:
     std::shared_ptr<detail::Core> core_;

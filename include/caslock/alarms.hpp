@@ -1,7 +1,7 @@
 // Monitoring: a verdict on the locks of a table, and their figures for Prometheus.
 //
-// Each call is one Admin::list, so its memory does not grow with the table. A hold's age counts
-// from its grant. A minimum hold has no age, since nobody is working under it.
+// The memory of a call does not grow with the table. A hold's age counts from its grant. A minimum
+// hold has no age, since nobody is working under it.
 #pragma once
 
 #include <caslock/admin.hpp>
@@ -52,15 +52,32 @@ struct CheckReport {
 /// table does not exist, since a mistyped name must not look healthy.
 [[nodiscard]] CASLOCK_API CheckReport check(const Admin& admin, const CheckOptions& options = {});
 
+struct SuccessReport {
+    Health health{};
+    /// Since the end of the last success; nothing if none is recorded.
+    std::optional<Duration> age{};
+    /// One printable line: that, and how the last run went unless it was that success.
+    std::string summary{};
+};
+
+/// Critical unless a success of the job `name` is recorded that ended at most `within` ago: see
+/// <caslock/runs.hpp>. Throws as check() and Admin::history() do.
+[[nodiscard]] CASLOCK_API SuccessReport check_success(const Admin& admin, std::string_view name,
+                                                      Duration within);
+
 struct MetricsOptions {
     /// Only names that begin with this.
     std::string prefix{};
-    /// How many locks get series of their own: those with the oldest holds.
+    /// How many locks get series of their own: those with the oldest holds. As many jobs do:
+    /// those whose last success is the oldest.
     std::size_t max_names{100};
 };
 
 /// Gauges in the Prometheus text format: 11 series for the table, and 3 for each of at most
 /// `max_names` locks. Their `name` label is printable() of the name with its backslashes doubled.
+///
+/// At most `max_names` more have the time of a job's last recorded success, or 0. If this user
+/// cannot read the table of runs, a comment stands in their place.
 [[nodiscard]] CASLOCK_API std::string metrics(const Admin& admin,
                                               const MetricsOptions& options = {});
 

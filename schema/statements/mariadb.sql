@@ -468,3 +468,54 @@ SELECT name FROM `caslock_locks_view` WHERE 1 = 0;
 SELECT
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
+
+-- read_runs: gives the runs of a name, the newest first.
+SET STATEMENT lock_wait_timeout = 0
+FOR
+SELECT token, owner, lease, started_at, ended_at, outcome, exit_code, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+FROM `caslock_locks_runs`
+WHERE name = :name
+ORDER BY token DESC;
+
+-- last_successes: gives the names whose last success is the oldest.
+SET STATEMENT lock_wait_timeout = 0
+FOR
+SELECT name, max(CASE WHEN outcome = 'succeeded' THEN ended_at ELSE 0 END)
+FROM `caslock_locks_runs`
+WHERE name >= :prefix AND substr(name, 1, length(:prefix)) = :prefix GROUP BY name
+ORDER BY 2, 1
+LIMIT :limit;
+
+-- insert_run: adds a run. :started and :ended count back from now.
+SET STATEMENT lock_wait_timeout = 0
+FOR INSERT INTO `caslock_locks_runs` (name, token, owner, lease, started_at, ended_at, outcome, exit_code)
+SELECT
+    :name, :token, :owner, :lease,
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :started,
+    CASE
+        WHEN :running = 1 THEN 0
+        ELSE TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :ended END,
+    :outcome, :code
+FROM (SELECT 1) AS i
+LEFT JOIN `caslock_locks_runs` AS same ON same.name = :name AND same.token = :token
+WHERE same.name IS NULL AND (CONCAT(@@global.read_only) NOT IN ('0', 'OFF')) = 0;
+
+-- end_run: sets the outcome of a run that is running.
+SET STATEMENT lock_wait_timeout = 0
+FOR UPDATE `caslock_locks_runs`
+SET
+    ended_at = GREATEST(
+        started_at, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :ended
+    ),
+    outcome = :outcome,
+    exit_code = :code
+WHERE name = :name AND token = :token AND outcome = 'running' AND (CONCAT(@@global.read_only) NOT IN ('0', 'OFF')) = 0;
+
+-- trim_runs: deletes the old runs of a name, but not its last success.
+SET STATEMENT lock_wait_timeout = 0
+FOR DELETE
+FROM `caslock_locks_runs`
+WHERE name = :name
+    AND token < :first
+    AND (outcome <> 'succeeded' OR token < :success)
+    AND (CONCAT(@@global.read_only) NOT IN ('0', 'OFF')) = 0;

@@ -241,3 +241,55 @@ SELECT
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
 FROM "caslock_sessions"(NULLIF(:name, ''))
 ORDER BY name COLLATE "C", since;
+
+-- has_runs: gives a row if the table of runs exists.
+SELECT 1
+FROM pg_class JOIN pg_type AS t ON typnamespace = relnamespace
+WHERE t.oid = pg_typeof(CAST(NULL AS "caslock_locks")) AND relname = :table;
+
+-- read_runs: gives the runs of a name, the newest first.
+SELECT
+    token, owner, lease, started_at, ended_at, outcome, exit_code,
+    CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
+FROM "caslock_locks_runs"
+WHERE name = :name
+ORDER BY token DESC;
+
+-- last_successes: gives the names whose last success is the oldest.
+SELECT name, max(CASE WHEN outcome = 'succeeded' THEN ended_at ELSE 0 END)
+FROM "caslock_locks_runs"
+WHERE name >= :prefix AND substr(name, 1, length(:prefix)) = :prefix GROUP BY name
+ORDER BY 2, 1
+LIMIT :limit;
+
+-- insert_run: adds a run. :started and :ended count back from now.
+INSERT INTO "caslock_locks_runs" (name, token, owner, lease, started_at, ended_at, outcome, exit_code)
+SELECT
+    :name, :token, :owner, :lease, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :started,
+    CASE
+        WHEN :running = 1 THEN 0
+        ELSE CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :ended END,
+    :outcome, :code
+FROM (SELECT 1) AS i
+LEFT JOIN "caslock_locks_runs" AS same ON same.name = :name AND same.token = :token
+WHERE same.name IS NULL
+    AND CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer) = 0;
+
+-- end_run: sets the outcome of a run that is running.
+UPDATE "caslock_locks_runs"
+SET
+    ended_at = GREATEST(started_at, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :ended),
+    outcome = :outcome,
+    exit_code = :code
+WHERE name = :name
+    AND token = :token
+    AND outcome = 'running'
+    AND CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer) = 0;
+
+-- trim_runs: deletes the old runs of a name, but not its last success.
+DELETE
+FROM "caslock_locks_runs"
+WHERE name = :name
+    AND token < :first
+    AND (outcome <> 'succeeded' OR token < :success)
+    AND CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer) = 0;

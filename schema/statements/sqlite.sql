@@ -459,3 +459,42 @@ SELECT name FROM `caslock_locks_view` WHERE 1 = 0;
 
 -- clock: reads the clock, and whether the server is read-only.
 SELECT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 0;
+
+-- read_runs: gives the runs of a name, the newest first.
+SELECT token, owner, lease, started_at, ended_at, outcome, exit_code, 0
+FROM `caslock_locks_runs`
+WHERE name = :name
+ORDER BY token DESC;
+
+-- last_successes: gives the names whose last success is the oldest.
+SELECT name, max(CASE WHEN outcome = 'succeeded' THEN ended_at ELSE 0 END)
+FROM `caslock_locks_runs`
+WHERE name >= :prefix AND substr(name, 1, length(:prefix)) = :prefix GROUP BY name
+ORDER BY 2, 1
+LIMIT :limit;
+
+-- insert_run: adds a run. :started and :ended count back from now.
+INSERT INTO `caslock_locks_runs` (name, token, owner, lease, started_at, ended_at, outcome, exit_code)
+SELECT
+    :name, :token, :owner, :lease,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :started,
+    CASE
+        WHEN :running = 1 THEN 0
+        ELSE (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :ended END,
+    :outcome, :code
+FROM (SELECT 1) AS i
+LEFT JOIN `caslock_locks_runs` AS same ON same.name = :name AND same.token = :token
+WHERE same.name IS NULL AND 0 = 0;
+
+-- end_run: sets the outcome of a run that is running.
+UPDATE `caslock_locks_runs`
+SET
+    ended_at = max(started_at, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :ended),
+    outcome = :outcome,
+    exit_code = :code
+WHERE name = :name AND token = :token AND outcome = 'running' AND 0 = 0;
+
+-- trim_runs: deletes the old runs of a name, but not its last success.
+DELETE
+FROM `caslock_locks_runs`
+WHERE name = :name AND token < :first AND (outcome <> 'succeeded' OR token < :success) AND 0 = 0;

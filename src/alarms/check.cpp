@@ -30,11 +30,7 @@ CheckReport check(const Admin& admin, const CheckOptions& options) {
     if (options.held_longer < Duration{} || options.warn_longer < Duration{}) {
         throw Error{ErrorKind::invalid, "held_longer and warn_longer cannot be negative"};
     }
-    if (const auto table = admin.table(); !table.exists) {
-        throw Error{ErrorKind::table, "the table " + table.name +
-                                          " does not exist: check its name and the database, or "
-                                          "run `caslock init`"};
-    }
+    alarms::require_table(admin);
     CheckReport report;
     const auto add = [&](Finding finding) {
         report.health = std::max(report.health, finding.health);

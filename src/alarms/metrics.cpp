@@ -106,13 +106,30 @@ std::string render(const TableFigures& table) {
     return text;
 }
 
+// Those who do not record runs need no grant on their table, and get no series.
+std::string render_successes(const Admin& admin, const MetricsOptions& options) try {
+    constexpr std::string_view metric = "caslock_last_success_timestamp_seconds";
+    std::string series;
+    for (const auto& [name, ended_at] : admin.last_successes(options.prefix, options.max_names)) {
+        series += fmt::format("{}{{name=\"{}\"}} {:.3f}\n", metric, label_value(name),
+                              seconds(ended_at.value_or(Time{}).time_since_epoch()));
+    }
+    if (series.empty()) return "";
+    return fmt::format(
+        "# HELP {0} When the last recorded success of this job ended, or 0.\n# TYPE {0} gauge\n{1}",
+        metric, series);
+} catch (const Error& error) {
+    if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::table) throw;
+    return fmt::format("# The record of runs is left out: {}\n", error.what());
+}
+
 }  // namespace
 
 std::string metrics(const Admin& admin, const MetricsOptions& options) {
     TableFigures table{.exists = admin.table().exists};
     admin.list({.prefix = options.prefix, .include_ended = true},
                [&](const LockInfo& lock) { add(table, lock, options.max_names); });
-    return render(table);
+    return render(table) + render_successes(admin, options);
 }
 
 }  // namespace caslock

@@ -1,4 +1,4 @@
-// What both alarms need to sum up a table in bounded memory.
+// What the alarms share.
 #pragma once
 
 #include <caslock/admin.hpp>
@@ -9,6 +9,15 @@
 #include <vector>
 
 namespace caslock::alarms {
+
+/// A mistyped table must not pass for an empty one.
+inline void require_table(const Admin& admin) {
+    if (const auto table = admin.table(); !table.exists) {
+        throw Error{ErrorKind::table, "the table " + table.name +
+                                          " does not exist: check its name and the database, or "
+                                          "run `caslock init`"};
+    }
+}
 
 /// How long someone has been working under the hold; zero if nobody is.
 inline Duration working_age(const HoldInfo& hold, Time now) {

@@ -41,6 +41,13 @@ Admin::Admin(Client& client) : core_{Access::core(client)} {}
 
 void Admin::init() const {
     core_->call_store({}, [](store::Store& store, Call call) { store.init(call); });
+    try {
+        init_runs();
+    } catch (const Error& error) {
+        // A program that may only use its tables can have called this since 1.0.
+        if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::table) throw;
+        core_->warn(fmt::format("runs cannot be recorded: {}", error.what()));
+    }
 }
 
 TableInfo Admin::table() const {

@@ -11,14 +11,13 @@ namespace caslock {
 namespace {
 
 using namespace std::chrono_literals;
-using std::chrono::seconds;
 using Second = std::chrono::sys_seconds;
 
 constexpr Duration max_period = std::chrono::weeks{52};
 constexpr Duration max_early_margin = 20s;
 
 // Shorter periods must fit the hour or the day, or they would begin at other times each day.
-seconds checked_length(Duration length) {
+std::chrono::seconds checked_length(Duration length) {
     const auto fits = [&](Duration unit, Duration whole) {
         return length % unit == 0s && whole % length == 0s;
     };
@@ -29,15 +28,15 @@ seconds checked_length(Duration length) {
                      "that divide a day (1h, 6h), 1d to 364d, or 1w to 52w",
                      length < 0s ? "negative" : format_duration(length));
     }
-    return std::chrono::floor<seconds>(length);
+    return std::chrono::floor<std::chrono::seconds>(length);
 }
 
-seconds checked_start(Duration start) {
+std::chrono::seconds checked_start(Duration start) {
     if (start < 0s || start >= std::chrono::weeks{1} || start % 1s != 0s) {
         detail::fail(ErrorKind::invalid,
                      "a period's start must be whole seconds after Monday 00:00, and below a week");
     }
-    return std::chrono::floor<seconds>(start);
+    return std::chrono::floor<std::chrono::seconds>(start);
 }
 
 // In capitals after each of `separators`, and at the front.
@@ -70,7 +69,7 @@ cctz::time_zone load_zone(std::string_view text) {
 }  // namespace
 
 struct Period::Calendar {
-    seconds length;
+    std::chrono::seconds length;
     cctz::civil_second origin;
     cctz::time_zone zone;
 
@@ -114,7 +113,8 @@ Duration Period::early_margin() const noexcept { return std::min(length() / 10, 
 
 Interval Period::containing(Time time) const {
     Interval found{Time::min(), Time::max()};
-    for (const Time start : calendar_->starts_near(std::chrono::floor<seconds>(time))) {
+    for (const Time start :
+         calendar_->starts_near(std::chrono::floor<std::chrono::seconds>(time))) {
         if (start <= time) {
             found.begin = std::max(found.begin, start);
         } else {

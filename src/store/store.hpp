@@ -174,6 +174,7 @@ struct Traits {
 };
 
 struct Examination;
+class RunTable;
 
 /// Thread-safe. Every call ends by its deadline, and none waits long for a row that another
 /// transaction has locked.
@@ -254,6 +255,8 @@ public:
     virtual Snapshot fence(soci::session& sql, std::string_view name) = 0;
     /// A statement that does the same on any session, and finds a row only while the grant is held.
     [[nodiscard]] virtual std::string fence_sql(const FencedGrant& grant) const = 0;
+
+    virtual RunTable& runs() = 0;
 
     /// Asks for notifications during the next seconds. Returns whether they are arriving.
     virtual bool listen() = 0;

@@ -96,6 +96,18 @@ Described describe(Op op) {
             return {"has_functions: gives a row if the GET_LOCK functions are installed"};
         case Op::sessions:
             return {"sessions: lists the SQL sessions that hold or await a lock with those"};
+        case Op::has_runs:
+            return {"has_runs: gives a row if the table of runs exists"};
+        case Op::read_runs:
+            return {"read_runs: gives the runs of a name, the newest first"};
+        case Op::last_successes:
+            return {"last_successes: gives the names whose last success is the oldest"};
+        case Op::insert_run:
+            return {"insert_run: adds a run. :started and :ended count back from now"};
+        case Op::end_run:
+            return {"end_run: sets the outcome of a run that is running"};
+        case Op::trim_runs:
+            return {"trim_runs: deletes the old runs of a name, but not its last success"};
     }
     return {};
 }
@@ -151,10 +163,11 @@ TEST(GoldenSql, Plain) {
                   plain);
 }
 
-// But for the two that ask about the server, which may be rejected.
+// But for those that ask about the server, which may be rejected.
 TEST(PlainSql, AsksForNoCapability) {
     for (const auto* dialect : {&store::postgresql_dialect(), &store::mysql_dialect()}) {
-        for (auto op = Op{}; op != Op::find_tables; op = Op{static_cast<int>(op) + 1}) {
+        for (auto op = Op{}; op <= Op::trim_runs; op = Op{static_cast<int>(op) + 1}) {
+            if (op >= Op::find_tables && !is_about_runs(op)) continue;
             const store::Query query{.op = op, .capabilities = store::Capabilities::plain()};
             if (query.needs() || op == Op::find_obstacle) continue;
             const auto sql = compose(query, *dialect, {.name = "t"}).text;

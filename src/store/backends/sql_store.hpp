@@ -1,5 +1,6 @@
 #pragma once
 
+#include "store/backends/sql_run_table.hpp"
 #include "store/backends/sql_sessions.hpp"
 #include "store/connection/executor.hpp"
 
@@ -42,6 +43,7 @@ public:
     Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, std::string_view name) override;
     [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
+    RunTable& runs() override { return runs_; }
     bool listen() override;
     [[nodiscard]] Traits traits() const override { return executor_.traits(); }
     [[nodiscard]] bool reached() const override { return executor_.reached(); }
@@ -58,6 +60,7 @@ private:
     const std::shared_ptr<const Database> database_;
     Executor executor_;
     SqlSessions sessions_{executor_, database_->dialect()};
+    SqlRunTable runs_{executor_, database_->dialect()};
     const bool may_listen_;
 };
 

@@ -3,6 +3,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "store/connection/probe.hpp"
+#include "store/sql/run_queries.hpp"
 
 #include <utility>
 
@@ -133,10 +134,11 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
             result = send(*connection, attempt);
         } catch (const Failure& failure) {
             // A server may keep its catalog from this user.
+            const auto op = attempt.query.op;
             const bool hidden =
-                failure.fault == Fault::denied && attempt.query.op == Op::has_functions;
+                failure.fault == Fault::denied && (op == Op::has_functions || op == Op::has_runs);
             if (!failure.unsupported && !hidden) throw;
-            if (is_optional(attempt.query.op)) return Result{.unsupported = true};
+            if (is_optional(op)) return Result{.unsupported = true};
             if (adapt(*connection, attempt)) return std::nullopt;
             throw;
         }
@@ -191,6 +193,7 @@ Result Executor::send(Connection& connection, Attempt& attempt) {
     const auto query = attempt.query;
     const auto deadline = attempt.call.deadline;
     auto& parameters = attempt.parameters;
+    if (is_about_runs(query.op)) return send_about_runs(connection, attempt);
     if (!is_write(query.op)) return connection.run(query, parameters, deadline);
     // The read that follows a miss tells why.
     if (is_fast_grant(query.op) && clock_.excessive_skew()) return {};
@@ -217,6 +220,36 @@ Result Executor::send(Connection& connection, Attempt& attempt) {
         if (connection.server().several_writers) require_membership(connection, deadline);
         if (query.op == Op::purge && query.shape == Shape::many) throw;
         return {};
+    }
+}
+
+// What is wrong with the table of runs says nothing of the lock table or of the capabilities.
+Result Executor::send_about_runs(Connection& connection, const Attempt& attempt) {
+    const auto deadline = attempt.call.deadline;
+    for (bool created = false;; created = true) {
+        try {
+            return connection.run(attempt.query, attempt.parameters, deadline);
+        } catch (const Failure& failure) {
+            const auto where = printable(database_->describe());
+            const auto runs = table().shown() + std::string{runs_suffix};
+            if (failure.fault == Fault::denied) {
+                detail::fail(ErrorKind::refused,
+                             "{} refuses: {}; have an administrator run `caslock init`, and grant "
+                             "this user SELECT on {}, and to record runs also INSERT, UPDATE and "
+                             "DELETE",
+                             where, failure.what(), runs);
+            }
+            if (failure.fault == Fault::mismatch || failure.unsupported) {
+                detail::fail(ErrorKind::table,
+                             "{} in {} is not a table of runs: {}; rename it, and run `caslock "
+                             "init`",
+                             runs, where, failure.what());
+            }
+            if (failure.fault == Fault::duplicate) return {};
+            if (failure.fault != Fault::missing || created) throw;
+        }
+        if (attempt.access < Access::create) return {.table_missing = true};
+        schema_.create_runs(connection, attempt.access, deadline);
     }
 }
 

@@ -15,9 +15,9 @@ public:
              std::optional<Duration> max_clock_skew, Hooks hooks);
 
     /// A write that loses to another transaction counts as no row written, and a read is tried
-    /// again. A write also gets the parameters :skew and :deadline, by the database's clock.
-    /// The query is sent with the capabilities that the server has not been found to lack.
-    /// `afterwards` may use its connection.
+    /// again, as is any statement about runs. A write also gets the parameters :skew and :deadline,
+    /// by the database's clock. The query is sent with the capabilities that the server has not
+    /// been found to lack. `afterwards` may use its connection.
     Result run(Query query, Parameters parameters, Access access, Call call,
                const std::function<void(Connection&)>& afterwards = {});
 
@@ -62,6 +62,7 @@ private:
     bool prepare(Connection& connection, Access access, Instant deadline);
     void start(Connection& connection, Instant deadline);
     Result send(Connection& connection, Attempt& attempt);
+    Result send_about_runs(Connection& connection, const Attempt& attempt);
     void require_membership(Connection& connection, Instant deadline) const;
     /// For a statement that was rejected as unsupported. Returns whether to try it again.
     bool adapt(Connection& connection, Attempt& attempt);

@@ -1,6 +1,7 @@
 #include "store/connection/schema.hpp"
 
 #include "base/text.hpp"
+#include "store/sql/run_queries.hpp"
 
 #include <sstream>
 #include <utility>
@@ -152,6 +153,7 @@ Schema::Part Schema::first_missing(Connection& connection, const Choice& choice,
 void Schema::create(Connection& connection, const TableName& table, Part first, Access access,
                     Instant deadline) {
     auto statements = statements_of(ddl_for(wanted_.ddl, table));
+    statements.pop_back();  // The table of runs.
     // The parts after the table are one statement each. Those that exist may need other privileges.
     if (first > Part::meta) {
         const auto wanted = static_cast<int>(Part::none) - static_cast<int>(first);
@@ -184,6 +186,29 @@ void Schema::create(Connection& connection, const TableName& table, Part first, 
                 may_have_view_ = with_view = false;
             } else if (auto simpler = dialect.simplify_ddl(*next); simpler != *next) {
                 *next = std::move(simpler);
+            } else {
+                throw;
+            }
+        }
+    }
+}
+
+void Schema::create_runs(Connection& connection, Access access, Instant deadline) const {
+    const auto locks = table();
+    const TableName runs{locks.schema, locks.name + std::string{runs_suffix}};
+    if (access != Access::init && !wanted_.may_create) cannot_create(runs, "create_table is off");
+    auto statement = statements_of(ddl_for(wanted_.ddl, locks)).back();
+    for (;;) {
+        try {
+            return connection.change_schema([&] { connection.execute(statement, deadline); },
+                                            deadline);
+        } catch (const Failure& failure) {
+            if (failure.fault == Fault::duplicate) return;
+            auto simpler = connection.dialect().simplify_ddl(statement);
+            if (failure.unsupported && simpler != statement) {
+                statement = std::move(simpler);
+            } else if (failure.fault == Fault::denied || failure.fault == Fault::refused) {
+                cannot_create(runs, failure.what());
             } else {
                 throw;
             }

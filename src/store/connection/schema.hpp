@@ -42,11 +42,14 @@ public:
     /// Throws Error if a table that is missing must not be created.
     void require_creatable() const;
 
+    /// Creates the table of runs, which only those who record need. Throws as prepare() does.
+    void create_runs(Connection& connection, Access access, Instant deadline) const;
+
     /// Where the table was last found, or would be created.
     [[nodiscard]] TableName table() const;
 
 private:
-    /// In the order of the DDL.
+    /// In the order of the DDL, in which the table of runs follows them.
     enum class Part { table, meta, format, view, none };
     struct Choice {
         TableName table;

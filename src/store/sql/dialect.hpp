@@ -115,6 +115,7 @@ public:
     /// - Op::find_obstacle gives the Obstacle to writing the row :name.
     /// - Op::has_functions gives a row if SQL sessions can take this table's locks.
     /// - Op::sessions gives those of the lock :name, or of all if that is empty, by name.
+    /// - Op::has_runs gives a row if the table :table is beside the lock table.
     [[nodiscard]] virtual std::optional<Sql> replace(Query /*query*/) const { return std::nullopt; }
     /// A statement of schema/*.sql that asks less of the server; or the same one.
     [[nodiscard]] virtual std::string simplify_ddl(std::string statement) const {

@@ -1,6 +1,7 @@
 #include "store/sql/queries.hpp"
 
 #include "rules/claims_codec.hpp"
+#include "store/sql/run_queries.hpp"
 #include "store/sql/window.hpp"
 
 #include <fmt/format.h>
@@ -363,10 +364,17 @@ Sql sql_template(Query query, const Dialect& dialect) {
             return Templates::probe_view();
         case Op::clock:
             return Templates::clock();
+        case Op::read_runs:
+        case Op::last_successes:
+        case Op::insert_run:
+        case Op::end_run:
+        case Op::trim_runs:
+            return run_template(query.op);
         case Op::find_obstacle:
         case Op::find_tables:
         case Op::has_functions:
         case Op::sessions:
+        case Op::has_runs:
             break;
     }
     return {};
@@ -407,6 +415,7 @@ std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect
     fill("@table", table.as_sql(tokens.quote));
     fill("@meta", table.as_sql(tokens.quote, "_meta"));
     fill("@view", table.as_sql(tokens.quote, "_view"));
+    fill("@runs", table.as_sql(tokens.quote, runs_suffix));
     fill("@sessions", TableName{table.schema, "caslock_sessions"}.as_sql(tokens.quote));
     return sql;
 }

@@ -36,13 +36,21 @@ enum class Op {
     find_tables,
     has_functions,
     sessions,
+    has_runs,
+    read_runs,  // The first of those on the table of runs.
+    last_successes,
+    insert_run,  // The first of those that write to it.
+    end_run,
+    trim_runs,
 };
 
-inline bool is_write(Op op) { return op < Op::find_claim; }
+inline bool is_about_runs(Op op) { return op >= Op::read_runs; }
+inline bool is_write(Op op) { return op < Op::find_claim || op >= Op::insert_run; }
 inline bool is_insert(Op op) { return op == Op::insert_held || op == Op::insert_free; }
 /// Whether it only explains something, so that a server may lack it.
 inline bool is_optional(Op op) {
-    return op == Op::find_obstacle || op == Op::has_functions || op == Op::sessions;
+    return op == Op::find_obstacle || op == Op::has_functions || op == Op::sessions ||
+           op == Op::has_runs;
 }
 /// Whether it grants a lock with no condition on the version.
 inline bool is_fast_grant(Op op) {

@@ -59,10 +59,7 @@ public:
 
     Transaction(MemoryStore& store, Call call, Kind kind = Kind::ordinary)
         : table_{*store.table_}, asked_at_{store.clock_.local()}, lock_{table_.mutex_} {
-        if (!table_.available_) {
-            detail::fail(ErrorKind::unavailable, "{} is unavailable: a test has turned it off",
-                         printable(table_.url_));
-        }
+        table_.require_available();
         store.reached_ = true;
         now_ = store.clock_.database();
         const auto void_at = kind == Kind::fast_grant

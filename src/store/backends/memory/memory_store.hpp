@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/backends/memory/memory_table.hpp"
+#include "store/backends/memory/memory_run_table.hpp"
 
 #include <atomic>
 
@@ -48,6 +48,7 @@ public:
     Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, std::string_view name) override;
     [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
+    RunTable& runs() override { return runs_; }
     bool listen() override { return true; }
     [[nodiscard]] bool reached() const override { return reached_; }
     [[nodiscard]] bool single_writer() const override { return false; }
@@ -63,6 +64,7 @@ private:
     const std::shared_ptr<MemoryTable> table_;
     const Clock clock_;
     const std::shared_ptr<MemoryTable::Subscriber> subscriber_;
+    MemoryRunTable runs_{*table_, clock_.database};
     std::atomic<bool> reached_ = false;
 };
 

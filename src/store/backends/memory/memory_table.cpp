@@ -1,5 +1,6 @@
 #include "store/backends/memory/memory_table.hpp"
 
+#include "base/text.hpp"
 #include "rules/revoke.hpp"
 
 namespace caslock::store {
@@ -36,6 +37,12 @@ Snapshot MemoryTable::Record::snapshot(Time now) const {
             .now = now,
             .damage = std::string{damage},
             .reserved_until = reserved(now) ? yield_until : Time{}};
+}
+
+void MemoryTable::require_available() const {
+    if (available_) return;
+    detail::fail(ErrorKind::unavailable, "{} is unavailable: a test has turned it off",
+                 printable(url_));
 }
 
 void MemoryTable::set_available(bool available) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/store.hpp"
+#include "store/run_table.hpp"
 
 #include <map>
 #include <set>
@@ -27,6 +27,7 @@ public:
     bool force_loss(std::string_view name, Time now);
 
 private:
+    friend class MemoryRunTable;
     friend class MemoryStore;
 
     /// A row, with the columns that rules::Row leaves out.
@@ -56,6 +57,9 @@ private:
     /// Waits for the hooks that other threads are in.
     void unsubscribe(const std::shared_ptr<Subscriber>& subscriber);
 
+    /// Call it with the mutex.
+    void require_available() const;
+
     // These two must be called without the mutex.
     void call_hook(Subscriber& subscriber, const std::function<void()>& hook);
     void wake(std::string_view id);
@@ -66,6 +70,7 @@ private:
     mutable std::mutex mutex_;
     std::condition_variable hook_returned_;
     std::map<std::string, Record, std::less<>> records_;
+    std::map<std::string, std::vector<RunRow>, std::less<>> runs_;  // The newest first.
     std::set<std::string, std::less<>> locked_;
     std::vector<std::shared_ptr<Subscriber>> subscribers_;
     bool available_ = true;

@@ -1,5 +1,6 @@
 #include "store/backends/databases.hpp"
 #include "store/sql/queries.hpp"
+#include "store/sql/run_queries.hpp"
 #include "store/sql/snapshot.hpp"
 #include "store/sql/statement.hpp"
 
@@ -113,6 +114,10 @@ public:
 
     // Without the PROCESS privilege, other users' waits are hidden.
     [[nodiscard]] std::optional<Sql> replace(Query query) const override {
+        if (is_about_runs(query.op)) {
+            auto sql = run_template(query.op);
+            return Sql{without_long_wait(sql.text), sql.columns};
+        }
         if (query.op != Op::find_obstacle) return std::nullopt;
         return Sql{
             fmt::format("SELECT IF(count(*) > 0, {}, {}) FROM information_schema.processlist"
@@ -192,6 +197,11 @@ public:
 
 private:
     [[nodiscard]] virtual bool waits_for_rows() const { return true; }
+    // A session that waits for a table's lock outlives its client, and may have the only place that
+    // a renewal could connect to.
+    [[nodiscard]] virtual std::string without_long_wait(std::string statement) const {
+        return statement.insert(statement.find(' '), " /*+ SET_VAR(lock_wait_timeout = 1) */");
+    }
     [[nodiscard]] virtual bool insert_returns_rows() const { return false; }
     // Unless the table is named, MySQL tries to lock the JSON_TABLE beside it, and fails.
     [[nodiscard]] virtual std::string_view lock_source() const { return "FOR UPDATE OF source"; }
@@ -211,6 +221,9 @@ class Mariadb final : public Mysql {
     // Its UPDATE does not.
     [[nodiscard]] bool insert_returns_rows() const override { return true; }
     [[nodiscard]] std::string_view lock_source() const override { return "FOR UPDATE"; }
+    [[nodiscard]] std::string without_long_wait(std::string statement) const override {
+        return "SET STATEMENT lock_wait_timeout = 0 FOR " + statement;
+    }
 };
 
 }  // namespace

@@ -109,6 +109,7 @@ public:
         if (query.op == Op::find_obstacle) return find_obstacle();
         if (query.op == Op::has_functions) return has_functions();
         if (query.op == Op::sessions) return sessions();
+        if (query.op == Op::has_runs) return has_runs();
         return std::nullopt;
     }
 
@@ -164,6 +165,13 @@ private:
         return {
             "SELECT 1 FROM pg_trigger JOIN pg_type AS t ON typrelid = tgrelid"
             " WHERE t.oid = pg_typeof(CAST(NULL AS @table)) AND tgname = 'caslock_gate'",
+            "n"};
+    }
+
+    static Sql has_runs() {
+        return {
+            "SELECT 1 FROM pg_class JOIN pg_type AS t ON typnamespace = relnamespace"
+            " WHERE t.oid = pg_typeof(CAST(NULL AS @table)) AND relname = :table",
             "n"};
     }
 

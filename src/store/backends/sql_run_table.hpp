@@ -1,0 +1,36 @@
+#pragma once
+
+#include "store/connection/executor.hpp"
+#include "store/run_table.hpp"
+
+namespace caslock::store {
+
+/// It sends one statement at a time, so that a table of runs that is locked takes one connection
+/// at most from the locks.
+class SqlRunTable final : public RunTable {
+public:
+    SqlRunTable(Executor& executor, const Dialect& dialect)
+        : executor_{executor}, asks_first_{dialect.replace({Op::has_runs}).has_value()} {}
+
+    void init(Call call) override;
+    bool insert(const RunReport& run, Call call) override;
+    bool end(const RunReport& run, Call call) override;
+    void trim(std::string_view name, Token first, Token success, Call call) override;
+    std::vector<RunRow> read(std::string_view name, Access access, Call call) override;
+    std::vector<LastSuccess> last_successes(std::string_view prefix, std::size_t limit,
+                                            Call call) override;
+
+private:
+    class Turn;
+
+    Result send(Op op, const Parameters& parameters, Access access, Call call);
+    bool is_known_missing(Access access, Call call);
+
+    Executor& executor_;
+    bool asks_first_;  // Guarded by the turn.
+    std::mutex mutex_;
+    std::condition_variable turn_ended_;
+    bool in_turn_ = false;
+};
+
+}  // namespace caslock::store
