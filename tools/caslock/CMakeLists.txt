@@ -6,9 +6,9 @@ add_executable(caslock_cli main.cpp
   commands/releaser.cpp commands/reap.cpp commands/run.cpp commands/waiting.cpp
   supervisor/ancestors.cpp supervisor/guard.cpp supervisor/job.cpp supervisor/process_tree.cpp
   supervisor/signals.cpp supervisor/terminal.cpp
-  options/arguments.cpp options/flags.cpp options/help.cpp
-  output/console.cpp output/errors.cpp output/json.cpp output/lock_table.cpp
-  output/plugin.cpp output/progress_printer.cpp)
+  options/arguments.cpp options/combinations.cpp options/flags.cpp options/help.cpp
+  output/aligned_lines.cpp output/console.cpp output/errors.cpp output/json.cpp output/lock_table.cpp
+  output/plugin.cpp output/progress_printer.cpp output/run_table.cpp)
 target_include_directories(caslock_cli PRIVATE .)
 set_target_properties(caslock_cli PROPERTIES OUTPUT_NAME caslock)
 target_link_libraries(caslock_cli PRIVATE caslock::caslock

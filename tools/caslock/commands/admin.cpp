@@ -1,10 +1,11 @@
-// list, status, revoke, init and schema.
+// list, status, history, revoke, init and schema.
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
 #include "output/json.hpp"
 #include "output/lock_table.hpp"
+#include "output/run_table.hpp"
 
 #include <caslock/functions.hpp>
 #include <caslock/text.hpp>
@@ -43,6 +44,19 @@ void point_out_per_host_holds(const Admin& admin, const std::string& name) {
                                                : " are"));
 }
 
+// The lock's status must not depend on the table of runs, which many users have no grant on.
+std::optional<RunInfo> last_run(const Admin& admin, const std::string& name) {
+    try {
+        const auto runs = admin.history(name).runs;
+        if (!runs.empty()) return runs.front();
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::refused) {
+            print_error(std::string{"could not read the last run: "} + error.what());
+        }
+    }
+    return std::nullopt;
+}
+
 }  // namespace
 
 int list_command(const Arguments& arguments) {
@@ -68,14 +82,37 @@ int status_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
     const TableInfo found = find_table(client);
     const LockInfo lock = Admin{client}.status(arguments.names.front());
+    const auto run = last_run(Admin{client}, lock.name);
     if (arguments.json) {
-        print(lock_json(lock, source(client, arguments, found)) + '\n');
+        print(status_json(lock, run, source(client, arguments, found)) + '\n');
     } else {
         LockTable table{heading(client, found)};
         table.add(lock);
         table.finish();
+        if (run) {
+            print("\nLast run:\n");
+            print_runs({&*run, 1});
+        }
     }
     point_out_per_host_holds(Admin{client}, lock.name);
+    return 0;
+}
+
+int history_command(const Arguments& arguments) {
+    Client client = open_client(arguments.database);
+    const TableInfo found = find_table(client);
+    const History history = Admin{client}.history(arguments.names.front());
+    if (arguments.json) {
+        print(history_json(history, source(client, arguments, found)) + '\n');
+        return 0;
+    }
+    print(fmt::format("{}, at {}\n", printable(heading(client, found)), format_time(history.now)));
+    if (history.runs.empty()) {
+        print(fmt::format("No run of {} is recorded. Only run --record does that.\n",
+                          in_quotes(history.name)));
+    } else {
+        print_runs(history.runs);
+    }
     return 0;
 }
 

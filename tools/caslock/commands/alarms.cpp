@@ -42,10 +42,22 @@ std::string headline(const CheckReport& report) {
                        others == 0 ? "" : fmt::format(", and {} more", others));
 }
 
+int check_job(const Admin& admin, const std::string& name, Duration within) {
+    const SuccessReport report = check_success(admin, name, within);
+    print(fmt::format("CASLOCK {} - {} | age={};;{};0\n", plugin_status(report.health),
+                      plugin_text(report.summary),
+                      report.age ? plugin_seconds(*report.age) + 's' : "U",
+                      plugin_seconds(within)));
+    return static_cast<int>(report.health);
+}
+
 }  // namespace
 
 int check_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
+    if (arguments.succeeded_within) {
+        return check_job(Admin{client}, arguments.names.front(), *arguments.succeeded_within);
+    }
     const CheckReport report = check(Admin{client}, {.prefix = arguments.prefix,
                                                      .held_longer = arguments.held_longer,
                                                      .warn_longer = arguments.warn_longer});

@@ -23,6 +23,7 @@ void release_for_dead_run(const Arguments& arguments, const std::string& url,
     for (std::size_t i = 0; i < tokens.size(); ++i) {
         release_dead_hold(client, arguments.names.at(i), tokens[i]);
     }
+    if (arguments.record) Admin{client}.record_crash(arguments.names.front(), tokens.front());
 }
 
 DeathProof::DeathProof(bool wanted) {

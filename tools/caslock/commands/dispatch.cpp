@@ -20,6 +20,8 @@ int dispatch(const Arguments& arguments) {
             return list_command(arguments);
         case Action::status:
             return status_command(arguments);
+        case Action::history:
+            return history_command(arguments);
         case Action::revoke:
             return revoke_command(arguments);
         case Action::reap:

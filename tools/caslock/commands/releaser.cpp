@@ -23,10 +23,10 @@ std::stop_token Releaser::begin_waiting(const Error& cause) {
     return interruption_->token();
 }
 
-void Releaser::keep_one(const Lock& lock, Duration duration) {
+void Releaser::retry_during_outage(const Lock& lock, const std::function<void()>& write) {
     for (const auto deadline = lock.deadline();;) {
         try {
-            return lock.keep_for(duration);
+            return write();
         } catch (const Error& error) {
             if (error.kind() != ErrorKind::unavailable || LeaseClock::now() >= deadline ||
                 begin_waiting(error).stop_requested()) {
@@ -40,7 +40,7 @@ bool Releaser::keep(const std::vector<Lock>& locks, Duration duration) {
     bool all_kept = true;
     for (const Lock& lock : locks) {
         try {
-            keep_one(lock, duration);
+            retry_during_outage(lock, [&] { lock.keep_for(duration); });
         } catch (const Error& error) {
             print_error(fmt::format("could not keep {}, so the job may run again: {}",
                                     in_quotes(lock.name()), error.what()));
@@ -50,6 +50,17 @@ bool Releaser::keep(const std::vector<Lock>& locks, Duration duration) {
         }
     }
     return all_kept;
+}
+
+bool Releaser::mark_done(Once& once, const Lock& lock) {
+    try {
+        retry_during_outage(lock, [&] { once.succeed(); });
+        return true;
+    } catch (const Error& error) {
+        print_error(fmt::format("could not mark {} as done, so the job may run again: {}",
+                                in_quotes(lock.name()), error.what()));
+        return false;
+    }
 }
 
 bool Releaser::await_release(const Lock& lock, LeaseClock::time_point deadline,

@@ -16,6 +16,7 @@
 
 #include <fmt/format.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -57,16 +58,18 @@ public:
         return wait_for_lock(client_, arguments_, signals_, progress_, [&](AcquireOptions options) {
             // A file of the Client's own would not cover the command.
             options.reclaim = liveness_file_ != nullptr;
-            locks_.take(client_.try_acquire_all(arguments_.names, options));
+            locks_.take(request(options));
         });
     }
 
-    [[nodiscard]] bool granted() const { return !locks_.all().empty(); }
-
     /// Returns the exit code.
     int execute() {
+        if (locks_.all().empty()) return skip();
         locks_.notify_of_loss(lease_changed_);
+        // Before the guard is armed, since a slow statement would keep the renewals from it.
+        record_start();
         if (guard_ ? !guard_->arm(locks_.deadline(), locks_.tokens()) : locks_.lost() != nullptr) {
+            if (recorder_) recorder_->finish_as_lost(-1);
             throw Error{ErrorKind::lost, loss_message() + "; the command was not started"};
         }
         job_.start(variables());
@@ -87,6 +90,25 @@ private:
             progress_.on_event(event);
         };
         return options;
+    }
+
+    std::optional<std::vector<Lock>> request(const AcquireOptions& options) {
+        if (!arguments_.once_per) return client_.try_acquire_all(arguments_.names, options);
+        once_ = try_acquire_once(client_, arguments_.names, *arguments_.once_per, options,
+                                 arguments_.retry);
+        return std::move(once_->locks());
+    }
+
+    /// The lock is busy, or the job is done. That is no news for cron, but is for someone who
+    /// types.
+    [[nodiscard]] int skip() const {
+        if (!once_ || once_->state() != OnceState::done) return arguments_.busy_exit_code;
+        if (arguments_.verbose || isatty(STDERR_FILENO) != 0) {
+            print_error(
+                fmt::format("{} has run in the period that ends at {}: add --rerun to run it again",
+                            in_quotes(arguments_.names.front()), format_time(once_->period().end)));
+        }
+        return 0;
     }
 
     [[nodiscard]] std::vector<std::string> variables() const {
@@ -146,14 +168,34 @@ private:
         }
     }
 
+    void record_start() {
+        if (!arguments_.record) return;
+        if (const auto error = recorder_.emplace(locks_.all().front()).error())
+            print_error(error->what());
+    }
+
+    void record_end() {
+        if (!recorder_) return;
+        const int code = job_.exit_code();
+        loss_noticed_ ? recorder_->finish_as_lost(code) : recorder_->finish(code);
+        if (const auto error = recorder_->error()) print_error(error->what());
+    }
+
+    /// Returns false if the job has succeeded, and yet may run again too soon.
+    bool hold_off_next_run() {
+        // A command that we have stopped may exit with 0 all the same.
+        if (job_.exit_code() != 0 || (loss_noticed_ && guard_)) return true;
+        if (once_) return releaser_.mark_done(*once_, locks_.all().front());
+        const Duration hold = arguments_.hold_on_success;
+        return loss_noticed_ || hold == Duration{} || releaser_.keep(locks_.all(), hold);
+    }
+
     int finish() {
         if (guard_) guard_->terminate();
-        const Duration hold = arguments_.hold_on_success;
-        const bool succeeded = job_.exit_code() == 0 && !loss_noticed_;
-        const bool unrecorded =
-            succeeded && hold > Duration{} && !releaser_.keep(locks_.all(), hold);
-        const bool lost = !releaser_.release(locks_.all(), loss_noticed_ || unrecorded);
-        return unrecorded || ((loss_noticed_ || lost) && guard_) ? exit_code::lost
+        const bool may_repeat = !hold_off_next_run();
+        record_end();
+        const bool lost = !releaser_.release(locks_.all(), loss_noticed_ || may_repeat);
+        return may_repeat || ((loss_noticed_ || lost) && guard_) ? exit_code::lost
                                                                  : job_.exit_code();
     }
 
@@ -172,7 +214,9 @@ private:
     Releaser releaser_{signals_};
     ProgressPrinter progress_;
     Client client_;
+    std::optional<Once> once_;
     HeldLocks locks_;
+    std::optional<RunRecorder> recorder_;
     bool loss_noticed_{};
 };
 
@@ -183,7 +227,7 @@ int run_command(const Arguments& arguments) {
     {
         Run run{arguments};
         signal = run.wait();
-        if (signal == 0) return run.granted() ? run.execute() : arguments.busy_exit_code;
+        if (signal == 0) return run.execute();
     }
     return end_by(signal);
 }

@@ -2,7 +2,7 @@
 // parser, so a lock may be named like a command and only one command's flags are ever built.
 #include "options/arguments.hpp"
 
-#include "options/flags.hpp"
+#include "options/combinations.hpp"
 #include "options/help.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
@@ -137,7 +137,7 @@ std::optional<Arguments> parse_command(const Command& command, const Words& word
     }
     if (parsed.operand) {
         raw.arguments.names.push_back(*parsed.operand);
-    } else if (!command.operand.empty()) {
+    } else if (!command.operand.empty() && !command.operand.starts_with('[')) {
         throw_usage_error(fmt::format("{} is missing: type caslock {} {}", command.operand,
                                       command.name, command.usage));
     }

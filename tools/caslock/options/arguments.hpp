@@ -2,6 +2,7 @@
 #pragma once
 
 #include <caslock/admin.hpp>
+#include <caslock/once.hpp>
 #include <caslock/user_locks.hpp>
 
 #include <optional>
@@ -30,6 +31,7 @@ enum class Action {
     release,
     list,
     status,
+    history,
     revoke,
     reap,
     check,
@@ -59,6 +61,9 @@ struct Arguments {
     Duration hold_on_success{};
     OnLoss on_loss{OnLoss::stop};
     bool signal_command_only{};
+    std::optional<Period> once_per{};  ///< None for a rerun.
+    Retry retry{Retry::allowed};
+    bool record{};
 
     // The operator's commands.
     std::optional<Token> token{};
@@ -68,6 +73,7 @@ struct Arguments {
     bool dry_run{};
     Duration held_longer{forever};
     Duration warn_longer{forever};
+    std::optional<Duration> succeeded_within{};
     Duration retention{ReapOptions{}.retention};
     std::optional<Duration> every{};
     std::optional<std::size_t> max_names{};

@@ -1,7 +1,5 @@
 #include "options/flags.hpp"
 
-#include "options/environment.hpp"
-#include "options/help.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
 
@@ -9,20 +7,15 @@
 
 #include <fmt/core.h>
 #include <strings.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <charconv>
 #include <limits>
-#include <set>
 
 namespace caslock::cli {
 namespace {
 
 using Text = const std::string&;
-
-// So many tokens fill CASLOCK_TOKENS, since Linux passes no variable of more than 128 KiB.
-constexpr std::size_t max_names = 7709;
 
 template <class Number>
 Number parse_number(std::string_view text, Number least,
@@ -138,6 +131,21 @@ std::vector<Flag> hold_flags() {
     return flags;
 }
 
+std::vector<Flag> cron_flags() {
+    return {{"--once-per", "T", "let CMD succeed once in each period, such as 5m, 1h, 1d or 1w",
+             [](RawArguments& raw, Text v) { raw.once_per = v; }},
+            {"--time-zone", "ZONE", "of those periods, such as Europe/Berlin (UTC)",
+             [](RawArguments& raw, Text v) { raw.time_zone = v; }},
+            {"--period-start", "TIME", "when one begins, such as 03:30 or 'Mon 03:30' (00:00)",
+             [](RawArguments& raw, Text v) { raw.period_start = v; }},
+            {"--no-retry", "", "start CMD at most once in a period, even if it fails",
+             [](RawArguments& raw, Text) { raw.arguments.retry = Retry::forbidden; }},
+            {"--rerun", "", "run CMD now, and count it for no period",
+             [](RawArguments& raw, Text) { raw.rerun = true; }},
+            {"--record", "", "keep the outcome, for history, status, check and metrics",
+             [](RawArguments& raw, Text) { raw.arguments.record = true; }}};
+}
+
 std::vector<Flag> run_flags() {
     std::vector<Flag> flags = acquire_flags();
     flags.insert(
@@ -156,6 +164,7 @@ std::vector<Flag> run_flags() {
           [](RawArguments& raw, Text) { raw.arguments.signal_command_only = true; }},
          {"--on-loss", "WHAT", "stop CMD when the lock is lost (the default), or continue",
           [](RawArguments& raw, Text v) { raw.arguments.on_loss = parse_on_loss(v); }}});
+    std::ranges::copy(cron_flags(), std::back_inserter(flags));
     return flags;
 }
 
@@ -193,7 +202,7 @@ std::vector<Flag> functions_flags() {
 std::vector<Command> make_commands() {
     return {
         {"run", "NAME", "NAME [--] CMD [ARG]...", "Run a command under a lock",
-         "caslock run -n --hold-on-success 20h nightly -- ./report.sh", Action::run, run_flags()},
+         "caslock run --once-per 1d --record nightly -- ./report.sh", Action::run, run_flags()},
         {"hold", "NAME", "NAME",
          "Take a lock, print its token, and keep it until standard input closes",
          "coproc caslock hold -w 5m deploy", Action::hold, hold_flags()},
@@ -230,20 +239,32 @@ std::vector<Command> make_commands() {
          "caslock status nightly",
          Action::status,
          {json_flag, per_host_flag}},
+        {"history",
+         "NAME",
+         "NAME",
+         "Show how the last runs of run --record have ended",
+         "caslock history nightly",
+         Action::history,
+         {json_flag, per_host_flag}},
         {"revoke", "NAME", "NAME", "Tell a holder to stop, and free its lock when it has",
          "caslock revoke nightly --reason 'stuck since Monday'", Action::revoke, revoke_flags()},
         {"reap", "", "", "Free expired holds and delete idle rows",
          "caslock reap --held-longer 6h --dry-run", Action::reap, reap_flags()},
         {"check",
-         "",
-         "",
-         "Raise an alarm about old and expired holds, as a Nagios plugin",
+         "[NAME]",
+         "[NAME]",
+         "Raise an alarm about old holds or a job, as a Nagios plugin",
          "caslock check --warn-longer 1h --held-longer 6h",
          Action::check,
          {{"-c,--held-longer", "T", "critical (exit 2) if a hold is older than T", set_held_longer},
           {"-w,--warn-longer", "T", "warning (exit 1) if a hold is older than T",
            [](RawArguments& raw, Text v) { raw.arguments.warn_longer = parse_duration(v); }},
-          prefix_flag}},
+          prefix_flag,
+          {"--succeeded-within", "T", "critical unless run --record NAME has succeeded within T",
+           [](RawArguments& raw, Text v) {
+               raw.arguments.succeeded_within = parse_positive_duration(v);
+           }},
+          per_host_flag}},
         {"metrics",
          "",
          "",
@@ -262,75 +283,11 @@ std::vector<Command> make_commands() {
          "caslock doctor --db postgresql://app@db1,db2/prod",
          Action::doctor,
          {json_flag}},
-        {"init", "", "", "Create the table and its view", "caslock init --table billing_locks",
+        {"init", "", "", "Create the tables and the view", "caslock init --table billing_locks",
          Action::init, functions_flags()},
         {"schema", "DIALECT", "DIALECT", "Print the DDL for sqlite, postgresql or mysql",
          "caslock schema postgresql", Action::schema, functions_flags()},
     };
-}
-
-void finish_acquire(RawArguments& raw) {
-    AcquireOptions& options = raw.arguments.acquire;
-    if (raw.nonblock) options.wait = {};
-    if (raw.exclusive && options.mode == Mode::shared) {
-        throw_usage_error("--exclusive cannot go with --shared or --limit: drop one");
-    }
-    if (raw.break_min_age && !raw.break_after) {
-        throw_usage_error("--break-min-age needs --break-after N");
-    }
-    if (!raw.break_after) return;
-    if (options.wait == Duration{}) {
-        throw_usage_error("--break-after counts the attempts of a wait: give -w T in place of -n");
-    }
-    options.break_after = {*raw.break_after, raw.break_min_age.value_or(BreakAfter{}.min_age)};
-}
-
-void finish_run(RawArguments& raw, std::vector<std::string> command) {
-    Arguments& arguments = raw.arguments;
-    if (raw.shell_command) {
-        if (!command.empty()) {
-            throw_usage_error("-c takes the whole command as one argument: quote it");
-        }
-        const std::string shell = environment("SHELL");
-        command = {shell.empty() ? "/bin/sh" : shell, "-c", *raw.shell_command};
-    }
-    if (command.empty() && is_descriptor(arguments.names.front())) {
-        throw_usage_error(descriptor_message());
-    }
-    if (command.empty()) throw_usage_error("nothing to run: type caslock run NAME -- CMD [ARG]...");
-    arguments.command = std::move(command);
-}
-
-void finish_grace(RawArguments& raw) {
-    Arguments& arguments = raw.arguments;
-    // The first renewal is due after a third of the lease, and must have time to come before TERM.
-    const Duration lease = arguments.acquire.lease;
-    arguments.grace = raw.grace.value_or(lease / 4);
-    if (arguments.grace > lease / 2) {
-        throw_usage_error(
-            fmt::format("--grace {} is more than half the lease: add --lease {} or longer",
-                        format_duration(arguments.grace), format_duration(2 * arguments.grace)));
-    }
-}
-
-void finish_names(RawArguments& raw) {
-    std::vector<std::string>& names = raw.arguments.names;
-    std::set<std::string> taken{names.begin(), names.end()};
-    for (std::string& name : raw.also) {
-        if (taken.insert(name).second) names.push_back(std::move(name));
-    }
-    if (names.size() > max_names) {
-        throw_usage_error(
-            fmt::format("--also: {} names are too many: give at most {}, NAME included",
-                        names.size(), max_names));
-    }
-    for (std::string& name : names) {
-        check_name(name);
-        if (!raw.per_host) continue;
-        utsname host{};
-        checked(uname(&host), "read the host's name");
-        name += std::string{"@"} + host.nodename;
-    }
 }
 
 }  // namespace
@@ -378,31 +335,6 @@ std::vector<Flag> database_flags(const Command* command) {
              raw.arguments.database.max_clock_skew = parse_duration(v);
          }},
     };
-}
-
-Arguments finish(const Command& command, RawArguments raw, std::vector<std::string> rest) {
-    if (command.action == Action::run) {
-        finish_run(raw, std::move(rest));
-    } else if (!rest.empty()) {
-        throw_usage_error(fmt::format("{} is one argument too many; for example: {}",
-                                      argument_in_quotes(rest.front()), command.example));
-    }
-    if ((command.action == Action::renew || command.action == Action::release) &&
-        !raw.arguments.token) {
-        throw_usage_error(
-            fmt::format("{} needs --token N, the number that acquire printed", command.name));
-    }
-    if (raw.arguments.functions && raw.arguments.remove_functions) {
-        throw_usage_error("--functions cannot go with --remove-functions: drop one");
-    }
-    if (raw.arguments.flavour && !raw.arguments.functions) {
-        throw_usage_error("--flavour needs --functions");
-    }
-    finish_grace(raw);
-    finish_acquire(raw);
-    if (command.operand == "NAME") finish_names(raw);
-    raw.arguments.action = command.action;
-    return std::move(raw.arguments);
 }
 
 }  // namespace caslock::cli

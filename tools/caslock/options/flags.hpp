@@ -16,6 +16,10 @@ struct RawArguments {
     std::optional<Duration> grace{};
     std::optional<int> break_after{};
     std::optional<Duration> break_min_age{};
+    std::optional<std::string> once_per{};
+    std::optional<std::string> time_zone{};
+    std::optional<std::string> period_start{};
+    bool rerun{};
     bool nonblock{};
     bool exclusive{};
     bool per_host{};
@@ -34,7 +38,7 @@ struct Flag {
 
 struct Command {
     std::string_view name;
-    std::string_view operand;  ///< "NAME", "DIALECT" or empty.
+    std::string_view operand;  ///< "NAME", "[NAME]", "DIALECT" or empty.
     std::string_view usage;    ///< What follows the flags.
     std::string_view summary;
     std::string_view example;
@@ -46,8 +50,5 @@ std::span<const Command> commands();
 
 /// The flags that stand before COMMAND, or, given one, after it.
 std::vector<Flag> database_flags(const Command* command = nullptr);
-
-/// Checks the flags against each other. `rest` is what followed the operand.
-Arguments finish(const Command& command, RawArguments raw, std::vector<std::string> rest);
 
 }  // namespace caslock::cli

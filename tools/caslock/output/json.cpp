@@ -39,13 +39,25 @@ Json waiter_json(const WaiterInfo& waiter, Time now) {
             {"age_seconds", seconds(now - waiter.since)}};
 }
 
-std::string one_line(const Json& json) {
-    return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+Json run_json(const RunInfo& run) {
+    return {{"outcome", to_string(run.outcome)},
+            {"exit_code", run.exit_code ? Json(*run.exit_code) : Json{}},
+            {"started_at", format_time(run.started_at)},
+            {"duration_seconds", run.duration ? Json(seconds(*run.duration)) : Json{}},
+            {"host", run.host},
+            {"owner", run.owner},
+            {"token", run.token}};
 }
 
-}  // namespace
+Json with_source(Json json, Time now, const Source& source) {
+    json["now"] = format_time(now);
+    json["database"] = source.database;
+    json["table"] = source.table;
+    json["schema"] = source.schema.empty() ? Json{} : Json(source.schema);
+    return json;
+}
 
-std::string lock_json(const LockInfo& lock, const Source& source) {
+Json lock_object(const LockInfo& lock, const Source& source) {
     bool held = false;
     Json holds = Json::array();
     for (const HoldInfo& hold : lock.holds) {
@@ -54,15 +66,39 @@ std::string lock_json(const LockInfo& lock, const Source& source) {
     }
     Json waiters = Json::array();
     for (const WaiterInfo& waiter : lock.waiters) waiters.push_back(waiter_json(waiter, lock.now));
-    return one_line({{"name", lock.name},
-                     {"held", held},
-                     {"holds", std::move(holds)},
-                     {"waiters", std::move(waiters)},
-                     {"damage", lock.damage.empty() ? Json{} : Json(lock.damage)},
-                     {"now", format_time(lock.now)},
-                     {"database", source.database},
-                     {"table", source.table},
-                     {"schema", source.schema.empty() ? Json{} : Json(source.schema)}});
+    return with_source({{"name", lock.name},
+                        {"held", held},
+                        {"holds", std::move(holds)},
+                        {"waiters", std::move(waiters)},
+                        {"damage", lock.damage.empty() ? Json{} : Json(lock.damage)}},
+                       lock.now, source);
+}
+
+std::string one_line(const Json& json) {
+    return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string lock_json(const LockInfo& lock, const Source& source) {
+    return one_line(lock_object(lock, source));
+}
+
+std::string status_json(const LockInfo& lock, const std::optional<RunInfo>& last_run,
+                        const Source& source) {
+    Json json = lock_object(lock, source);
+    json["last_run"] = last_run ? run_json(*last_run) : Json{};
+    return one_line(json);
+}
+
+std::string history_json(const History& history, const Source& source) {
+    Json runs = Json::array();
+    for (const RunInfo& run : history.runs) runs.push_back(run_json(run));
+    const auto& success = history.last_success;
+    return one_line(with_source({{"name", history.name},
+                                 {"runs", std::move(runs)},
+                                 {"last_success", success ? Json(format_time(*success)) : Json{}}},
+                                history.now, source));
 }
 
 std::string grant_json(const std::vector<Lock>& locks, const std::string& fence_sql) {

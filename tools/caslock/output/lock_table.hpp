@@ -1,9 +1,9 @@
 // Locks as an aligned table, for people.
 #pragma once
 
-#include <caslock/admin.hpp>
+#include "output/aligned_lines.hpp"
 
-#include <array>
+#include <caslock/admin.hpp>
 
 namespace caslock::cli {
 
@@ -12,8 +12,7 @@ Duration time_left(const HoldInfo& hold, Time now);
 /// From the grant until now, or until it ended.
 Duration age(const HoldInfo& hold, Time now);
 
-/// Prints one line for each holder and waiter. It aligns a page of lines at a time, so its memory
-/// is bounded; a later page may widen a column.
+/// Prints one line for each holder and waiter.
 class LockTable {
 public:
     /// `source` names the database and the table, for the first line.
@@ -23,14 +22,8 @@ public:
     void finish();
 
 private:
-    static constexpr std::size_t columns = 9;
-    using Line = std::array<std::string, columns>;
-
-    void print_page();
-
     std::string source_;
-    std::vector<Line> page_;
-    std::array<std::size_t, columns> widths_{};
+    AlignedLines lines_;
     bool begun_{};
 };
 
