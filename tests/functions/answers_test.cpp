@@ -1,4 +1,4 @@
-// The results of docs/migration.md, among sessions that do not wait.
+// The results of docs/get-lock.md, among sessions that do not wait.
 #include "fixture.hpp"
 
 #include "support/server.hpp"

@@ -1,4 +1,4 @@
-// The C++ of docs/migration.md. A test checks that the guide shows nothing else.
+// The C++ of docs/migration.md and docs/get-lock.md. A test checks that they show nothing else.
 #pragma once
 
 #include <caslock/admin.hpp>

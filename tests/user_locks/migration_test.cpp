@@ -228,7 +228,8 @@ std::string without_blanks(std::string text) {
 
 TEST(Guide, ShowsOnlyTheCppThatTheseTestsRun) {
     const auto tested = without_blanks(read_file(source_path("tests/user_locks/guide.hpp")));
-    const auto page = read_file(source_path("docs/migration.md"));
+    const auto page =
+        read_file(source_path("docs/migration.md")) + read_file(source_path("docs/get-lock.md"));
     const std::string opening = "```cpp\n";
     ASSERT_TRUE(contains(page, opening));
     for (auto at = page.find(opening); at != std::string::npos; at = page.find(opening, at)) {
