@@ -91,6 +91,7 @@ SELECT
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew, ''
 WHERE set_config('lock_timeout', '500ms', true) <> ''
     AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+    AND NOT EXISTS (SELECT 1 FROM "caslock_locks" WHERE name = :name OFFSET 0)
 ON CONFLICT DO NOTHING
 RETURNING
     name, version,
@@ -115,6 +116,7 @@ FROM json_to_recordset(CAST(:batch AS json)) AS i(
 )
 WHERE set_config('lock_timeout', '500ms', true) <> ''
     AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+    AND NOT EXISTS (SELECT 1 FROM "caslock_locks" WHERE name = in_name OFFSET 0)
 ON CONFLICT DO NOTHING
 RETURNING
     name, version,
@@ -131,6 +133,7 @@ SELECT
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), ''
 WHERE set_config('lock_timeout', '500ms', true) <> ''
     AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+    AND NOT EXISTS (SELECT 1 FROM "caslock_locks" WHERE name = :name OFFSET 0)
 ON CONFLICT DO NOTHING
 RETURNING
     name, version,

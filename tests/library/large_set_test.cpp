@@ -68,7 +68,10 @@ TEST_P(LargeSet, IsReleasedWholeThoughOneWasLost) {
     EXPECT_ERROR(lost, release_all(locks));
 }
 
-class RoundTrips : public NetworkTest {};
+class RoundTrips : public NetworkTest {
+protected:
+    int count_ = 0;
+};
 CASLOCK_TEST_ON(RoundTrips, complete_backends(server_backends()));
 
 TEST_P(RoundTrips, ASetTakesAFewAndItsReleaseOne) {
@@ -88,6 +91,39 @@ TEST_P(RoundTrips, ASetTakesAFewAndItsReleaseOne) {
     }
     EXPECT_EQ(acquiring, 2);
     EXPECT_EQ(releasing, 1);
+}
+
+TEST_P(RoundTrips, ANewNameAfterAnotherTakesOneAndSoDoesAKnownOne) {
+    auto far = connect_far();
+    const auto fewest = [&](const auto& name_of) {
+        std::size_t least = 100;
+        for (int round = 0; round < 6; ++round) {
+            far.acquire(fmt::format("first {}", ++count_)).release();
+            const auto before = proxy().round_trips();
+            auto lock = far.acquire(name_of(round));
+            least = std::min(least, proxy().round_trips() - before);
+            lock.release();
+        }
+        return least;
+    };
+    // MySQL's INSERT would wait for a locked row, so there it never comes first.
+    EXPECT_EQ(fewest([](int round) { return fmt::format("new {}", round); }),
+              backend().name == "mysql" ? 3 : 1);
+    EXPECT_EQ(fewest([](int round) { return fmt::format("new {}", round); }), 1);
+}
+
+class WrongGuess : public LibraryTest {};
+CASLOCK_TEST_ON(WrongGuess, all_backends());
+
+TEST_P(WrongGuess, ANameThatIsTakenForNewKeepsItsHolderAndItsTokens) {
+    auto held = rival().acquire("held");
+    const auto high =
+        rival().acquire("free", {.token_above = held.token() + 1'000'000'000}).token();
+    client().acquire("new 1").release();
+    EXPECT_FALSE(client().try_acquire("held"));
+    client().acquire("new 2").release();
+    EXPECT_GT(client().acquire("free").token(), high);
+    EXPECT_NO_THROW(held.release());
 }
 
 }  // namespace

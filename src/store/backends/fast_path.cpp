@@ -96,6 +96,8 @@ Items sorted_items(std::span<const Step> steps, std::span<Outcome> outcomes) {
     return items;
 }
 
+enum class Missed { get_their_rows, stay_unread };
+
 class FastPath {
 public:
     FastPath(Executor& executor, Fast what, Call call)
@@ -103,18 +105,38 @@ public:
 
     [[nodiscard]] bool wrote() const { return wrote_; }
 
-    // Returns the items that are not done, each with its row.
-    Items write(Op op, Items items) {
+    void acquire(Items items, NamePredictor& predictor) {
+        if (executor_.dialect().insert_passes_rows(executor_.capabilities())) {
+            auto fresh = items;
+            std::erase_if(fresh, [&](const Item& item) { return !predictor.is_new(item.name()); });
+            write(Op::insert_held, fresh, Missed::stay_unread);
+            for (const auto& item : fresh) predictor.learn(item.name(), item.done());
+            std::erase_if(items, std::mem_fn(&Item::done));
+        }
+        auto missing = write(Op::acquire, items);
+        std::erase_if(missing, [](const Item& item) { return item.outcome->seen.exists; });
+        for (const auto& item : items) {
+            predictor.learn(item.name(), !item.done() && !item.outcome->seen.exists);
+        }
+        write(Op::insert_held, std::move(missing));
+    }
+
+    // Returns the items that are not done.
+    Items write(Op op, Items items, Missed missed = Missed::get_their_rows) {
+        if (items.empty()) return items;
         const auto result = send_write(op, items);
         if (result.unsupported) {
-            std::erase_if(items, [&](const Item& item) { return write(op, {item}).empty(); });
+            std::erase_if(items,
+                          [&](const Item& item) { return write(op, {item}, missed).empty(); });
             return items;
         }
         std::erase_if(items, std::mem_fn(&Item::done));
-        if (items.empty()) return items;
+        const bool only_counted =
+            result.count > 0 && (!result.returns_rows || result.version() == 0);
+        if (items.empty() || (missed == Missed::stay_unread && !only_counted)) return items;
 
         read_items(executor_, items, access(), call_);
-        if (result.count > 0 && (!result.returns_rows || result.version() == 0)) {
+        if (only_counted) {
             for (const auto& item : items) infer(item, result.reported);
             if (what_ == Fast::release) infer_passed_on(items, result.count);
         }
@@ -183,20 +205,18 @@ private:
 
 }  // namespace
 
-std::vector<Outcome> run_fast_path(Executor& executor, Fast what, std::span<const Step> steps,
-                                   Call call) {
+std::vector<Outcome> run_fast_path(Executor& executor, NamePredictor& predictor, Fast what,
+                                   std::span<const Step> steps, Call call) {
     std::vector<Outcome> outcomes(steps.size());
     auto items = sorted_items(steps, outcomes);
 
     FastPath path{executor, what, call};
     try {
-        if (what != Fast::acquire) {
+        if (what == Fast::acquire) {
+            path.acquire(std::move(items), predictor);
+        } else {
             path.write(what == Fast::renew ? Op::renew : Op::release, std::move(items));
-            return outcomes;
         }
-        auto missing = path.write(Op::acquire, std::move(items));
-        std::erase_if(missing, [](const Item& item) { return item.outcome->seen.exists; });
-        if (!missing.empty()) path.write(Op::insert_held, std::move(missing));
         return outcomes;
     } catch (const Error& error) {
         if (path.wrote()) throw InDoubt{error};

@@ -37,7 +37,7 @@ SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted tabl
       may_listen_{options.listen && database_->offers().has(Capability::notifications)} {}
 
 std::vector<Outcome> SqlStore::apply(Fast what, std::span<const Step> steps, Call call) {
-    auto outcomes = run_fast_path(executor_, what, steps, call);
+    auto outcomes = run_fast_path(executor_, predictor_, what, steps, call);
     std::vector<Snapshot*> missed;
     for (auto& outcome : outcomes) {
         if (what == Fast::acquire && !outcome.done) missed.push_back(&outcome.seen);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "store/backends/name_predictor.hpp"
 #include "store/backends/sql_run_table.hpp"
 #include "store/backends/sql_sessions.hpp"
 #include "store/connection/executor.hpp"
@@ -59,6 +60,7 @@ private:
 
     const std::shared_ptr<const Database> database_;
     Executor executor_;
+    NamePredictor predictor_;
     SqlSessions sessions_{executor_, database_->dialect()};
     SqlRunTable runs_{executor_, database_->dialect()};
     const bool may_listen_;

@@ -95,6 +95,10 @@ public:
     [[nodiscard]] virtual Sql update(const Write& write) const = 0;
     /// Leaves existing rows alone: with no error if it has Capability::on_conflict.
     [[nodiscard]] virtual Sql insert(const Write& write) const = 0;
+    /// Whether an insert neither fails nor waits at a row that exists, even a locked one.
+    [[nodiscard]] virtual bool insert_passes_rows(Capabilities capabilities) const {
+        return capabilities.has(Capability::on_conflict);
+    }
     /// Deletes the rows that match, but for locked ones.
     [[nodiscard]] virtual std::string purge(std::string_view where) const = 0;
 

@@ -82,6 +82,10 @@ public:
                         write.set, write.many() ? batch(write.inputs) : "DUAL", write.where)};
     }
 
+    [[nodiscard]] bool insert_passes_rows(Capabilities capabilities) const override {
+        return !waits_for_rows() && Dialect::insert_passes_rows(capabilities);
+    }
+
     [[nodiscard]] std::string purge(std::string_view where) const override {
         return fmt::format("DELETE target FROM {} WHERE version = old_version",
                            join_unlocked(fmt::format(

@@ -68,14 +68,16 @@ public:
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
-        // Another transaction's insert of the same name cannot be skipped, only given up on.
+        // Another transaction's insert of the same name cannot be skipped, only given up on. ON
+        // CONFLICT alone would also wait for an update of the row.
         return returning(
-            fmt::format("INSERT INTO @table ({}) SELECT {} {} WHERE {}{}{}", write.columns,
-                        write.set, write.many() ? "FROM " + batch(write.inputs) : "",
+            fmt::format("INSERT INTO @table ({}) SELECT {} {} WHERE {}{} AND NOT EXISTS"
+                        " (SELECT 1 FROM @table WHERE name = {} OFFSET 0){}",
+                        write.columns, write.set, write.many() ? "FROM " + batch(write.inputs) : "",
                         write.query.has(Capability::settings)
                             ? "set_config('lock_timeout', '500ms', true) <> '' AND "
                             : "",
-                        write.where,
+                        write.where, write.many() ? "in_name" : ":name",
                         write.query.has(Capability::on_conflict) ? " ON CONFLICT DO NOTHING" : ""),
             write);
     }

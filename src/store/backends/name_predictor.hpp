@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+namespace caslock::store {
+
+/// Guesses whether a name has a row, so that its first statement is the right one: an INSERT or an
+/// UPDATE. A wrong guess costs one more statement, and nothing else. Thread-safe.
+class NamePredictor {
+public:
+    /// A name that this client has not taken lately is guessed to be like the last such name.
+    [[nodiscard]] bool is_new(std::string_view name) const {
+        const auto hash = std::hash<std::string_view>{}(name);
+        return last_was_new_ && recent_.at(hash % slots) != tag_of(hash);
+    }
+
+    void learn(std::string_view name, bool was_new) {
+        const auto hash = std::hash<std::string_view>{}(name);
+        if (recent_.at(hash % slots).exchange(tag_of(hash)) != tag_of(hash))
+            last_was_new_ = was_new;
+    }
+
+private:
+    static constexpr std::size_t slots = 2048;
+    static std::uint16_t tag_of(std::size_t hash) {
+        return static_cast<std::uint16_t>(hash / slots) | 1U;
+    }
+
+    std::array<std::atomic<std::uint16_t>, slots> recent_{};
+    std::atomic<bool> last_was_new_ = false;
+};
+
+}  // namespace caslock::store
