@@ -2,6 +2,7 @@
 #include "fixture.hpp"
 #include "support/proxy.hpp"
 
+#include <sys/prctl.h>
 #include <nlohmann/json.hpp>
 
 #include <csignal>
@@ -81,6 +82,30 @@ TEST_P(HoldOnOneDatabase, ReleasesOnASignalFromItsCallerAlone) {
     holder.signal(SIGTERM);
     EXPECT_TRUE(exits(holder, 128 + SIGTERM));
     EXPECT_FALSE(is_held("a"));
+}
+
+TEST_P(HoldOnOneDatabase, DoesNotTakeTheOneThatAdoptsItForItsCaller) {
+    // As a service manager does. The pipe stays open, since the script is still at work.
+    ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    const Process shell{{"bash", "-c", "caslock hold --lease 3 a <&0 & echo hold $!; wait"},
+                        environment()};
+    ASSERT_TRUE(eventually([&] { return lines_of(shell.out()).size() == 2; }));
+    shell.signal(SIGTERM);
+    shell.wait();
+    ::kill(static_cast<pid_t>(number_after(shell.out(), "hold ")), SIGTERM);
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    const auto end = status("a").holds.at(0).expires_at;
+    EXPECT_TRUE(eventually([&] { return status("a").holds.at(0).expires_at > end; }));
+}
+
+TEST_P(HoldOnOneDatabase, ExitsOnALossThoughItsErrorsAreNotRead) {
+    const Process script{{"bash", "-c",
+                          "mkfifo full; exec 3<>full; dd if=/dev/zero of=full bs=1 count=1M "
+                          "oflag=nonblock 2>&-; caslock hold --lease 3 a 2>&3"},
+                         environment()};
+    ASSERT_TRUE(script.prints("\n"));
+    admin_.revoke("a");
+    EXPECT_TRUE(exits(script, 75));
 }
 
 TEST_P(HoldOnOneDatabase, RefusesAnInputThatCannotStayOpen) {

@@ -13,11 +13,14 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <thread>
 
 namespace caslock::cli {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr Duration last_message_time = 200ms;
 
 // With any other, the caller would get a token and hold nothing.
 void require_input_that_can_close() {
@@ -83,6 +86,11 @@ private:
     // The caller may still be at work, so there is no release: the lease keeps others out.
     void leave_if_lost() const {
         if (locks_.lost() == nullptr && time_left() > 0s) return;
+        // Only the exit tells the caller, so a full standard error must not delay it for long.
+        std::thread{[] {
+            std::this_thread::sleep_for(last_message_time);
+            _exit(exit_code::lost);
+        }}.detach();
         print_error(locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold));
         _exit(exit_code::lost);
     }
@@ -90,7 +98,7 @@ private:
     // A signal to a whole group or service comes while the caller is still winding down.
     [[nodiscard]] bool is_from_caller(const signalfd_siginfo& signal) const {
         if (signal.ssi_code == SI_KERNEL) return on_terminal_;
-        return static_cast<pid_t>(signal.ssi_pid) == getppid() || on_terminal_;
+        return static_cast<pid_t>(signal.ssi_pid) == caller_ || on_terminal_;
     }
 
     /// Returns the signal with which the caller let go, or 0 at the end of the input.
@@ -111,6 +119,7 @@ private:
     }
 
     const Arguments& arguments_;
+    const pid_t caller_ = getppid();  // An orphan's parent is the one that stops the service.
     const bool on_terminal_ = isatty(STDIN_FILENO) == 1;
     Signals signals_;
     EventFd lost_;
