@@ -39,9 +39,10 @@ public:
     /// length, for an unknown zone, and for a start that is out of range.
     explicit Period(Duration length, const PeriodOptions& options = {});
 
-    /// The same from text, in any letter case. `length` is as for parse_duration(), or like "2w",
-    /// "day" or "hourly". `start` is "[DAY] HH:MM[:SS]", ":MM" or "DAY", where only weeks take a
-    /// DAY, such as "Mon" or "Monday". If they are empty, the zone is UTC and the start is 00:00.
+    /// The same from text, in any letter case. `length` is as for parse_duration(), but not
+    /// "1M", or like "day" or "hourly". `start` is "[DAY] HH:MM[:SS]", ":MM" or "DAY", where only
+    /// weeks take a DAY, such as "Mon" or "Monday". If they are empty, the zone is UTC and the
+    /// start is 00:00.
     [[nodiscard]] static Period parse(std::string_view length, std::string_view time_zone = {},
                                       std::string_view start = {});
 

@@ -5,6 +5,8 @@
 #include "engine/loss.hpp"
 #include "rules/revoke.hpp"
 
+#include <caslock/once.hpp>
+
 namespace caslock {
 
 using namespace detail;
@@ -98,7 +100,6 @@ void Admin::list(const ListOptions& options,
 std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& options) const {
     check_name(name);
     check_text("reason", options.reason, max_note_bytes);
-    const auto force = options.now ? rules::Force::now : rules::Force::at_lease_end;
 
     // Fixed at the first reading, so that a second try never hits the next holder.
     std::optional<std::vector<Token>> tokens;
@@ -107,6 +108,10 @@ std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& 
     Time revoked_at;
     core_->change(name, store::Durability::full, [&](rules::Row& row, Time now, bool in_doubt) {
         if (!tokens) tokens = active_tokens(row, now);
+        // Nobody works under the mark of a job.
+        const bool is_mark = name.ends_with(once_suffix) &&
+                             row.exclusive.state == rules::State::free && row.shared.empty();
+        const auto force = options.now || is_mark ? rules::Force::now : rules::Force::at_lease_end;
         auto grants = rules::revoke(row, now, *tokens, options.reason, force);
         if (grants.empty() && in_doubt) return;
         revoked = std::move(grants);

@@ -113,10 +113,10 @@ std::optional<Failure> release_together(Core& core, const std::vector<HoldPtr>& 
     const Core::CallGuard guard{core};
     std::deque<runtime::Completion<std::optional<Failure>>> answers(holds.size());
     core.runtime.post([&](Engine& engine, Instant at) {
-        for (std::size_t i = 0; i < holds.size(); ++i) {
+        auto next = answers.begin();
+        for (const auto& hold : holds) {
             engine.release(
-                holds[i], [&answer = answers[i]](auto result) { answer.set(std::move(result)); },
-                at);
+                hold, [&answer = *next++](auto result) { answer.set(std::move(result)); }, at);
         }
     });
     std::optional<Failure> first;

@@ -103,7 +103,10 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
     const auto seen = read_mark(*core, mark_name);
     if (!asked) asked = period.of_start(seen.now - (now() - asked_at));
     // The clock may have stepped back, or be another node's.
-    const auto started = std::max(seen.now, earliest_for(*asked));
+    auto started = std::max(seen.now, earliest_for(*asked));
+    // Only a caller that has asked early is early: not one that has waited until then.
+    if (started < asked->end)
+        started = std::min(started, asked->end - period.early_margin() - Duration{1});
     if (rules::is_marked(seen.row, earliest_for(*asked))) return {OnceState::done, *asked};
     if (!locks) return {OnceState::busy, *asked};
 

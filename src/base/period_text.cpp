@@ -23,19 +23,15 @@ std::optional<unsigned> number_below(unsigned limit, std::string_view digits) {
 
 Duration parse_period_length(std::string_view text) {
     const auto lower = detail::ascii_lower(detail::trim(text));
-    const auto split = std::min(lower.find_first_of(period_letters), lower.size());
-    const auto count = detail::trim(std::string_view{lower}.substr(0, split));
-    const auto unit = lower.substr(split);
-    const auto unit_is = [&](std::initializer_list<std::string_view> names) {
-        return std::ranges::count(names, unit) > 0;
-    };
-    if (unit_is({"w", "wk", "week", "weeks", "weekly"})) {
-        if (count.empty()) return one_week;
-        if (const auto weeks = number_below(1000, count)) return *weeks * one_week;
-    } else if (count.empty()) {
-        if (unit_is({"day", "daily"})) return std::chrono::days{1};
-        if (unit_is({"hour", "hourly"})) return std::chrono::hours{1};
-        if (unit_is({"minute", "minutely"})) return std::chrono::minutes{1};
+    if (lower == "week" || lower == "weekly") return one_week;
+    if (lower == "day" || lower == "daily") return std::chrono::days{1};
+    if (lower == "hour" || lower == "hourly") return std::chrono::hours{1};
+    if (lower == "minute" || lower == "minutely") return std::chrono::minutes{1};
+    if (detail::trim(text).ends_with('M')) {
+        detail::fail(ErrorKind::invalid,
+                     "the period {} could be meant as months, and there are none: write m for "
+                     "minutes, or give weeks",
+                     detail::quote(text));
     }
     try {
         return parse_duration(text);

@@ -15,7 +15,8 @@ struct Unit {
     std::array<std::string_view, 5> names;
 };
 
-constexpr std::array<Unit, 6> units{{
+constexpr std::array<Unit, 7> units{{
+    {7 * 24h, {"w", "wk", "week", "weeks"}},
     {24h, {"d", "day", "days"}},
     {1h, {"h", "hr", "hrs", "hour", "hours"}},
     {1min, {"m", "min", "mins", "minute", "minutes"}},

@@ -39,7 +39,9 @@ TEST_P(Cron, AJobIsTriedUntilItSucceedsAndThenNoMore) {
     EXPECT_EQ(late.out + late.err, "");
     EXPECT_TRUE(exits(run_daily("exit 4", {"-v"}), 0, "add --rerun"));
     EXPECT_TRUE(exits(run_daily("exit 5", {"--rerun"}), 5));
-    EXPECT_TRUE(exits(caslock({"revoke", "job:once-per"}), 0, "revoked"));
+    EXPECT_TRUE(exits(caslock({"status", "job"}), 0, "revoke \"job:once-per\""));
+    EXPECT_TRUE(exits(caslock({"revoke", "job:once-per"}), 0, "the hold has ended"));
+    EXPECT_TRUE(exits(caslock({"check", "--held-longer", "1ms"}), 0, "OK"));
     EXPECT_TRUE(exits(run_daily("exit 6"), 6));
 }
 
@@ -129,6 +131,13 @@ TEST_P(CronOnSqlite, AJobThatNeverRanIsCritical) {
     EXPECT_TRUE(runs().empty());
 }
 
+TEST_P(CronOnSqlite, RunsPerHostArePointedOut) {
+    EXPECT_TRUE(exits(run_daily("true", {"--record", "--per-host"}), 0));
+    EXPECT_TRUE(exits(caslock({"history", "job"}), 0, "--per-host"));
+    EXPECT_TRUE(exits(caslock({"check", "--succeeded-within", "1w", "job"}), 2, "--per-host"));
+    EXPECT_TRUE(exits(caslock({"check", "--succeeded-within", "1w", "--per-host", "job"}), 0));
+}
+
 TEST_P(CronOnSqlite, TheManualsLineRunsOnce) {
     write_file(dir() / "url", url() + '\n');
     const std::string line = fmt::format(
@@ -144,6 +153,8 @@ TEST_P(CronOnSqlite, TheManualsLineRunsOnce) {
 TEST_P(CronOnSqlite, BadFlagsNameTheirCure) {
     const std::map<std::string, std::string> cures{
         {"--once-per 7m", "divide"},
+        {"--once-per 1M", "months"},
+        {"--once-per 1w --period-start Sun 03:30", "quote"},
         {"--once-per 1d --time-zone Berlin", "Europe/Berlin"},
         {"--once-per 1d --time-zone=", "is empty"},
         {"--once-per 1d --period-start 25:00", "25:00"},

@@ -69,6 +69,17 @@ TEST_P(DaemonOnSqlite, GetsItsSignalsAloneUntilItHasEnded) {
     EXPECT_TRUE(lacks(daemon.out(), heard(SIGTERM)));
 }
 
+TEST_P(DaemonOnSqlite, ItsWorkersAreStoppedAfterItsCrash) {
+    const Process daemon = start({"run", "--stop-leftovers", "--grace", "2", "a", "bash", "-c",
+                                  "echo daemon $$; cli_probe <&0 & wait"});
+    ASSERT_TRUE(daemon.prints("started"));
+    ::kill(static_cast<pid_t>(number_after(daemon.out(), "daemon ")), SIGKILL);
+    // The probe only notes TERM.
+    EXPECT_TRUE(exits(daemon, 128 + SIGKILL, heard(SIGTERM)));
+    EXPECT_EQ(state_of(probe_of(daemon)), 'Z');
+    EXPECT_FALSE(is_held("a"));
+}
+
 TEST_P(DaemonOnSqlite, StatusAndRevokePointOutAHoldPerHost) {
     const Process holder = hold({"--per-host", "a"});
     for (const std::string command : {"status", "revoke"}) {

@@ -92,10 +92,11 @@ TEST(Period, IsReadAsPeopleTypeIt) {
 }
 
 TEST(Period, BadInputNamesTheCure) {
-    for (const auto* length : {"0", "30s", "61s", "7m", "90m", "5h", "36h", "365d", "53w"}) {
+    for (const auto* length :
+         {"0", "30s", "61s", "7m", "90m", "5h", "36h", "365d", "53w", "1.5w"}) {
         EXPECT_ERROR_SAYS(invalid, "divide an hour", Period::parse(length)) << length;
     }
-    for (const auto* length : {"", "1month", "1y", "-1d", "1.5w", "99999999999w"}) {
+    for (const auto* length : {"", "1month", "1y", "-1d", "99999999999w"}) {
         EXPECT_ERROR_SAYS(invalid, "like 5m", Period::parse(length)) << length;
     }
     for (const auto* zone : {"Mars/Olympus", "Europe", "localtime", "/etc/localtime", " ", "+02:00",

@@ -1,6 +1,7 @@
 // list, status, history, revoke, init and schema.
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
+#include "commands/hints.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
 #include "output/json.hpp"
@@ -12,7 +13,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <utility>
 
 namespace caslock::cli {
@@ -24,24 +24,6 @@ std::string heading(const Client& client, const TableInfo& table) {
 
 Source source(const Client& client, const Arguments& arguments, const TableInfo& table) {
     return {client.database(), table_name(arguments.database), table.schema};
-}
-
-// Whoever asks for NAME may not know that it was taken with --per-host.
-void point_out_per_host_holds(const Admin& admin, const std::string& name) {
-    constexpr std::size_t most_shown = 3;
-    if (name.size() >= max_name_bytes) return;
-    std::size_t count = 0;
-    std::string names;
-    admin.list({.prefix = name + '@'}, [&](const LockInfo& lock) {
-        if (std::ranges::none_of(lock.holds, &HoldInfo::active)) return;
-        if (++count <= most_shown) names += (count == 1 ? "" : ", ") + in_quotes(lock.name);
-    });
-    if (count == 0) return;
-    flush_output();
-    print_error(fmt::format("{}{} held: give that name, or --per-host on its host", names,
-                            count > most_shown ? fmt::format(" and {} more are", count - most_shown)
-                            : count == 1       ? " is"
-                                               : " are"));
 }
 
 // The lock's status must not depend on the table of runs, which many users have no grant on.
@@ -94,7 +76,7 @@ int status_command(const Arguments& arguments) {
             print_runs({&*run, 1});
         }
     }
-    point_out_per_host_holds(Admin{client}, lock.name);
+    point_out_related_holds(Admin{client}, lock.name);
     return 0;
 }
 
@@ -108,8 +90,9 @@ int history_command(const Arguments& arguments) {
     }
     print(fmt::format("{}, at {}\n", printable(heading(client, found)), format_time(history.now)));
     if (history.runs.empty()) {
-        print(fmt::format("No run of {} is recorded. Only run --record does that.\n",
-                          in_quotes(history.name)));
+        print(fmt::format(
+            "No run of {} is recorded{}\n", in_quotes(history.name),
+            per_host_runs(Admin{client}, history.name).value_or(": only run --record does that")));
     } else {
         print_runs(history.runs);
     }
@@ -137,7 +120,7 @@ int revoke_command(const Arguments& arguments) {
     if (arguments.now && !holds.empty()) {
         print_error("warning: the old holder may still be running, beside the next one");
     }
-    point_out_per_host_holds(Admin{client}, name);
+    point_out_related_holds(Admin{client}, name);
     return 0;
 }
 

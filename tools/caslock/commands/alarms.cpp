@@ -1,6 +1,7 @@
 // check and metrics.
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
+#include "commands/hints.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
 #include "output/plugin.hpp"
@@ -44,8 +45,9 @@ std::string headline(const CheckReport& report) {
 
 int check_job(const Admin& admin, const std::string& name, Duration within) {
     const SuccessReport report = check_success(admin, name, within);
+    const auto hint = report.age ? std::nullopt : per_host_runs(admin, name);
     print(fmt::format("CASLOCK {} - {} | age={};;{};0\n", plugin_status(report.health),
-                      plugin_text(report.summary),
+                      plugin_text(report.summary + hint.value_or("")),
                       report.age ? plugin_seconds(*report.age) + 's' : "U",
                       plugin_seconds(within)));
     return static_cast<int>(report.health);

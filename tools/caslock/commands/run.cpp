@@ -151,6 +151,15 @@ private:
         return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count());
     }
 
+    void stop_leftovers() {
+        if (!kill_leftovers_at_) {
+            kill_leftovers_at_ = LeaseClock::now() + arguments_.grace;
+            job_.terminate_tree();
+        } else if (LeaseClock::now() >= *kill_leftovers_at_) {
+            job_.kill_tree();
+        }
+    }
+
     void supervise() {
         while (!job_.ended()) {
             std::array<pollfd, 3> events{{{lease_changed_.descriptor(), POLLIN, 0},
@@ -160,6 +169,7 @@ private:
             if (events[0].revents != 0) lease_changed_.clear();
             while (const auto signal = signals_.next()) job_.forward(*signal);
             job_.reap();
+            if (arguments_.stop_leftovers && job_.leader_ended() && !job_.ended()) stop_leftovers();
             if (guard_ && !job_.ended())
                 guard_->update(locks_.deadline(), locks_.lost() != nullptr);
             // The guard may have missed a group that was new. A message could block, so it waits.
@@ -217,6 +227,7 @@ private:
     std::optional<Once> once_;
     HeldLocks locks_;
     std::optional<RunRecorder> recorder_;
+    std::optional<LeaseClock::time_point> kill_leftovers_at_;
     bool loss_noticed_{};
 };
 

@@ -61,6 +61,7 @@ struct Arguments {
     Duration hold_on_success{};
     OnLoss on_loss{OnLoss::stop};
     bool signal_command_only{};
+    bool stop_leftovers{};
     std::optional<Period> once_per{};  ///< None for a rerun.
     Retry retry{Retry::allowed};
     bool record{};

@@ -82,6 +82,10 @@ void finish_names(RawArguments& raw) {
     }
 }
 
+bool is_time_of_day(std::string_view word) {
+    return word.find(':') != word.npos && word.find_first_not_of("0123456789:") == word.npos;
+}
+
 void finish_period(RawArguments& raw) {
     Arguments& arguments = raw.arguments;
     if (!raw.once_per) {
@@ -104,6 +108,10 @@ void finish_period(RawArguments& raw) {
             throw_usage_error(
                 "--time-zone or --period-start is empty: give a value, or leave it out");
         }
+    }
+    if (raw.period_start && raw.period_start->find(':') == std::string::npos &&
+        is_time_of_day(arguments.names.front())) {
+        throw_usage_error("--period-start takes its day and time as one argument: quote them");
     }
     const auto period =
         Period::parse(*raw.once_per, raw.time_zone.value_or(""), raw.period_start.value_or(""));

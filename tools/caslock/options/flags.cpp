@@ -66,6 +66,11 @@ constexpr Flag prefix_flag{"--prefix", "TEXT", "only names that begin with TEXT"
 void set_token(RawArguments& raw, Text v) { raw.arguments.token = parse_number<Token>(v, 1); }
 void set_held_longer(RawArguments& raw, Text v) { raw.arguments.held_longer = parse_duration(v); }
 
+void set_succeeded_within(RawArguments& raw, Text v) {
+    if (v.ends_with('M')) throw_usage_error("M could be months: write m for minutes, or give days");
+    raw.arguments.succeeded_within = parse_positive_duration(v);
+}
+
 void set_table(RawArguments& raw, Text v) {
     if (v.find_first_of(":=") != std::string::npos) {
         throw_usage_error(argument_in_quotes(v) + " is not a table's name");
@@ -134,7 +139,7 @@ std::vector<Flag> hold_flags() {
 std::vector<Flag> cron_flags() {
     return {{"--once-per", "T", "let CMD succeed once in each period, such as 5m, 1h, 1d or 1w",
              [](RawArguments& raw, Text v) { raw.once_per = v; }},
-            {"--time-zone", "ZONE", "of those periods, such as Europe/Berlin (UTC)",
+            {"--time-zone,--tz", "ZONE", "of those periods, such as Europe/Berlin (UTC)",
              [](RawArguments& raw, Text v) { raw.time_zone = v; }},
             {"--period-start", "TIME", "when one begins, such as 03:30 or 'Mon 03:30' (00:00)",
              [](RawArguments& raw, Text v) { raw.period_start = v; }},
@@ -162,6 +167,8 @@ std::vector<Flag> run_flags() {
           [](RawArguments& raw, Text) { raw.arguments.acquire.reclaim = true; }},
          {"--signal-command-only", "", "forward signals to CMD alone, not to its children",
           [](RawArguments& raw, Text) { raw.arguments.signal_command_only = true; }},
+         {"--stop-leftovers", "", "once CMD has ended, stop its children rather than await them",
+          [](RawArguments& raw, Text) { raw.arguments.stop_leftovers = true; }},
          {"--on-loss", "WHAT", "stop CMD when the lock is lost (the default), or continue",
           [](RawArguments& raw, Text v) { raw.arguments.on_loss = parse_on_loss(v); }}});
     std::ranges::copy(cron_flags(), std::back_inserter(flags));
@@ -261,9 +268,7 @@ std::vector<Command> make_commands() {
            [](RawArguments& raw, Text v) { raw.arguments.warn_longer = parse_duration(v); }},
           prefix_flag,
           {"--succeeded-within", "T", "critical unless run --record NAME has succeeded within T",
-           [](RawArguments& raw, Text v) {
-               raw.arguments.succeeded_within = parse_positive_duration(v);
-           }},
+           set_succeeded_within},
           per_host_flag}},
         {"metrics",
          "",

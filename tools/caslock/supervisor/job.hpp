@@ -34,6 +34,7 @@ public:
     void forward(const signalfd_siginfo& signal);
     /// Collects the children that ended or stopped. May stop this process until `fg` or `bg`.
     void reap();
+    void terminate_tree() { tree_.send({SIGTERM, SIGCONT}); }
     void kill_tree() { tree_.kill_all(); }
     /// Kills the process tree, unless it has ended, and waits for its leader.
     void abort();

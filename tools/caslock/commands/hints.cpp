@@ -1,0 +1,58 @@
+#include "commands/hints.hpp"
+
+#include "output/console.hpp"
+
+#include <caslock/once.hpp>
+#include <caslock/text.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace caslock::cli {
+namespace {
+
+void point_out_per_host_holds(const Admin& admin, const std::string& name) {
+    constexpr std::size_t most_shown = 3;
+    if (name.size() >= max_name_bytes) return;
+    std::size_t count = 0;
+    std::string names;
+    admin.list({.prefix = name + '@'}, [&](const LockInfo& lock) {
+        if (std::ranges::none_of(lock.holds, &HoldInfo::active) || lock.name.ends_with(once_suffix))
+            return;
+        if (++count <= most_shown) names += (count == 1 ? "" : ", ") + in_quotes(lock.name);
+    });
+    if (count == 0) return;
+    print_error(fmt::format("{}{} held: give that name, or --per-host on its host", names,
+                            count > most_shown ? fmt::format(" and {} more are", count - most_shown)
+                            : count == 1       ? " is"
+                                               : " are"));
+}
+
+void point_out_mark(const Admin& admin, const std::string& name) {
+    const std::string mark = name + std::string{once_suffix};
+    if (mark.size() > max_name_bytes) return;
+    for (const HoldInfo& hold : admin.status(mark).holds) {
+        if (hold.state != HoldState::min_hold) continue;
+        print_error(fmt::format("the job is done until {}: to make it due again, revoke {}",
+                                format_time(hold.expires_at), in_quotes(mark)));
+    }
+}
+
+}  // namespace
+
+void point_out_related_holds(const Admin& admin, const std::string& name) {
+    flush_output();
+    point_out_per_host_holds(admin, name);
+    point_out_mark(admin, name);
+}
+
+std::optional<std::string> per_host_runs(const Admin& admin, const std::string& name) {
+    if (name.size() >= max_name_bytes) return std::nullopt;
+    const auto jobs = admin.last_successes(name + '@', 1);
+    if (jobs.empty()) return std::nullopt;
+    return fmt::format("; but {} has runs: give that name, or --per-host on its host",
+                       in_quotes(jobs.front().name));
+}
+
+}  // namespace caslock::cli
