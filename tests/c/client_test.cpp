@@ -199,5 +199,22 @@ TEST_P(CPasswords, TheWholeUrlMayBeRefreshed) {
     EXPECT_EQ(attempt("job"), CASLOCK_OK) << message;
 }
 
+// As when its file is read while it is being written. What follows the colon then reads as a port.
+TEST_P(CPasswords, AUrlThatIsCutShortShowsNoPartOfItsPassword) {
+    const auto scheme = user.url().substr(0, user.url().find(':'));
+    for (const auto* rest : {"://app:54321", "://app:54321/secret", "://app:54321secret"}) {
+        const auto cut = scheme + rest;
+        std::atomic<const char*> fresh = cut.c_str();
+        const auto with = client_options();
+        caslock_client_options_set_timeout(with, 300);
+        caslock_client_options_set_refresh_url(with, give, &fresh);
+        const auto refreshed = new_client(user.url(), with);
+        locker = caslock_client_locker(refreshed);
+        EXPECT_NE(attempt("job"), CASLOCK_OK);
+        EXPECT_FALSE(says(message, "app:54321")) << message;
+        EXPECT_FALSE(says(message, "secret")) << message;
+    }
+}
+
 }  // namespace
 }  // namespace caslock::test

@@ -85,11 +85,10 @@ private:
         std::shared_ptr<const Database> next = open_(url);
         if (next->address() != first_->address() || next->schema() != first_->schema() ||
             next->options() != first_->options()) {
+            // It is not shown: in a URL that is cut short, the password reads as a port and a path.
             throw Failure{Fault::refused,
-                          fmt::format("its URL is refused, since it now names another database, "
-                                      "schema or option, in {}:"
-                                      " change only the login, or start the program again",
-                                      printable(next->describe()))};
+                          "its URL is refused, since it now names another database, schema or "
+                          "option: change only the login, or start the program again"};
         }
         latest_url_ = url;
         return latest_ = next;
