@@ -45,6 +45,37 @@ def test_any_name_is_fenced_while_it_is_held(client, connection, name, shared):
         connection.rollback()
 
 
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize(
+    "level", ["READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
+)
+@pytest.mark.parametrize("database", [b for b in BACKENDS if b != "sqlite"], indirect=True)
+def test_the_fence_holds_at_each_isolation_level(database, client, connection, name, level, shared):
+    def begin():
+        cursor = connection.cursor()
+        cursor.execute(f"SET TRANSACTION ISOLATION LEVEL {level}")
+        cursor.execute(f"SELECT * FROM {database.table}_meta")  # It takes the snapshot.
+
+    with client.acquire(name, shared=shared, auto_renew=False, lease=300) as lock:
+        statement = lock.fence_sql()
+        begin()
+        assert fenced(connection, statement)
+        with pytest.raises(Exception, match=r"(?i)lock"):
+            database.execute(
+                f"SELECT 1 FROM {database.table} WHERE name = '{name}' FOR UPDATE NOWAIT"
+            )
+        connection.commit()
+        begin()
+    # The snapshot still shows the hold.
+    with client.acquire(name, shared=shared):
+        if database.is_postgresql and level in ("REPEATABLE READ", "SERIALIZABLE"):
+            with pytest.raises(Exception, match="could not serialize"):
+                fenced(connection, statement)
+        else:
+            assert not fenced(connection, statement)
+        connection.rollback()
+
+
 HOLDER = """
     import logging, os, signal
     logging.disable()
