@@ -4,17 +4,16 @@ python nightly_job.py postgresql://app@db/prod
 """
 
 import sys
-from datetime import timedelta
 
 import caslock
 
 client = caslock.Client(sys.argv[1])
 
 
-# A host that starts late finds the lock still taken. Had the job raised, it would be free.
-@client.job("billing.nightly", keep_for=timedelta(hours=20))
+# The other hosts wait, and then find the day done. Had the job raised, the next would run it.
+@client.job("billing.nightly", once_per="1d", period_start="03:30", wait="4h")
 def send_invoices() -> str:
     return f"sent the invoices with token {caslock.current_lock().token}"
 
 
-print(send_invoices() or "another host has tonight's job")
+print(send_invoices() or "another host has done today's job")

@@ -16,7 +16,8 @@ def database(request, tmp_path_factory):
     database = Database(request.param, server_url(request.param), table)
     yield database
     database.execute(
-        f"DROP VIEW IF EXISTS {table}_view", f"DROP TABLE IF EXISTS {table}, {table}_meta"
+        f"DROP VIEW IF EXISTS {table}_view",
+        f"DROP TABLE IF EXISTS {table}, {table}_meta, {table}_runs",
     )
 
 

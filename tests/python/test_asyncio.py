@@ -1,7 +1,10 @@
 import asyncio
 import functools
+import gc
 import os
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -141,3 +144,37 @@ def test_a_grant_for_a_closed_loop_is_released(local, waiters):
         loop.close()
     eventually(lambda: is_free(local, "a"))
     assert not task.done()
+
+
+def test_a_grant_is_released_if_its_loop_closes_before_the_next_step(local, waiters):
+    told = threading.Event()
+
+    class Loop(asyncio.SelectorEventLoop):
+        def call_soon_threadsafe(self, *arguments):
+            super().call_soon_threadsafe(*arguments)
+            told.set()
+
+    loop = Loop()
+    loop.set_exception_handler(lambda *_: None)
+    with local.acquire("a"):
+        loop.create_task(local.acquire_async("a"))
+        loop.run_until_complete(asyncio.sleep(0))
+        waiters("a")
+    assert told.wait(PATIENCE)
+    loop.close()
+    eventually(lambda: gc.collect() >= 0 and is_free(local, "a"))
+
+
+@in_loop
+async def test_a_holder_does_not_wait_for_an_executor_that_waits_for_it(local):
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+
+    def take():
+        with local.try_acquire("a", wait=PATIENCE / 4) as lock:
+            return lock.held
+
+    async with local.acquire_all_async(["a", "b"]) as locks:
+        waiter = asyncio.get_running_loop().run_in_executor(None, take)
+        await locks[0].renew_async()
+        await locks[1].keep_for_async(1)
+    assert await waiter

@@ -1,6 +1,5 @@
 """What does not depend on the database."""
 
-import asyncio
 import importlib.metadata
 import logging
 import math
@@ -120,6 +119,19 @@ def test_a_set_with_a_lost_member_raises_and_frees_the_rest(memory, local):
     assert is_free(local, "b")
 
 
+def test_a_member_of_a_set_lives_and_is_released_on_its_own(local):
+    locks = local.acquire_all(["a", "b", "c", "c"])
+    locks[0].release()
+    kept = locks[1]
+    with pytest.warns(RuntimeWarning, match="nothing refers to it"):
+        del locks
+    eventually(lambda: is_free(local, "a") and is_free(local, "c"))
+    with kept:
+        assert (kept.name, kept.held) == ("b", True)
+    with local.acquire_all([]) as none:
+        assert none.held
+
+
 def test_an_outage_fails_calls_but_not_a_finished_block(memory, caplog):
     client = caslock.Client(memory.url, timeout=0.2)
     with client.acquire("a"):
@@ -162,40 +174,3 @@ def test_logging_may_be_set_up_after_the_client(memory, local, caplog):
         (r.name, r.levelname, r.message.split()[0]) for r in caplog.records if "%s" in r.message
     ]
     assert lines == [("caslock", "INFO", "acquired"), ("caslock", "WARNING", "lost")]
-
-
-def test_a_job_runs_once_and_only_success_keeps_its_lock(local):
-    @local.job("a", keep_for="1h")
-    def divide(by):
-        assert caslock.current_lock().name == "a"
-        assert divide(0) is None
-        return 6 / by
-
-    with pytest.raises(ZeroDivisionError):
-        divide(0)
-    assert (divide(by=2), divide(2), divide.__name__) == (3, None, "divide")
-    with pytest.raises(caslock.InvalidError):
-        caslock.current_lock()
-
-
-def test_an_async_job(local):
-    @local.job("a", keep_for=3600)
-    async def job():
-        await asyncio.sleep(0)
-        return caslock.current_lock().held
-
-    assert [asyncio.run(job()), asyncio.run(job())] == [True, None]
-
-
-def test_a_job_that_would_run_without_its_lock_is_refused(local):
-    def generate():
-        yield
-
-    with pytest.raises(TypeError, match="generator"):
-        local.job("a")(generate)
-    with pytest.raises(TypeError, match="coroutine"):
-        local.job("a")(lambda: asyncio.sleep(0))()
-    with pytest.raises(TypeError, match="name must be a str"):
-        local.job(generate)
-    with pytest.raises(caslock.InvalidError, match="keep_for"):
-        local.job("a", keep_for=math.inf)

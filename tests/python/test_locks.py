@@ -1,5 +1,6 @@
 """The blocking calls, on every database."""
 
+import asyncio
 import math
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -7,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 import caslock
-from support import PATIENCE, eventually, is_free
+from support import PATIENCE, among, eventually, is_free
 
 
 def test_a_block_holds_the_lock_and_tokens_rise(client, other, name):
@@ -59,6 +60,24 @@ def test_a_set_is_all_or_none(client, other, name):
         assert locks.held
         assert not any(is_free(other, each) for each in names)
     assert all(is_free(other, each) for each in names)
+
+
+@pytest.mark.parametrize("database", among("postgresql"), indirect=True)
+def test_a_large_set_is_released_in_few_statements(database, client, name):
+    names = [f"{name}.{number}" for number in range(100)]
+
+    async def cycle():
+        async with client.acquire_all_async(names):
+            pass
+
+    for way in (lambda: client.acquire_all(names).release(), lambda: asyncio.run(cycle())):
+        way()
+        [(rows, transactions)] = database.execute(
+            f"SELECT count(*), count(DISTINCT xmin::text) FROM {database.table}"
+            f" WHERE name LIKE '{name}%' AND state = 'free'"
+        )
+        assert rows == 100
+        assert transactions < 10
 
 
 def test_a_session_re_enters(client, other, name):

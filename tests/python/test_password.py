@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import caslock
+from caslock import _process
 from support import PATIENCE, Database, among, is_free, program, unique
 
 pytestmark = pytest.mark.parametrize("database", among("postgresql", "mariadb"), indirect=True)
@@ -119,6 +120,26 @@ def test_the_reaper_of_an_unused_client_gets_the_password(user):
     asked = threading.Event()
     with user.database.client(password=lambda: asked.set() or user.password, reap_every="1h"):
         assert asked.wait(PATIENCE)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_reaper_may_ask_before_its_client_is_made(user, name):
+    asked = threading.Event()
+
+    class Slow(caslock.Client):
+        def _make_client(self):
+            _process.current.notices.start()  # As any earlier client with a callback has.
+            client = super()._make_client()
+            assert asked.wait(PATIENCE)
+            return client
+
+    def password():
+        asked.set()
+        return user.password
+
+    database = user.database
+    with Slow(database.url, table=database.table, password=password, reap_every="1h") as client:
+        assert is_free(client, name)
 
 
 def test_a_wrong_password_is_refused(user, name):

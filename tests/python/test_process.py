@@ -12,6 +12,7 @@ from support import (
     ROOT,
     Database,
     among,
+    eventually,
     is_free,
     output_of,
     program,
@@ -178,6 +179,21 @@ def test_exit_releases_locks_whatever_daemon_threads_are_doing(database, client,
         assert "at exit True" in output_of(child)
     assert is_free(client, name)
     assert is_free(client, name + "cycled")
+
+
+@on_each_engine
+def test_the_lock_of_a_killed_holder_is_reclaimed(database, client, name, caplog):
+    code = """
+        with client.acquire(args[0], lease=3600, reclaim=True):
+            print("holding")
+            sys.stdin.read()
+    """
+    with program(code, database, name) as child:
+        assert child.stdout.readline() == "holding\n"
+        assert client.try_acquire(name, reclaim=True) is None
+    assert not is_free(client, name)
+    with client.try_acquire(name, wait=PATIENCE, reclaim=True):
+        eventually(lambda: "reclaimed" in "".join(caplog.messages))
 
 
 def test_exit_is_silent_with_callbacks_in_a_cycle():

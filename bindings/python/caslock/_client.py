@@ -9,7 +9,7 @@ from . import _native, _process
 from ._errors import CancelledError, InvalidError, UnavailableError
 from ._job import Job
 from ._locker import Locker
-from ._options import AcquireOptions, ClientOptions, Duration, client_options, text
+from ._options import AcquireOptions, ClientOptions, Duration, client_options, period, text
 
 
 class Client(Locker):
@@ -40,7 +40,8 @@ class Client(Locker):
         self._options = client_options(options)
         self._password = password
         self._closed = False
-        self._client = self._make_client()
+        with _process.current.opening:
+            self._client = self._make_client()
         self._made_in = _process.current
         self._database = self._client.database()
         if options.get("reap_every") is not None:
@@ -60,14 +61,31 @@ class Client(Locker):
         *,
         wait: Duration | None = 0,
         keep_for: Duration | None = None,
+        once_per: Duration | None = None,
+        time_zone: str | None = None,
+        period_start: str | None = None,
+        retry: bool = True,
+        record: bool = False,
         **options: Unpack[AcquireOptions],
     ) -> Job:
         """Decorates a function, plain or async, that every host schedules and one should run.
 
         A call that finds the lock busy returns None. After a call that succeeds, the lock stays
         taken for `keep_for`. In the function, `current_lock()` is its lock.
+
+        With `once_per`, such as "1d", it succeeds once in each period, and later calls return None.
+        Periods go by the database's clock in `time_zone`, by default UTC, and one begins at
+        `period_start`, such as "03:30" or "Mon 03:30". After a failure the next call runs it again,
+        unless `retry` is False. `record` keeps each run for `caslock history`.
         """
-        return Job(self, name, wait, keep_for, options)
+        if once_per is None and (time_zone is not None or period_start is not None or not retry):
+            raise InvalidError("time_zone, period_start and retry are for a period: give once_per")
+        if once_per is not None and keep_for is not None:
+            raise InvalidError("keep_for would keep the other hosts waiting: give once_per alone")
+        periods = None if once_per is None else period(once_per, time_zone, period_start)
+        return Job(
+            self, name, wait, options, keep_for=keep_for, period=periods, retry=retry, record=record
+        )
 
     def close(self) -> None:
         """Cancels the waits, reports every lock still held as lost, and releases it.
@@ -123,7 +141,9 @@ class Client(Locker):
             password, failure = text("the password", self._password()), b""
         except Exception as error:
             password, failure = b"", text("the error", f"{type(error).__name__}: {error}")
-        self._client.answer_password(password, failure)
+        # A reaper may ask while its client is still being made.
+        with _process.current.opening:
+            self._client.answer_password(password, failure)
 
 
 class Session(Locker):

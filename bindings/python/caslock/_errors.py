@@ -31,9 +31,3 @@ class DeadlockError(Error):
 
 class CancelledError(Error):
     """The client was closed. A cancelled task gets asyncio's CancelledError, not this."""
-
-
-def raise_worst(errors: list[Error]) -> None:
-    """A loss matters more than any other failure."""
-    if errors:
-        raise max(errors, key=lambda error: isinstance(error, LostError))

@@ -5,16 +5,29 @@ import functools
 import inspect
 from collections.abc import Callable, Coroutine, Iterator
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar, overload
+from time import monotonic
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
-from . import _native
-from ._errors import InvalidError
-from ._lock import Lock
-from ._locker import Locker
-from ._options import AcquireOptions, Duration, acquire_options, microseconds, text
+from . import _native, _process, _waiting
+from ._errors import InvalidError, UnavailableError
+from ._lock import AsyncLock, Lock
+from ._options import (
+    AcquireOptions,
+    Duration,
+    acquire_options,
+    flag,
+    microseconds,
+    text,
+    wait_microseconds,
+)
+
+if TYPE_CHECKING:
+    from ._client import Client
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+
+_NO_EXIT_CODE = -1
 
 _current: ContextVar[Lock] = ContextVar("caslock.current_lock")
 
@@ -36,24 +49,78 @@ def _as_current(lock: Lock) -> Iterator[None]:
         _current.reset(before)
 
 
+class _Run:
+    """One call of a job. `begin` and `end` block, each for a bounded time."""
+
+    def __init__(self, job: "Job") -> None:
+        self._job = job
+        self._once = None if job._period is None else _native.Once(job._period, job._retry)
+        self._recorder: _native.RunRecorder | None = None
+
+    def ask(self, request: _native.Request) -> None:
+        job, once = self._job, self._once
+        locker = job._client._locker()
+        if once is None:
+            request.acquire(locker, [job._name], job._options, job._wait)
+            return
+        client = job._client._client
+        _process.run_apart(
+            lambda: once.acquire(request, client, job._name, job._options, job._wait)
+        )
+
+    def begin(self, lock: Lock) -> None:
+        if self._job._record:
+            self._recorder = lock._handle.record_run()
+
+    def end(self, lock: Lock, succeeded: bool) -> None:
+        """Releases last, so that the next holder finds the job done."""
+        try:
+            if succeeded and self._job._keep_for is not None:
+                lock.keep_for(self._job._keep_for)
+            if succeeded and self._once is not None:
+                _mark_as_done(self._once, lock)
+        finally:
+            try:
+                if self._recorder is not None:
+                    self._recorder.finish(0 if succeeded else _NO_EXIT_CODE)
+            finally:
+                lock.__exit__(None if succeeded else BaseException)
+
+
+def _mark_as_done(once: _native.Once, lock: Lock) -> None:
+    """Tries until the lease is over, since no other host can run the job before then."""
+    end = monotonic() + lock.remaining
+    while True:
+        try:
+            return once.succeed()
+        except UnavailableError:
+            if monotonic() >= end:
+                raise
+
+
 class Job:
     """What `Client.job` returns."""
 
     def __init__(
         self,
-        locker: Locker,
+        client: "Client",
         name: str,
         wait: Duration | None,
-        keep_for: Duration | None,
         options: AcquireOptions,
+        *,
+        keep_for: Duration | None,
+        period: _native.Period | None,
+        retry: bool,
+        record: bool,
     ) -> None:
         # A mistake should show at import, and not after the night's work.
-        _native.check_name(text("name", name))
-        acquire_options(options)
+        self._client, self._name = client, text("name", name)
+        _native.check_name(self._name)
+        self._wait, self._options = wait_microseconds(wait), acquire_options(options)
         if keep_for is not None and microseconds("keep_for", keep_for) > _native.MAX_DURATION:
             raise InvalidError("keep_for must be at most 3,650 days")
-        self._locker, self._name, self._options = locker, name, options
-        self._wait, self._keep_for = wait, keep_for
+        self._keep_for, self._period = keep_for, period
+        self._retry, self._record = flag("retry", retry), flag("record", record)
 
     @overload
     def __call__(
@@ -67,32 +134,41 @@ class Job:
                 "a generator would run after its lock is released: use `with` inside it"
             )
 
-        def run(*args: Any, **kwargs: Any) -> Any:
-            lock = self._locker.try_acquire(self._name, self._wait, **self._options)
-            if lock is None:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            run = _Run(self)
+            if (handles := _waiting.call(run.ask)) is None:
                 return None
-            with lock, _as_current(lock):
-                result = function(*args, **kwargs)
+            lock, succeeded = Lock(handles[0], self._client), False
+            try:
+                run.begin(lock)
+                with _as_current(lock):
+                    result = function(*args, **kwargs)
                 if inspect.iscoroutine(result):
                     result.close()
                     raise TypeError(
                         "a coroutine would run without the lock: decorate the async def"
                     )
-                if self._keep_for is not None:
-                    lock.keep_for(self._keep_for)
+                succeeded = True
                 return result
+            finally:
+                run.end(lock, succeeded)
 
-        async def run_async(*args: Any, **kwargs: Any) -> Any:
-            lock = await self._locker.try_acquire_async(self._name, self._wait, **self._options)
-            if lock is None:
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            run = _Run(self)
+            if (handles := await _waiting.call_async(run.ask)) is None:
                 return None
-            async with lock:
+            lock, succeeded = AsyncLock(handles[0], self._client), False
+            try:
+                if self._record:
+                    await _waiting.call_apart(lambda: run.begin(lock))
                 with _as_current(lock):
                     result = await function(*args, **kwargs)
-                if self._keep_for is not None:
-                    await lock.keep_for_async(self._keep_for)
+                succeeded = True
                 return result
+            finally:
+                # In one step, so that no cancellation comes between a success and its mark.
+                await _waiting.call_apart(lambda: run.end(lock, succeeded))
 
         return functools.wraps(function)(
-            run_async if inspect.iscoroutinefunction(function) else run
+            call_async if inspect.iscoroutinefunction(function) else call
         )

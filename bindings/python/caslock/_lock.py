@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Self, TypeVar, overload
 
 from . import _native, _process, _waiting
-from ._errors import Error, LostError, raise_worst
+from ._errors import Error, LostError
 from ._options import Duration, microseconds
 
 
@@ -160,14 +160,20 @@ class AsyncLock(Lock):
         await self._lost.wait()
 
     async def renew_async(self) -> None:
-        await asyncio.to_thread(self.renew)
+        await _waiting.call_apart(self.renew)
 
     async def keep_for_async(self, duration: Duration) -> None:
-        await asyncio.to_thread(self.keep_for, duration)
+        await _waiting.call_apart(lambda: self.keep_for(duration))
 
     async def release_async(self) -> None:
         """As `release`. If it is cancelled, the client goes on in the background."""
-        await _release_async([self])
+        if self._released:
+            return
+        self._released = True
+        try:
+            await _waiting.call_async(lambda request: request.release(self._handle))
+        finally:
+            self._handle.release_in_background()
 
     async def __aenter__(self) -> Self:
         return self
@@ -177,13 +183,6 @@ class AsyncLock(Lock):
             await self.release_async()
         except Error as error:
             _settle_exit(error, kind is not None)
-
-
-async def _release_async(locks: Sequence[Lock]) -> None:
-    handles = [lock._handle for lock in locks if not lock._released]
-    for lock in locks:
-        lock._released = True
-    await _waiting.release_async(handles)
 
 
 _Member = TypeVar("_Member", bound=Lock, covariant=True)
@@ -216,18 +215,11 @@ class _Set(Sequence[_Member]):
         return all(lock.held for lock in self._locks)
 
     def release(self) -> None:
-        """Releases every one, and then raises as `Lock.release` does."""
-        errors = []
-        try:
-            for lock in self._locks:
-                try:
-                    lock.release()
-                except Error as error:
-                    errors.append(error)
-        finally:
-            for lock in self._locks:  # After Ctrl-C.
-                lock._handle.release_in_background()
-        raise_worst(errors)
+        """Releases every one, in few statements, and then raises as `Lock.release` does."""
+        for lock in self._locks:
+            lock._released = True
+        if self._locks:
+            self._locks[0]._handle.release_set()
 
     def __enter__(self) -> Self:
         return self
@@ -247,7 +239,7 @@ class AsyncLockSet(_Set[AsyncLock]):
     """The locks of `acquire_all_async`. It fits `async with`."""
 
     async def release_async(self) -> None:
-        await _release_async(self._locks)
+        await _waiting.call_apart(self.release)
 
     async def __aenter__(self) -> Self:
         return self

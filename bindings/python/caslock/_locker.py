@@ -10,15 +10,11 @@ from . import _native, _process, _waiting
 from ._errors import UnavailableError
 from ._lock import AsyncLock, AsyncLockSet, Lock, LockSet
 from ._native import FOREVER
-from ._options import AcquireOptions, Duration, acquire_options, microseconds, name_list, text
+from ._options import AcquireOptions, Duration, acquire_options, name_list, text, wait_microseconds
 from ._waiting import Acquiring
 
 # For so long after a grant, the database is expected to answer at once.
 _RESPONSIVE_SECONDS = 1
-
-
-def _wait_microseconds(wait: Duration | None) -> int:
-    return FOREVER if wait is None else microseconds("wait", wait)
 
 
 class Locker(ABC):
@@ -38,7 +34,7 @@ class Locker(ABC):
     def try_acquire(
         self, name: str, wait: Duration | None = 0, **options: Unpack[AcquireOptions]
     ) -> Lock | None:
-        return self._acquire(name, options, _wait_microseconds(wait))
+        return self._acquire(name, options, wait_microseconds(wait))
 
     def acquire_all(self, names: Iterable[str], **options: Unpack[AcquireOptions]) -> LockSet:
         """All of the names or none. Such requests do not deadlock with each other."""
@@ -47,7 +43,7 @@ class Locker(ABC):
     def try_acquire_all(
         self, names: Iterable[str], wait: Duration | None = 0, **options: Unpack[AcquireOptions]
     ) -> LockSet | None:
-        return self._acquire_all(names, options, _wait_microseconds(wait))
+        return self._acquire_all(names, options, wait_microseconds(wait))
 
     def acquire_async(self, name: str, **options: Unpack[AcquireOptions]) -> Acquiring[AsyncLock]:
         """For `async with` or `await`. A waiter needs no thread, and can be cancelled."""
@@ -60,7 +56,7 @@ class Locker(ABC):
     async def try_acquire_async(
         self, name: str, wait: Duration | None = 0, **options: Unpack[AcquireOptions]
     ) -> AsyncLock | None:
-        locks = await self._acquire_async([name], options, _wait_microseconds(wait))
+        locks = await self._acquire_async([name], options, wait_microseconds(wait))
         return None if locks is None else locks[0]
 
     def acquire_all_async(
@@ -74,7 +70,7 @@ class Locker(ABC):
     async def try_acquire_all_async(
         self, names: Iterable[str], wait: Duration | None = 0, **options: Unpack[AcquireOptions]
     ) -> AsyncLockSet | None:
-        return await self._acquire_async(names, options, _wait_microseconds(wait))
+        return await self._acquire_async(names, options, wait_microseconds(wait))
 
     @abstractmethod
     def _open(self) -> _native.Locker:

@@ -52,6 +52,8 @@ class AcquireOptions(TypedDict, total=False):
     break_after: BreakAfter | None
     token_above: int | None
     """The token will be above this one. For a move from another database."""
+    reclaim: bool | None
+    """Takes over at once from a holder on this host that also gave this, and is proven dead."""
 
 
 class ClientOptions(TypedDict, total=False):
@@ -105,6 +107,20 @@ def microseconds(what: str, value: object) -> int:
     return math.ceil(count) if count < _native.FOREVER else _native.FOREVER
 
 
+def wait_microseconds(wait: Duration | None) -> int:
+    return _native.FOREVER if wait is None else microseconds("wait", wait)
+
+
+def period(once_per: Duration, time_zone: str | None, start: str | None) -> _native.Period:
+    if not isinstance(once_per, str):
+        once_per = f"{microseconds('once_per', once_per) / 1e6:f}"
+    return _native.Period.parse(
+        text("once_per", once_per),
+        b"" if time_zone is None else text("time_zone", time_zone),
+        b"" if start is None else text("period_start", start),
+    )
+
+
 def _count(what: str, value: object, bits: int = 63) -> int:
     if not isinstance(value, int) or isinstance(value, bool):
         raise _wrong_type(what, "an int", value)
@@ -113,18 +129,18 @@ def _count(what: str, value: object, bits: int = 63) -> int:
     return value
 
 
-def _flag(what: str, value: object) -> bool:
+def flag(what: str, value: object) -> bool:
     if value not in (True, False):
         raise _wrong_type(what, "True or False", value)
     return bool(value)
 
 
 def _mode(what: str, shared: object) -> _native.Mode:
-    return _native.Mode.shared if _flag(what, shared) else _native.Mode.exclusive
+    return _native.Mode.shared if flag(what, shared) else _native.Mode.exclusive
 
 
 def _renewal(what: str, automatic: object) -> _native.Renewal:
-    return _native.Renewal.background if _flag(what, automatic) else _native.Renewal.manual
+    return _native.Renewal.background if flag(what, automatic) else _native.Renewal.manual
 
 
 def _backoff(what: str, value: object) -> _native.Backoff:
@@ -152,17 +168,18 @@ _ACQUIRE_FIELDS: _Fields = {
     "note": ("note", text),
     "auto_renew": ("renewal", _renewal),
     "backoff": ("backoff", _backoff),
-    "queue": ("queue", _flag),
+    "queue": ("queue", flag),
     "break_after": ("break_after", _break_after),
     "token_above": ("token_above", _count),
+    "reclaim": ("reclaim", flag),
 }
 _CLIENT_FIELDS: _Fields = {
     "table": ("table", text),
     "connections": ("connections", _count),
     "timeout": ("timeout", microseconds),
     "outage_limit": ("outage_limit", microseconds),
-    "create_table": ("create_table", _flag),
-    "listen": ("listen", _flag),
+    "create_table": ("create_table", flag),
+    "listen": ("listen", flag),
     "reap_every": ("reap_every", microseconds),
     "max_clock_skew": ("max_clock_skew", microseconds),
 }

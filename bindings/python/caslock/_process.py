@@ -110,7 +110,7 @@ class Notices(Reader):
 
 
 def run_apart(callback: Callable[[], object]) -> None:
-    """Runs a user's callback on a thread of its own, or here if none can be started."""
+    """Runs a call that may block on a thread of its own, or here if none can be started."""
     try:
         threading.Thread(target=callback, name="caslock-callback", daemon=True).start()
     except RuntimeError:

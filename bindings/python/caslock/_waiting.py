@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Coroutine, Generator
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
-from operator import methodcaller
 from typing import Any, TypeVar
 
 from . import _native, _process
-from ._errors import Error, raise_worst
+from ._errors import Error
 
 # Python runs signal handlers only between calls.
 _SIGNAL_CHECK_MICROSECONDS = 50_000
@@ -50,10 +50,11 @@ async def call_async(start: Callable[[_native.Request], None]) -> list[_native.L
     answered = asyncio.Event()
 
     def notify() -> None:
+        # Should the loop be closed before the task's next step, nothing here keeps its locks.
+        notices.unsubscribe(ticket)
         try:
             loop.call_soon_threadsafe(answered.set)
         except RuntimeError:  # The loop is closed, and the task will never run again.
-            notices.unsubscribe(ticket)
             request.abandon()
 
     notices = _process.current.notices
@@ -69,7 +70,7 @@ async def call_async(start: Callable[[_native.Request], None]) -> list[_native.L
             await answered.wait()
             if granted := _granted(request):
                 with contextlib.suppress(Error):
-                    await release_async(granted)
+                    await call_apart(lambda: granted[0].release_set())
             raise
         return request.take()
     finally:
@@ -77,19 +78,30 @@ async def call_async(start: Callable[[_native.Request], None]) -> list[_native.L
         request.abandon()
 
 
-async def release_async(locks: list[_native.Lock]) -> None:
-    """Releases all of them. If it is cancelled, the client goes on in the background."""
-    errors = []
+async def call_apart(function: Callable[[], object]) -> None:
+    """Awaits a call that blocks for a bounded time. If cancelled, it first awaits its end.
+
+    It has a thread of its own, since those of an executor may all be waiting for the same lock.
+    """
+    loop = asyncio.get_running_loop()
+    ended = asyncio.Event()
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+        with contextlib.suppress(RuntimeError):  # The loop is closed.
+            loop.call_soon_threadsafe(ended.set)
+
+    _process.run_apart(run)
     try:
-        for lock in locks:
-            try:
-                await call_async(methodcaller("release", lock))
-            except Error as error:
-                errors.append(error)
-    finally:
-        for lock in locks:
-            lock.release_in_background()
-    raise_worst(errors)
+        await ended.wait()
+    except asyncio.CancelledError:
+        await ended.wait()
+        raise
+    outcome.result()
 
 
 _Held = TypeVar("_Held", bound=AbstractAsyncContextManager[Any, None])

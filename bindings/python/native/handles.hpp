@@ -6,18 +6,32 @@
 #include "password.hpp"
 
 #include <caslock/caslock.hpp>
+#include <caslock/once.hpp>
 
 namespace caslock::python {
 
+/// One of the locks that were granted together. They stay side by side, as release_all() wants.
 class LockHandle {
 public:
-    explicit LockHandle(Lock granted) : lock{std::move(granted)} {}
+    using Set = std::shared_ptr<std::vector<Lock>>;
+
+    LockHandle(Set set, std::size_t index) : lock{(*set)[index]}, set_{std::move(set)} {}
     LockHandle(LockHandle&&) noexcept = default;
     ~LockHandle() {
-        if (!lock.held()) return;
-        const WithoutGil released;
+        if (!set_) return;
+        std::optional<WithoutGil> released;
+        if (lock.held() || !lock.why_lost().empty()) released.emplace();
         const Lock last{std::move(lock)};
     }
+
+    static LockHandle alone(Lock granted) {
+        auto set = std::make_shared<std::vector<Lock>>();
+        set->push_back(std::move(granted));
+        return {std::move(set), 0};
+    }
+
+    /// No handle of the set may be destroyed meanwhile.
+    void release_set() { release_all(*set_); }
 
     /// Posts `ticket` when the lock is lost.
     void post_loss(Mailbox& mailbox, Ticket ticket) {
@@ -25,11 +39,36 @@ public:
             std::make_shared<OnLoss>(lock.lost(), [&mailbox, ticket] { mailbox.post(ticket); }));
     }
 
-    Lock lock;
+    Lock& lock;
 
 private:
     using OnLoss = std::stop_callback<std::function<void()>>;
+    Set set_;
     std::vector<ProcessLocal<OnLoss>> on_loss_;
+};
+
+/// One call of a job that runs once in each period.
+class OnceHandle {
+public:
+    OnceHandle(Period period, bool retry)
+        : period_{std::move(period)}, retry_{retry ? Retry::allowed : Retry::forbidden} {}
+
+    /// Returns nothing if the job is done or busy.
+    std::optional<std::vector<Lock>> acquire(Client& client, const std::string& name,
+                                             const AcquireOptions& options) {
+        auto& once = once_.emplace(try_acquire_once(client, {name}, period_, options, retry_));
+        return once ? std::optional{std::move(once.locks())} : std::nullopt;
+    }
+
+    void succeed() {
+        if (!once_) throw Error{ErrorKind::invalid, "the job has not asked for its lock"};
+        once_->succeed();
+    }
+
+private:
+    Period period_;
+    Retry retry_;
+    std::optional<Once> once_;
 };
 
 class ClientHandle {

@@ -3,6 +3,7 @@
 #include "handles.hpp"
 #include "request.hpp"
 
+#include <caslock/runs.hpp>
 #include <caslock/testing.hpp>
 #include <caslock/text.hpp>
 
@@ -118,7 +119,8 @@ void bind_options(nb::module_& module) {
         .def_rw("backoff", &AcquireOptions::backoff)
         .def_rw("queue", &AcquireOptions::queue)
         .def_rw("break_after", &AcquireOptions::break_after)
-        .def_rw("token_above", &AcquireOptions::token_above);
+        .def_rw("token_above", &AcquireOptions::token_above)
+        .def_rw("reclaim", &AcquireOptions::reclaim);
 
     nb::class_<ClientOptions>(module, "ClientOptions")
         .def(nb::init<>())
@@ -154,6 +156,9 @@ void bind_lock(nb::module_& module) {
         .def("why_lost", [](Self self) { return self.lock.why_lost(); })
         .def("remaining", [](Self self) { return self.lock.deadline() - LeaseClock::now(); })
         .def("post_loss", &LockHandle::post_loss)
+        .def("release_set", &LockHandle::release_set, Blocks{})
+        .def(
+            "record_run", [](Self self) { return RunRecorder{self.lock}; }, Blocks{})
         .def("release_in_background", [](Self self) { self.lock.release_async(); })
         .def(
             "fence_sql", [](Self self) { return self.lock.fence_sql(); }, Blocks{})
@@ -186,7 +191,8 @@ void bind_request(nb::module_& module) {
             auto locks = self.take();
             if (!locks) return nb::none();
             nb::list handles;
-            for (auto& lock : *locks) handles.append(LockHandle{std::move(lock)});
+            const auto set = std::make_shared<std::vector<Lock>>(std::move(*locks));
+            for (std::size_t i = 0; i < set->size(); ++i) handles.append(LockHandle{set, i});
             return handles;
         });
 }
@@ -198,7 +204,7 @@ void bind_lockers(nb::module_& module) {
             [](Locker& self, Text name, AcquireOptions options, Duration wait) {
                 options.wait = wait;
                 auto lock = self.try_acquire(name, options);
-                return lock ? std::optional{LockHandle{std::move(*lock)}} : std::nullopt;
+                return lock ? std::optional{LockHandle::alone(std::move(*lock))} : std::nullopt;
             },
             Blocks{});
 
@@ -231,6 +237,30 @@ void bind_lockers(nb::module_& module) {
             "close", [](Self self) { self.client().close(); }, Blocks{});
 }
 
+void bind_jobs(nb::module_& module) {
+    nb::class_<Period>(module, "Period")
+        .def_static("parse", [](Text length, Text time_zone, Text start) {
+            return Period::parse(length, time_zone, start);
+        });
+
+    nb::class_<OnceHandle>(module, "Once")
+        .def(nb::init<Period, bool>())
+        .def(
+            "acquire",
+            [](OnceHandle& self, Request& request, ClientHandle& handle, Text name,
+               AcquireOptions options, Duration wait) {
+                request.answer_with([&](std::stop_token cancel) {
+                    options.wait = wait;
+                    options.cancel = std::move(cancel);
+                    return self.acquire(handle.client(), name, options);
+                });
+            },
+            Blocks{})
+        .def("succeed", &OnceHandle::succeed, Blocks{});
+
+    nb::class_<RunRecorder>(module, "RunRecorder").def("finish", &RunRecorder::finish, Blocks{});
+}
+
 void bind_testing(nb::module_& module) {
     nb::class_<MemoryDatabase>(module, "MemoryDatabase")
         .def(nb::init<>())
@@ -259,6 +289,7 @@ void bind(nb::module_& module) {
     bind_lock(module);
     bind_lockers(module);
     bind_request(module);
+    bind_jobs(module);
     bind_testing(module);
 }
 

@@ -26,6 +26,18 @@ public:
         });
     }
 
+    /// For a call that has only a blocking form. Python waits for the answer on another thread.
+    void answer_with(const std::function<Locks(std::stop_token)>& call) {
+        auto& state = *state_.get();
+        try {
+            state.finish(call(state.stop.get_token()));
+        } catch (const Error& error) {
+            state.finish(error);
+        } catch (const std::exception& error) {
+            state.finish(Error{ErrorKind::unavailable, error.what()});
+        }
+    }
+
     void release(Lock& lock) {
         lock.release_async([state = state_.get()](const std::optional<Error>& error) {
             state->finish(error ? Result<Locks>{*error} : Result<Locks>{Locks{}});
