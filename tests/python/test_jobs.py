@@ -120,11 +120,15 @@ def test_without_retry_a_job_that_failed_does_not_start_again(local):
     assert job(2) is None
 
 
-def test_a_job_that_lost_its_lock_raises_but_is_done(memory, local):
-    job = local.job("a", **DAILY)(lambda: memory.force_loss("a"))
+def test_a_job_that_lost_its_lock_raises_and_stays_due(memory, local):
+    @local.job("a", **DAILY)
+    def job():
+        memory.force_loss("a")
+        eventually(lambda: not caslock.current_lock().held)
+
     with pytest.raises(caslock.LostError):
         job()
-    assert job() is None
+    assert local.job("a", **DAILY)(lambda: "ran")() == "ran"
 
 
 def test_a_success_is_marked_after_an_outage(memory):

@@ -77,7 +77,8 @@ class _Run:
         try:
             if succeeded and self._job._keep_for is not None:
                 lock.keep_for(self._job._keep_for)
-            if succeeded and self._once is not None:
+            # A job that saw its lock lost may have returned with its work half done.
+            if succeeded and self._once is not None and lock.why_lost is None:
                 _mark_as_done(self._once, lock)
         finally:
             try:
