@@ -97,12 +97,47 @@ TEST(Bench, EveryFormShowsTheSameRun) {
                                        {"db", "size", Bound::at_most, 1024, 1000},
                                        {"db", "absent", Bound::above, 1, std::nan("")}}}}};
     const std::string tables = to_markdown(report);
-    for (const char* part : {"20 (10 to 30)", "MISSED: 1.5 (>= 2)", "met: 1,000 (<= 1024)",
+    for (const char* part : {"20 (10 to 30)", "1.5, MISSED >= 2", "1,000, met <= 1024",
                              "NOT MEASURED", "1 of 3 are met"}) {
         EXPECT_NE(tables.find(part), std::string::npos) << part << " in\n" << tables;
     }
     EXPECT_EQ(to_markdown(from_json(to_json(report))), tables);
     EXPECT_NE(to_svg(report).find(">a&#60;b</text>"), std::string::npos);
+}
+
+TEST(Bench, ThePageHasOneTableAndHidesNoMiss) {
+    const Section work{.title = "Work",
+                       .targets = {{"a", "pace", Bound::at_least, 2, 1.5, "3 / 2", true},
+                                   {"a", "size", Bound::at_most, 1, 1},
+                                   {"a", "stall", Bound::at_most, 1, 7},
+                                   {"b", "pace", Bound::none, 0, 4, "", true},
+                                   {"b", "gap", Bound::at_most, 1, 0.5, "", true}},
+                       .failures = {"it broke"}};
+    EXPECT_EQ(to_headlines(from_json(to_json({{"Idle."}, {work}}))),
+              "| work | figure | a                        | b             |\n"
+              "| ---- | ------ | ------------------------ | ------------- |\n"
+              "| Work | pace   | 1.5 (3 / 2), MISSED >= 2 | 4             |\n"
+              "|      | gap    |                          | 0.5, met <= 1 |\n\n"
+              "- Not in the table: Work, a, stall: 7, MISSED <= 1.\n\n"
+              "- FAILED: Work: it broke\n\n"
+              "- Idle.\n\n");
+}
+
+TEST(Bench, ALaterRunReplacesOnlyItsOwnScenarios) {
+    using Lines = std::vector<std::string>;
+    Report report{{"Host.", "Busy."},
+                  {{.title = "Old", .failures = {"it broke"}, .scenario = "a"},
+                   {.title = "Old too", .scenario = "a"},
+                   {.title = "Kept", .scenario = "b"}}};
+    report.merge({{"Host.", "Idle."}, {{.title = "New", .scenario = "a"}}});
+    ASSERT_EQ(report.sections.size(), 2U);
+    EXPECT_EQ(report.sections[0].title, "Kept");
+    EXPECT_EQ(report.sections[1].title, "New");
+    EXPECT_EQ(report.failures(), Lines{});
+    EXPECT_EQ(report.conditions, (Lines{"Host.", "Busy.", "Idle."}));
+
+    report.merge({{"Other."}, {{.scenario = "a"}, {.scenario = "b"}}});
+    EXPECT_EQ(report.conditions, Lines{"Other."});
 }
 
 TEST(Bench, OnlyTheFiguresOfAPageAreReplaced) {
@@ -122,8 +157,8 @@ TEST_P(BenchRun, RunsEveryScenario) {
     const bool pooler = backend().name == "pgbouncer";
     const auto [status, out, err] = caslock::test::run(
         {caslock::test::built_path("bin/caslock_bench"), "--backend", backend().name, "--rounds=1",
-         "--seconds=0.02", "--scale=0.001", "--lease=1", "--json", json},
-        {.env = {{"CASLOCK_TEST_POSTGRESQL", sqlite ? "" : url()},
+         "--seconds=0.02", "--scale=0.001", "--lease=1", "--no-peers", "--json", json},
+        {.env = {{"CASLOCK_TEST_POSTGRESQL", url()},
                  {"CASLOCK_TEST_PGBOUNCER", url()},
                  {"CASLOCK_TEST_MARIADB", url()}}},
         std::chrono::seconds{170});
@@ -131,7 +166,7 @@ TEST_P(BenchRun, RunsEveryScenario) {
 
     const Report report = from_json(caslock::test::read_file(json));
     // Only the crowds use a pooler, and only PostgreSQL has the functions.
-    EXPECT_EQ(report.sections.size(), pooler ? 6U : backend().name == "postgresql" ? 19U : 18U);
+    EXPECT_EQ(report.sections.size(), pooler ? 6U : backend().name == "postgresql" ? 21U : 20U);
     for (const Section& section : report.sections) {
         EXPECT_FALSE(section.series.empty()) << section.title;
         EXPECT_TRUE(sqlite || !section.targets.empty()) << section.title;

@@ -156,7 +156,7 @@ void held_locks(const Settings& settings, Report& report) {
         trial, settings, settings.scaled(100'000), "locks",
         [lease](const Table& table, std::size_t count) { return hold_many(table, count, lease); }};
     // One after the other, they would take ten minutes.
-    trial.run_together(settings.long_rounds);
+    trial.run_together(settings.rounds);
     for (const Database& database : settings.databases) {
         sizes.require(database, lost_locks, 0);
         sizes.require(database, bytes_each, 1024);
@@ -168,7 +168,7 @@ void held_locks(const Settings& settings, Report& report) {
 void reaping(const Settings& settings, Report& report) {
     Trial trial{report, "Listing and reaping idle rows"};
     const TwoSizes sizes{trial, settings, settings.scaled(1'000'000), "rows", list_and_reap};
-    trial.take_turns(settings.long_rounds);
+    trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
         sizes.require(database, list_memory, 50);
         sizes.require(database, reap_memory, 50);

@@ -1,5 +1,7 @@
 #include "conditions.hpp"
 
+#include "peers.hpp"
+
 #include <caslock/types.hpp>
 
 #include <fcntl.h>
@@ -62,13 +64,13 @@ std::vector<std::string> describe_conditions(const Settings& settings) {
     double load = 0;
     getloadavg(&load, 1);
     std::vector<std::string> conditions{
-        fmt::format("{} cores of {}, with a load of {:.1f} at the start. A sync takes {} ms.",
-                    std::thread::hardware_concurrency(), processor(), load,
-                    figure(sync_time(settings.directory).count())),
-        fmt::format("caslock {}, build type {}. {} rounds, turns of {} s, scale {}.",
-                    caslock::version(), BENCH_BUILD_TYPE, settings.rounds, settings.turn.count(),
-                    settings.scale)};
+        fmt::format("{} cores of {}.", std::thread::hardware_concurrency(), processor()),
+        fmt::format("caslock {}, build type {}. Turns of {} s, scale {}.", caslock::version(),
+                    BENCH_BUILD_TYPE, settings.turn.count(), settings.scale)};
     for (const Database& database : settings.databases) conditions.push_back(describe(database));
+    if (settings.jvm != nullptr) conditions.push_back(describe_peers(settings));
+    conditions.push_back(fmt::format("At the start, the load was {:.1f} and a sync took {} ms.",
+                                     load, figure(sync_time(settings.directory).count())));
     return conditions;
 }
 

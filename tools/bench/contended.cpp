@@ -1,5 +1,6 @@
 // Scenarios in which processes, each with connections of its own, contend for one name.
 #include "contenders.hpp"
+#include "peers.hpp"
 #include "process.hpp"
 #include "scenarios.hpp"
 
@@ -7,7 +8,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <set>
+#include <sstream>
 #include <thread>
 
 namespace bench {
@@ -16,8 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* lock_name = "bench.contended";
-constexpr Metric pace{"hand-offs a second"};
-constexpr Metric jain{"Jain fairness"};
+constexpr Metric pace{"grants a second"};
+constexpr Metric jain{"fairness"};
 constexpr Metric hand_off{"median hand-off, ms"};
 constexpr Metric stall{"longest stall, ms", true};
 constexpr Metric lost{"lost leases", true};
@@ -61,10 +62,31 @@ private:
 struct Contest {
     std::size_t processes{};
     std::function<void(const Player&)> play{};
+    /// The same game for the real peers.
+    PeerWork peer_work{};
     /// Rate and fairness count the grants within this time of the start; by default, all.
     std::optional<Seconds> window{};
     std::vector<Metric> shown{};
 };
+
+Readings judge(const Contest& contest, const std::vector<Hold>& holds, Clock::time_point start) {
+    const auto end = contest.window
+                         ? std::chrono::time_point_cast<Clock::duration>(start + *contest.window)
+                         : holds.back().to;
+    const History history = examine(holds, contest.processes, start, end);
+    if (history.overlaps > 0) {
+        throw std::runtime_error{fmt::format("{} holds OVERLAPPED with others", history.overlaps)};
+    }
+    Readings readings{{pace, history.per_second},
+                      {jain, history.fairness},
+                      {hand_off, history.hand_off.count()},
+                      {stall, history.longest_stall.count()}};
+    std::erase_if(readings, [&](const Reading& reading) {
+        return std::none_of(contest.shown.begin(), contest.shown.end(),
+                            [&](const Metric& shown) { return shown.name == reading.metric.name; });
+    });
+    return readings;
+}
 
 Readings run(const Contest& contest, const Database& database, const Contender& contender) {
     const Shared<Arena> arena;
@@ -90,101 +112,105 @@ Readings run(const Contest& contest, const Database& database, const Contender& 
         std::this_thread::sleep_for(50ms);
         for (Child& child : children) child.expect_running();
     }
-    Readings readings{count_connections(database)};
+    const Reading connected = count_connections(database);
     leave.open();
     for (Child& child : children) child.join();
 
-    const std::vector<Hold> holds(arena->holds.data(), arena->holds.data() + arena->grants);
-    const auto end =
-        contest.window
-            ? std::chrono::time_point_cast<Clock::duration>(arena->start + *contest.window)
-            : holds.back().to;
-    const History history = examine(holds, contest.processes, arena->start, end);
-    if (history.overlaps > 0) {
-        throw std::runtime_error{fmt::format("{} holds OVERLAPPED with others", history.overlaps)};
-    }
-    const Readings all{{pace, history.per_second},
-                       {jain, history.fairness},
-                       {hand_off, history.hand_off.count()},
-                       {stall, history.longest_stall.count()},
-                       {lost, static_cast<double>(arena->losses)}};
-    std::copy_if(all.begin(), all.end(), std::inserter(readings, readings.begin()),
-                 [&](const Reading& reading) {
-                     return std::any_of(
-                         contest.shown.begin(), contest.shown.end(),
-                         [&](const Metric& shown) { return shown.name == reading.metric.name; });
-                 });
+    Readings readings =
+        judge(contest, {arena->holds.data(), arena->holds.data() + arena->grants}, arena->start);
+    readings.insert(readings.end(), {{lost, static_cast<double>(arena->losses)}, connected});
     return readings;
 }
 
-const Database& native_yardstick(const Settings& settings, const Database& database) {
-    return database.dialect == Dialect::sqlite ? settings.postgresql : database;
+Readings run_peer(const Contest& contest, const Peer& peer) {
+    const auto at = [](Clock::rep time) { return Clock::time_point{Clock::duration{time}}; };
+    std::istringstream answer{peer(contest.peer_work)};
+    Clock::rep start = 0;
+    answer >> start;
+    std::vector<Hold> holds;
+    std::size_t thread = 0;
+    for (Clock::rep from = 0, to = 0; answer >> thread >> from >> to;) {
+        holds.push_back({thread, at(from), at(to)});
+    }
+    return judge(contest, holds, at(start));
 }
 
 void compete(Trial& trial, const Settings& settings, const Contest& contest) {
-    const auto enter = [&](const Database& database, const char* name, const Contender& contender) {
-        trial.enter(database, name, [=] { return run(contest, database, contender); });
-    };
-    std::set<std::string> has_native;
     for (const Database& database : settings.databases) {
-        enter(database, label::caslock, caslock_locks(trial.table(database, "locks")));
-        const Database& server = native_yardstick(settings, database);
-        if (!server.location.empty() && has_native.insert(server.name).second) {
-            enter(server, label::native, native_locks(server));
+        const auto enter = [&](const char* name, const Contender& contender) {
+            trial.enter(database, name, [=] { return run(contest, database, contender); });
+        };
+        enter(label::caslock, caslock_locks(trial.table(database, "locks")));
+        if (database.dialect == Dialect::sqlite) {
+            enter(label::polling, shedlock_pattern(trial.table(database, "polling")));
+        } else {
+            enter(label::native, native_locks(database));
         }
-        enter(database, label::polling,
-              shedlock_pattern(trial.table(database, "polling"), Journal::wal));
+        enter_peers(trial, settings, database,
+                    [=](const Peer& peer) { return run_peer(contest, peer); });
     }
     trial.take_turns(settings.rounds);
+    for (const Database& database : settings.databases) {
+        trial.require_at_most(database, label::caslock, lost, 0);
+    }
 }
+
+struct Hammering {
+    std::size_t processes{};
+    /// Fairness only shows once everyone has had the lock a few times.
+    double turns{};
+    double times_native{};
+    bool headline{};
+    bool charted{};
+};
 
 /// Every process takes the lock for 1 ms, again and again, until the time is up.
-std::function<void(const Player&)> hammering(Seconds time) {
-    return [time](const Player& player) {
-        player.hold_for(1ms);
-        while (Clock::now() < player.start() + time) player.hold_for(1ms);
+void hammer(const Settings& settings, Report& report, const Hammering& hammering) {
+    constexpr auto hold = 1ms;
+    const std::size_t processes = settings.scaled(hammering.processes);
+    const auto time = std::chrono::duration_cast<Clock::duration>(hammering.turns * settings.turn);
+    const auto play = [=](const Player& player) {
+        player.hold_for(hold);
+        while (Clock::now() < player.start() + time) player.hold_for(hold);
     };
-}
-
-void require_pace(Trial& trial, const Settings& settings, const Database& database,
-                  double times_native) {
-    trial.require(database, "times the native lock",
-                  trial.value(database, label::caslock, pace) /
-                      trial.value(native_yardstick(settings, database), label::native, pace),
-                  Bound::at_least, times_native);
-}
-
-void steady_contention(const Settings& settings, Report& report, std::size_t processes,
-                       Seconds time, double times_native, const std::vector<Metric>& charted) {
-    Trial trial{report, fmt::format("{} processes, one name, held 1 ms", processes), charted};
-    compete(trial, settings, {processes, hammering(time), time, {pace, jain, stall, lost}});
+    Trial trial{report, fmt::format("{} processes, one name, held 1 ms", processes),
+                hammering.charted ? std::vector{pace, jain} : std::vector<Metric>{}};
+    compete(
+        trial, settings,
+        {processes, play, {"hammering", hold, time.count(), processes}, time, {pace, jain, stall}});
     for (const Database& database : settings.databases) {
-        require_pace(trial, settings, database, times_native);
-        trial.require(database, "Jain fairness", trial.value(database, label::caslock, jain),
-                      Bound::at_least, 0.95);
+        const bool server = database.dialect != Dialect::sqlite;
+        if (server) {
+            trial
+                .require_ratio(database, "grants a second, times the native lock",
+                               {pace, label::caslock, label::native}, Bound::at_least,
+                               hammering.times_native)
+                .headline = hammering.headline;
+        }
+        require_lead(
+            trial, settings, database,
+            {.what = pace.name, .metric = pace, .headline = hammering.headline, .beside = jain});
+        trial
+            .require(database, std::string{jain.name}, trial.value(database, label::caslock, jain),
+                     Bound::at_least, 0.95)
+            .headline = hammering.headline;
+        trial.require_at_most(database, label::caslock, stall, 1000);
     }
 }
 
 }  // namespace
 
 void few_contenders(const Settings& settings, Report& report) {
-    steady_contention(settings, report, settings.scaled(8), 2 * settings.turn, 0.4, {});
+    hammer(settings, report, {.processes = 8, .turns = 2, .times_native = 0.4});
 }
 
 void many_contenders(const Settings& settings, Report& report) {
-    // Fairness only shows once everyone has had the lock a few times.
-    steady_contention(settings, report, settings.scaled(64), 3 * settings.turn, 0.25, {pace, jain});
+    hammer(settings, report,
+           {.processes = 64, .turns = 3, .times_native = 0.6, .headline = true, .charted = true});
 }
 
 void crowd(const Settings& settings, Report& report) {
-    const std::size_t processes = settings.scaled(200);
-    Trial trial{report, fmt::format("{} processes arriving at once", processes)};
-    compete(trial, settings, {processes, hammering(settings.turn), {}, {pace, stall, lost}});
-    for (const Database& database : settings.databases) {
-        require_pace(trial, settings, database, 0.1);
-        trial.require_at_most(database, label::caslock, stall, 1000);
-        trial.require_at_most(database, label::caslock, lost, 0);
-    }
+    hammer(settings, report, {.processes = 200, .turns = 5, .times_native = 0.4, .headline = true});
 }
 
 void long_hold(const Settings& settings, Report& report) {
@@ -204,12 +230,24 @@ void long_hold(const Settings& settings, Report& report) {
         }
     };
     Trial trial{report, "Hand-off after a 200 ms hold", {hand_off}};
-    compete(trial, settings, {2, alternate, {}, {hand_off, lost}});
+    compete(trial, settings,
+            {2,
+             alternate,
+             {"alternating", hold, static_cast<std::int64_t>(hand_offs), 2},
+             {},
+             {hand_off}});
     for (const Database& database : settings.databases) {
-        trial.require(database, "times quicker than polling",
-                      trial.value(database, label::polling, hand_off) /
-                          trial.value(database, label::caslock, hand_off),
-                      Bound::at_least, database.dialect == Dialect::postgresql ? 15 : 5);
+        if (database.dialect == Dialect::sqlite) {
+            headline(trial.require_ratio(database, "delay in ms, times polling every 100 ms",
+                                         {hand_off, label::caslock, label::polling}, Bound::at_most,
+                                         0.2));
+        } else {
+            headline(trial.require_ratio(
+                database, "delay in ms, times the native lock",
+                {hand_off, label::caslock, label::native},
+                database.dialect == Dialect::postgresql ? Bound::at_most : Bound::none, 2.5));
+        }
+        require_lead(trial, settings, database, {"delay in ms", hand_off, Bound::at_most});
     }
 }
 

@@ -76,8 +76,8 @@ ShedlockSql shedlock_sql(Dialect dialect) {
 
 class ShedlockTaker final : public Taker {
 public:
-    ShedlockTaker(const Table& table, Journal journal) : connection_{connect(table.database)} {
-        if (table.database.dialect == Dialect::sqlite && journal == Journal::wal) {
+    explicit ShedlockTaker(const Table& table) : connection_{connect(table.database)} {
+        if (table.database.dialect == Dialect::sqlite) {
             connection_->run("PRAGMA journal_mode = WAL");
             connection_->run("PRAGMA synchronous = NORMAL");
         }
@@ -165,10 +165,8 @@ Contender function_locks(const Database& server, const std::string& schema) {
     return [=](std::size_t threads) { return make<NativeTaker>(threads, server, schema); };
 }
 
-Contender shedlock_pattern(const Table& table, Journal journal) {
-    return [&table, journal](std::size_t threads) {
-        return make<ShedlockTaker>(threads, table, journal);
-    };
+Contender shedlock_pattern(const Table& table) {
+    return [&table](std::size_t threads) { return make<ShedlockTaker>(threads, table); };
 }
 
 Reading count_connections(const Database& database) {

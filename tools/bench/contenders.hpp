@@ -33,6 +33,7 @@ inline constexpr const char* caslock = "caslock";
 inline constexpr const char* native = "native lock";
 inline constexpr const char* shedlock = "ShedLock's pattern (ours)";
 inline constexpr const char* polling = "polling every 100 ms";
+inline constexpr const char* etcd = "etcd";
 }  // namespace label
 
 /// With the default settings.
@@ -50,12 +51,10 @@ Contender native_locks(const Database& server);
 /// The same with our PostgreSQL functions.
 Contender function_locks(const Database& server, const std::string& schema);
 
-/// For SQLite. `wal` comes with synchronous=NORMAL.
-enum class Journal { rollback, wal };
-
 /// Our rendering of ShedLock's pattern: two prepared, autocommitted, conditional UPDATEs, with a
-/// connection for each thread. A waiter tries again every 90 to 110 ms.
-Contender shedlock_pattern(const Table& table, Journal journal);
+/// connection for each thread. A waiter tries again every 90 to 110 ms. On SQLite it syncs as
+/// little as caslock does.
+Contender shedlock_pattern(const Table& table);
 
 inline constexpr Metric connections{"connections", true};
 /// How many clients the server has in this database. NaN for SQLite.

@@ -8,7 +8,8 @@ namespace bench {
 
 using nlohmann::json;
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Bound, {{Bound::at_least, "at_least"},
+NLOHMANN_JSON_SERIALIZE_ENUM(Bound, {{Bound::none, "none"},
+                                     {Bound::at_least, "at_least"},
                                      {Bound::above, "above"},
                                      {Bound::at_most, "at_most"}})
 
@@ -27,18 +28,24 @@ void from_json(const json& in, Series& series) {
 
 void to_json(json& out, const Target& target) {
     out = {{"backend", target.backend}, {"what", target.what},         {"bound", target.bound},
-           {"limit", target.limit},     {"measured", target.measured}, {"met", target.met()}};
+           {"limit", target.limit},     {"measured", target.measured}, {"met", target.met()},
+           {"basis", target.basis},     {"headline", target.headline}};
 }
 
 void from_json(const json& in, Target& target) {
     const json& measured = in.at("measured");
     target = {
-        in.at("backend"), in.at("what"), in.at("bound"), in.at("limit"),
-        measured.is_null() ? std::numeric_limits<double>::quiet_NaN() : measured.get<double>()};
+        in.at("backend"),
+        in.at("what"),
+        in.at("bound"),
+        in.at("limit"),
+        measured.is_null() ? std::numeric_limits<double>::quiet_NaN() : measured.get<double>(),
+        in.at("basis"),
+        in.at("headline")};
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Section, title, charted, series, targets)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, conditions, sections, failures)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Section, title, charted, series, targets, failures, scenario)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, conditions, sections)
 
 std::string to_json(const Report& report) {
     return json(report).dump(2, ' ', false, json::error_handler_t::replace) + "\n";

@@ -1,4 +1,5 @@
 #include "conditions.hpp"
+#include "peers.hpp"
 #include "scenarios.hpp"
 
 #include "support/files.hpp"
@@ -17,43 +18,63 @@ using caslock::test::write_file;
 struct Scenario {
     const char* name;
     void (*run)(const Settings&, Report&);
+    /// Many where a turn is short and its figure varies.
+    std::size_t rounds{1};
+    /// It feeds docs/performance.md.
+    bool headline{};
+    bool with_peers{};
     /// The others compare with native locks and prepared statements, which a pooler breaks.
     bool on_pooler{};
 };
 
 // Those that leave the servers with much to write back come last.
 constexpr std::array scenarios{
-    Scenario{"round-trips", round_trips},
-    Scenario{"one-thread", one_thread},
-    Scenario{"python", python},
-    Scenario{"threads", many_threads},
-    Scenario{"new-names", new_names},
-    Scenario{"functions", functions},
-    Scenario{"command", command},
-    Scenario{"contend-8", few_contenders},
-    Scenario{"contend-64", many_contenders},
-    Scenario{"contend-200", crowd},
-    Scenario{"long-hold", long_hold},
-    Scenario{"readers", readers, true},
-    Scenario{"waiting-runs", waiting_runs, true},
-    Scenario{"waiters", waiters, true},
-    Scenario{"waiter-growth", waiter_growth, true},
-    Scenario{"full-table", full_table},
-    Scenario{"held", held_locks},
-    Scenario{"reap", reaping},
+    Scenario{
+        .name = "one-thread", .run = one_thread, .rounds = 9, .headline = true, .with_peers = true},
+    Scenario{.name = "python", .run = python, .rounds = 9, .headline = true},
+    Scenario{
+        .name = "threads", .run = many_threads, .rounds = 5, .headline = true, .with_peers = true},
+    Scenario{.name = "async", .run = asynchronous, .rounds = 5, .headline = true},
+    Scenario{.name = "round-trips", .run = round_trips, .headline = true},
+    Scenario{.name = "new-names", .run = new_names, .rounds = 5, .with_peers = true},
+    Scenario{.name = "functions", .run = functions, .rounds = 9},
+    Scenario{.name = "command", .run = command, .rounds = 5, .headline = true},
+    Scenario{.name = "contend-8", .run = few_contenders, .rounds = 3, .with_peers = true},
+    Scenario{.name = "contend-64",
+             .run = many_contenders,
+             .rounds = 3,
+             .headline = true,
+             .with_peers = true},
+    Scenario{
+        .name = "contend-200", .run = crowd, .rounds = 3, .headline = true, .with_peers = true},
+    Scenario{
+        .name = "long-hold", .run = long_hold, .rounds = 3, .headline = true, .with_peers = true},
+    Scenario{.name = "crashes", .run = crashes, .rounds = 2, .headline = true},
+    Scenario{.name = "readers", .run = readers, .on_pooler = true},
+    Scenario{.name = "waiting-runs", .run = waiting_runs, .on_pooler = true},
+    Scenario{.name = "waiters", .run = waiters, .rounds = 3, .on_pooler = true},
+    Scenario{.name = "waiter-growth", .run = waiter_growth, .on_pooler = true},
+    Scenario{.name = "full-table", .run = full_table, .rounds = 3},
+    Scenario{.name = "held", .run = held_locks},
+    Scenario{.name = "reap", .run = reaping},
 };
+
+constexpr const char* all_headlines = "headline";
 
 struct Request {
     Settings settings{};
     std::vector<std::string> scenarios{};
     std::vector<std::string> backends{"postgresql", "pgbouncer", "mariadb", "sqlite"};
-    std::string from{};
+    std::optional<std::size_t> rounds{};
+    bool no_peers{};
+    std::vector<std::string> from{};
     std::string json{};
     std::string page{};
 };
 
 void declare_options(CLI::App& app, Request& request) {
     Settings& settings = request.settings;
+    request.scenarios.emplace_back(all_headlines);
     for (const Scenario& scenario : scenarios) request.scenarios.emplace_back(scenario.name);
     const auto some_of = [&](const char* name, std::vector<std::string>& all, const char* help) {
         app.add_option(name, all, help)
@@ -66,14 +87,12 @@ void declare_options(CLI::App& app, Request& request) {
             ->check(CLI::Range(least, 60.0))
             ->default_str(figure(time.count()));
     };
-    some_of("-s,--scenario", request.scenarios, "Run only these");
+    some_of("-s,--scenario", request.scenarios,
+            "Run only these; headline is all that --page needs");
     some_of("-b,--backend", request.backends, "Use only these");
-    app.add_option("--rounds", settings.rounds, "Turns for each contender")
-        ->check(CLI::Range(1, 1000))
-        ->capture_default_str();
-    app.add_option("--long-rounds", settings.long_rounds, "The same for held, reap and the crowds")
-        ->check(CLI::Range(1, 1000))
-        ->capture_default_str();
+    app.add_option("--rounds", request.rounds, "Turns for each contender; by default, 1 to 9")
+        ->check(CLI::Range(1, 1000));
+    app.add_flag("--no-peers", request.no_peers, "Leave out ShedLock, Spring and etcd");
     seconds("--seconds", settings.turn, 0.01, "The length of a turn");
     seconds("--lease", settings.held_lease, 1, "The lease in the scenario held, in seconds");
     app.add_option("--scale", settings.scale, "Shrinks the counts of threads, processes and rows")
@@ -81,9 +100,11 @@ void declare_options(CLI::App& app, Request& request) {
         ->capture_default_str();
     app.add_option("--json", request.json, "Write every sample and verdict to this file");
     app.add_option("--page", request.page,
-                   "Replace the figures in this Markdown page, and draw its chart beside it")
+                   "Replace the table in this Markdown page, and draw its chart beside it")
         ->check(CLI::ExistingFile);
-    app.add_option("--from", request.from, "Show this JSON file of an earlier run; measure nothing")
+    app.add_option("--from", request.from,
+                   "Show these JSON files, and measure nothing; a later one replaces scenarios of "
+                   "an earlier one")
         ->check(CLI::ExistingFile);
 }
 
@@ -96,11 +117,8 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
     return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-Report measure(const Request& request) {
-    const caslock::test::TempDir directory;
-    Settings settings = request.settings;
-    settings.directory = directory.path();
-    settings.postgresql = {"PostgreSQL", Dialect::postgresql, variable("CASLOCK_TEST_POSTGRESQL")};
+std::vector<Database> chosen_databases(const Request& request, const std::string& directory) {
+    std::vector<Database> databases;
     const auto offer = [&](const char* backend, const Database& database) {
         if (!contains(request.backends, backend)) return;
         if (database.location.empty()) {
@@ -108,29 +126,80 @@ Report measure(const Request& request) {
                 "{} has no URL; tools/dev bench starts the servers, and --help names the variables",
                 database.name)};
         }
-        settings.databases.push_back(database);
+        databases.push_back(database);
     };
-    offer("postgresql", settings.postgresql);
+    offer("postgresql", {"PostgreSQL", Dialect::postgresql, variable("CASLOCK_TEST_POSTGRESQL")});
     offer("pgbouncer",
           {"PgBouncer", Dialect::postgresql, variable("CASLOCK_TEST_PGBOUNCER"), true});
     offer("mariadb", {"MariaDB", Dialect::mysql, variable("CASLOCK_TEST_MARIADB")});
-    offer("sqlite", {"SQLite", Dialect::sqlite, settings.directory});
+    offer("sqlite", {"SQLite", Dialect::sqlite, directory});
+    return databases;
+}
 
-    Report report{.conditions = describe_conditions(settings)};
-    for (const Scenario& scenario : scenarios) {
-        if (!contains(request.scenarios, scenario.name)) continue;
-        Settings own = settings;
-        if (!scenario.on_pooler) std::erase_if(own.databases, std::mem_fn(&Database::pooled));
-        if (own.databases.empty()) continue;
-        const auto start = Clock::now();
-        try {
-            scenario.run(own, report);
-        } catch (const std::runtime_error& error) {
-            report.failures.push_back(fmt::format("{}: {}", scenario.name, error.what()));
-        }
-        fmt::print(stderr, "  {} took {:.0f} s\n", scenario.name,
-                   Seconds{Clock::now() - start}.count());
+void drop_pooler(Settings& settings) {
+    std::erase_if(settings.databases, std::mem_fn(&Database::pooled));
+}
+
+Report run_scenario(const Scenario& scenario, Settings settings) {
+    if (!scenario.on_pooler) drop_pooler(settings);
+    if (settings.databases.empty()) return {};
+    const auto start = Clock::now();
+    Report report;
+    try {
+        scenario.run(settings, report);
+    } catch (const std::runtime_error& error) {
+        report.sections.push_back({.title = scenario.name, .failures = {error.what()}});
     }
+    for (Section& section : report.sections) section.scenario = scenario.name;
+    fmt::print(stderr, "  {} took {:.0f} s\n", scenario.name,
+               Seconds{Clock::now() - start}.count());
+    return report;
+}
+
+Report measure(const Request& request) {
+    std::vector<Scenario> chosen;
+    std::copy_if(scenarios.begin(), scenarios.end(), std::back_inserter(chosen),
+                 [&](const Scenario& scenario) {
+                     return contains(request.scenarios, scenario.name) ||
+                            (scenario.headline && contains(request.scenarios, all_headlines));
+                 });
+    const auto any_is = [&](bool Scenario::*trait) {
+        return std::any_of(chosen.begin(), chosen.end(), std::mem_fn(trait));
+    };
+
+    const caslock::test::TempDir directory;
+    Settings settings = request.settings;
+    settings.directory = directory.path();
+    settings.databases = chosen_databases(request, settings.directory);
+    if (!any_is(&Scenario::on_pooler)) drop_pooler(settings);
+    std::optional<Jvm> jvm;
+    if (!request.no_peers && any_is(&Scenario::with_peers) && !settings.servers().empty()) {
+        settings.etcd_url = variable("CASLOCK_TEST_ETCD");
+        if (settings.etcd_url.empty()) {
+            throw std::runtime_error{"etcd has no URL; use tools/dev bench, or --no-peers"};
+        }
+        settings.jvm = &jvm.emplace();
+    }
+
+    const std::vector<std::string> conditions = describe_conditions(settings);
+    Report report;
+    for (const Scenario& scenario : chosen) {
+        settings.rounds = request.rounds.value_or(scenario.rounds);
+        report.merge(run_scenario(scenario, settings));
+    }
+    report.conditions = conditions;
+    return report;
+}
+
+Report load(const std::vector<std::string>& files) {
+    Report report;
+    for (const std::string& file : files) report.merge(from_json(read_file(file)));
+    const auto place = [](const Section& section) {
+        return std::find_if(scenarios.begin(), scenarios.end(),
+                            [&](const Scenario& each) { return each.name == section.scenario; });
+    };
+    std::stable_sort(report.sections.begin(), report.sections.end(),
+                     [&](const Section& a, const Section& b) { return place(a) < place(b); });
     return report;
 }
 
@@ -141,20 +210,18 @@ int serve(const Request& request) {
         throw std::runtime_error{"cannot write " + request.json};
     }
 
-    const Report report =
-        request.from.empty() ? measure(request) : from_json(read_file(request.from));
-    const std::string tables = to_markdown(report);
-    fmt::print("{}", tables);
+    const Report report = request.from.empty() ? measure(request) : load(request.from);
+    fmt::print("{}", to_markdown(report));
     if (!request.json.empty()) write_file(request.json, to_json(report));
     if (!request.page.empty()) {
         const auto chart = std::filesystem::path{request.page}.replace_extension("svg");
         write_file(chart, to_svg(report));
         write_file(request.page,
                    with_figures(read_file(request.page),
-                                fmt::format("![Bar charts of the tables below]({})\n\n{}",
-                                            chart.filename().string(), tables)));
+                                fmt::format("{}![Bar charts of caslock beside other locks]({})\n\n",
+                                            to_headlines(report), chart.filename().string())));
     }
-    return report.failures.empty() ? 0 : 1;
+    return report.failures().empty() ? 0 : 1;
 }
 
 }  // namespace
@@ -165,9 +232,10 @@ int main(int argc, char** argv) try {
         "Measures caslock beside other locks, and holds the figures against its targets.\n"
         "Exits with 1 if a turn fails or two holds overlap, but not for a missed target."};
     app.footer(
-        "The servers are those of CASLOCK_TEST_POSTGRESQL, CASLOCK_TEST_PGBOUNCER and\n"
-        "CASLOCK_TEST_MARIADB, each SCHEME://USER:PASSWORD@HOST:PORT/DATABASE. SQLite files go\n"
-        "under TMPDIR, as does the PostgreSQL that the scenario waiting-runs starts.\n\n"
+        "The servers are those of CASLOCK_TEST_POSTGRESQL, CASLOCK_TEST_PGBOUNCER,\n"
+        "CASLOCK_TEST_MARIADB and CASLOCK_TEST_ETCD, each\n"
+        "SCHEME://USER:PASSWORD@HOST:PORT/DATABASE. SQLite files go under TMPDIR, as does the\n"
+        "PostgreSQL that the scenario waiting-runs starts.\n\n"
         "Example: tools/dev bench -s threads -b postgresql --rounds 5 --seconds 2");
     bench::Request request;
     bench::declare_options(app, request);

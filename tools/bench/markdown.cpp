@@ -56,64 +56,104 @@ std::string figures(const Section& section) {
     return table(rows);
 }
 
-std::string_view sign(Bound bound) {
-    if (bound == Bound::above) return ">";
-    return bound == Bound::at_least ? ">=" : "<=";
+std::string wanted(const Target& target) {
+    if (target.bound == Bound::above) return fmt::format("> {}", target.limit);
+    return fmt::format("{} {}", target.bound == Bound::at_least ? ">=" : "<=", target.limit);
 }
 
-std::string_view verdict(const Target& target) {
+bool missed(const Target& target) { return target.bound != Bound::none && !target.met(); }
+
+std::string verdict(const Target& target) {
     if (!std::isfinite(target.measured)) return "NOT MEASURED";
-    return target.met() ? "met" : "MISSED";
+    std::string text = figure(target.measured);
+    if (!target.basis.empty()) text += fmt::format(" ({})", target.basis);
+    if (target.bound == Bound::none) return text;
+    return fmt::format("{}, {} {}", text, target.met() ? "met" : "MISSED", wanted(target));
 }
 
-/// A row for each target and a column for each database.
-std::string targets(const Section& section) {
-    std::vector<Row> rows{{"target"}};
-    for (const Target& target : section.targets) {
-        if (std::count(rows[0].begin(), rows[0].end(), target.backend) == 0) {
-            rows[0].push_back(target.backend);
+/// A row for each target and a column for each database, after two that name the target.
+class TargetTable {
+public:
+    void add(const std::string& work, const Target& target) {
+        const Row name{work, target.what};
+        const auto row = std::find_if(rows_.begin(), rows_.end(), [&](const Row& known) {
+            return std::equal(name.begin(), name.end(), known.begin());
+        });
+        Row& cells = row != rows_.end() ? *row : rows_.emplace_back(name);
+        Row& header = rows_.front();
+        const auto column = static_cast<std::size_t>(
+            std::find(header.begin(), header.end(), target.backend) - header.begin());
+        if (column == header.size()) header.push_back(target.backend);
+        for (Row& each : rows_) each.resize(header.size());
+        cells[column] = verdict(target);
+    }
+
+    /// Names each work once.
+    [[nodiscard]] std::string text() const {
+        std::vector<Row> rows = rows_;
+        for (std::size_t i = 1; i < rows.size(); ++i) {
+            if (rows_[i][0] == rows_[i - 1][0]) rows[i][0].clear();
         }
+        return rows.size() > 1 ? table(rows) : "";
     }
-    const Row header = rows[0];
-    for (const Target& target : section.targets) {
-        auto row = std::find_if(rows.begin(), rows.end(),
-                                [&](const Row& known) { return known[0] == target.what; });
-        if (row == rows.end()) row = rows.emplace(row, header.size());
-        row->front() = target.what;
-        const auto column = std::find(header.begin(), header.end(), target.backend);
-        row->begin()[column - header.begin()] =
-            fmt::format("{}: {} ({} {})", verdict(target), figure(target.measured),
-                        sign(target.bound), target.limit);
-    }
-    return table(rows);
+
+private:
+    std::vector<Row> rows_{{"work", "figure"}};
+};
+
+std::string bullets(const std::vector<std::string>& lines, std::string_view prefix = "") {
+    std::string text;
+    for (const std::string& line : lines) text += fmt::format("- {}{}\n", prefix, line);
+    return lines.empty() ? text : text + "\n";
+}
+
+std::string with_rounds(const Section& section) {
+    std::size_t rounds = 0;
+    for (const Series& series : section.series) rounds = std::max(rounds, series.samples.size());
+    return rounds > 1 ? fmt::format("{} ({} rounds)", section.title, rounds) : section.title;
 }
 
 }  // namespace
 
 std::string to_markdown(const Report& report) {
-    std::string text;
-    for (const auto& condition : report.conditions) text += fmt::format("- {}\n", condition);
-    text += "\n";
-
+    std::string text = bullets(report.conditions);
+    std::size_t all = 0;
     std::size_t met = 0;
-    std::vector<Row> missed{{"work", "database", "target", "measured", "wanted"}};
+    TargetTable misses;
     for (const Section& section : report.sections) {
-        text += fmt::format("### {}\n\n{}", section.title, figures(section));
-        if (!section.targets.empty()) text += targets(section);
+        TargetTable targets;
         for (const Target& target : section.targets) {
+            targets.add(section.scenario, target);
+            if (target.bound == Bound::none) continue;
+            ++all;
             if (target.met()) {
                 ++met;
             } else {
-                missed.push_back({section.title, target.backend, target.what,
-                                  figure(target.measured),
-                                  fmt::format("{} {}", sign(target.bound), target.limit)});
+                misses.add(section.title, target);
+            }
+        }
+        text +=
+            fmt::format("### {}\n\n{}{}", with_rounds(section), figures(section), targets.text());
+    }
+    return text + fmt::format("### Targets\n\n{} of {} are met.\n\n", met, all) + misses.text() +
+           bullets(report.failures(), "FAILED: ");
+}
+
+std::string to_headlines(const Report& report) {
+    TargetTable headlines;
+    std::vector<std::string> other_misses;
+    for (const Section& section : report.sections) {
+        for (const Target& target : section.targets) {
+            if (target.headline) {
+                headlines.add(with_rounds(section), target);
+            } else if (missed(target)) {
+                other_misses.push_back(fmt::format("{}, {}, {}: {}.", section.title, target.backend,
+                                                   target.what, verdict(target)));
             }
         }
     }
-    text += fmt::format("### Targets\n\n{} of {} are met.", met, met + missed.size() - 1);
-    text += missed.size() > 1 ? " These are not:\n\n" + table(missed) : "\n\n";
-    for (const auto& failure : report.failures) text += fmt::format("- FAILED: {}\n", failure);
-    return text;
+    return headlines.text() + bullets(other_misses, "Not in the table: ") +
+           bullets(report.failures(), "FAILED: ") + bullets(report.conditions);
 }
 
 std::string with_figures(const std::string& page, const std::string& figures) {

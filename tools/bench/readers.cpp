@@ -177,7 +177,7 @@ void reader_threads(const Settings& settings, Report& report) {
         trial.enter(database, renewing,
                     [=, &counted] { return renew_readers(counted, count, lease); });
     }
-    trial.take_turns(settings.long_rounds);
+    trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
         for (const Delay delay : delays_for(database)) {
             const auto require = [&](const Metric& metric, double most) {
@@ -210,7 +210,7 @@ void reader_processes(const Settings& settings, Report& report) {
             }
         }
     }
-    trial.take_turns(settings.long_rounds);
+    trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
         for (const Delay delay : delays_for(database)) {
             const auto value = [&](std::size_t count, const Metric& metric) {

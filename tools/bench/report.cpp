@@ -16,6 +16,8 @@ double Series::value() const {
 bool Target::met() const {
     if (!std::isfinite(measured)) return false;
     switch (bound) {
+        case Bound::none:
+            return true;
         case Bound::at_least:
             return measured >= limit;
         case Bound::above:
@@ -60,6 +62,28 @@ std::vector<std::string> Section::distinct(std::string Series::*field) const {
         if (std::count(values.begin(), values.end(), one.*field) == 0) values.push_back(one.*field);
     }
     return values;
+}
+
+void Report::merge(const Report& later) {
+    for (const Section& newer : later.sections) {
+        std::erase_if(sections, [&](const Section& old) { return old.scenario == newer.scenario; });
+    }
+    if (sections.empty()) conditions.clear();
+    sections.insert(sections.end(), later.sections.begin(), later.sections.end());
+    for (const std::string& condition : later.conditions) {
+        if (std::count(conditions.begin(), conditions.end(), condition) == 0)
+            conditions.push_back(condition);
+    }
+}
+
+std::vector<std::string> Report::failures() const {
+    std::vector<std::string> all;
+    for (const Section& section : sections) {
+        for (const std::string& failure : section.failures) {
+            all.push_back(fmt::format("{}: {}", section.title, failure));
+        }
+    }
+    return all;
 }
 
 std::string figure(double value) {

@@ -26,7 +26,8 @@ struct Series {
     [[nodiscard]] double value() const;
 };
 
-enum class Bound { at_least, above, at_most };
+/// With `none`, a figure is only shown.
+enum class Bound { none, at_least, above, at_most };
 
 struct Target {
     std::string backend{};
@@ -34,6 +35,10 @@ struct Target {
     Bound bound{};
     double limit{};
     double measured{};  ///< NaN if a turn that it needs has failed.
+    /// The figures that `measured` comes from, such as "2,440 / 2,670".
+    std::string basis{};
+    /// It stands in the table of docs/performance.md.
+    bool headline{};
 
     [[nodiscard]] bool met() const;
 };
@@ -44,6 +49,8 @@ struct Section {
     std::vector<std::string> charted{};
     std::vector<Series> series{};
     std::vector<Target> targets{};
+    std::vector<std::string> failures{};
+    std::string scenario{};
 
     void add(std::string_view backend, std::string_view contender, const Metric& metric,
              double sample);
@@ -60,7 +67,10 @@ struct Report {
     /// The machine, the databases and the settings, a sentence each.
     std::vector<std::string> conditions{};
     std::vector<Section> sections{};
-    std::vector<std::string> failures{};
+
+    /// Adds a later run, whose scenarios replace those of the same name.
+    void merge(const Report& later);
+    [[nodiscard]] std::vector<std::string> failures() const;
 };
 
 /// Three significant digits, with thousands set apart.
@@ -68,6 +78,8 @@ std::string figure(double value);
 
 /// Tables with aligned columns, so they read well on a terminal too.
 std::string to_markdown(const Report& report);
+/// The conditions, one table of the headline targets, and the other targets that are missed.
+std::string to_headlines(const Report& report);
 /// `page` with `figures` in place of what is between its two markers.
 std::string with_figures(const std::string& page, const std::string& figures);
 std::string to_svg(const Report& report);

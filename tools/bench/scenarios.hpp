@@ -12,6 +12,7 @@ void round_trips(const Settings& settings, Report& report);
 void one_thread(const Settings& settings, Report& report);
 void python(const Settings& settings, Report& report);
 void many_threads(const Settings& settings, Report& report);
+void asynchronous(const Settings& settings, Report& report);
 void new_names(const Settings& settings, Report& report);
 void full_table(const Settings& settings, Report& report);
 void functions(const Settings& settings, Report& report);
@@ -22,6 +23,9 @@ void few_contenders(const Settings& settings, Report& report);
 void many_contenders(const Settings& settings, Report& report);
 void crowd(const Settings& settings, Report& report);
 void long_hold(const Settings& settings, Report& report);
+
+// crashes.cpp
+void crashes(const Settings& settings, Report& report);
 
 // waiters.cpp
 void waiters(const Settings& settings, Report& report);

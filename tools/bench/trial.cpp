@@ -23,6 +23,12 @@ void clear(const Table& table) {
 
 }  // namespace
 
+std::vector<Database> Settings::servers() const {
+    std::vector<Database> servers = databases;
+    std::erase_if(servers, [](const Database& each) { return each.dialect == Dialect::sqlite; });
+    return servers;
+}
+
 std::size_t Settings::scaled(std::size_t count) const {
     return static_cast<std::size_t>(std::max(std::round(static_cast<double>(count) * scale), 2.0));
 }
@@ -108,9 +114,9 @@ void Trial::record(const Entrant& entrant, Turn& turn) {
             section().add(entrant.backend, entrant.contender, reading.metric, reading.value);
         }
     } catch (const std::runtime_error& error) {
-        report_->failures.push_back(fmt::format("{}, {}, {}: {}", section().title, entrant.backend,
-                                                entrant.contender, error.what()));
-        fmt::print(stderr, "FAILED: {}\n", report_->failures.back());
+        section().failures.push_back(
+            fmt::format("{}, {}: {}", entrant.backend, entrant.contender, error.what()));
+        fmt::print(stderr, "FAILED: {}\n", section().failures.back());
     }
 }
 
@@ -119,15 +125,25 @@ double Trial::value(const Database& database, std::string_view contender,
     return section().value(database.name, contender, metric);
 }
 
-void Trial::require(const Database& database, std::string what, double measured, Bound bound,
-                    double limit) {
+Target& Trial::require(const Database& database, std::string what, double measured, Bound bound,
+                       double limit) {
     section().targets.push_back({database.name, std::move(what), bound, limit, measured});
+    return section().targets.back();
 }
 
-void Trial::require_at_most(const Database& database, std::string_view contender,
-                            const Metric& metric, double limit) {
-    require(database, std::string{metric.name}, value(database, contender, metric), Bound::at_most,
-            limit);
+Target& Trial::require_at_most(const Database& database, std::string_view contender,
+                               const Metric& metric, double limit) {
+    return require(database, std::string{metric.name}, value(database, contender, metric),
+                   Bound::at_most, limit);
+}
+
+Target& Trial::require_ratio(const Database& database, std::string what, const Ratio& ratio,
+                             Bound bound, double limit) {
+    const double dividend = value(database, ratio.of, ratio.metric);
+    const double divisor = value(database, ratio.to, ratio.metric);
+    Target& target = require(database, std::move(what), dividend / divisor, bound, limit);
+    target.basis = fmt::format("{} / {}", figure(dividend), figure(divisor));
+    return target;
 }
 
 }  // namespace bench

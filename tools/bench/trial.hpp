@@ -8,19 +8,22 @@
 
 namespace bench {
 
+class Jvm;
+
 struct Settings {
     /// The location of SQLite is a directory here. Each Table is a file in it.
     std::vector<Database> databases{};
-    /// Its advisory locks are also the yardstick of SQLite, which has no native lock.
-    Database postgresql{};
     std::filesystem::path directory{};
-    std::size_t rounds{3};
-    /// For the scenarios in which one round takes long.
-    std::size_t long_rounds{1};
+    /// Runs the real peers. Without it they are left out.
+    const Jvm* jvm{};
+    std::string etcd_url{};
+    std::size_t rounds{};
     Seconds turn{0.5};
     Seconds held_lease{30};
     double scale{1};
 
+    /// The databases other than SQLite.
+    [[nodiscard]] std::vector<Database> servers() const;
     /// `count` times the scale, and at least 2.
     [[nodiscard]] std::size_t scaled(std::size_t count) const;
 };
@@ -43,6 +46,15 @@ struct Reading {
 
 using Readings = std::vector<Reading>;
 
+/// One contender's figure, divided by another's.
+struct Ratio {
+    Metric metric{};
+    std::string_view of{};
+    std::string_view to{};
+};
+
+inline void headline(Target& target) { target.headline = true; }
+
 /// One section of the report: contenders enter, take turns, and are held against the targets. Each
 /// turn runs in a process of its own. One that fails is reported, and the others go on.
 class Trial {
@@ -59,10 +71,13 @@ public:
 
     [[nodiscard]] double value(const Database& database, std::string_view contender,
                                const Metric& metric) const;
-    void require(const Database& database, std::string what, double measured, Bound bound,
-                 double limit);
-    void require_at_most(const Database& database, std::string_view contender, const Metric& metric,
-                         double limit);
+    /// The results of these three last until the next call.
+    Target& require(const Database& database, std::string what, double measured, Bound bound,
+                    double limit);
+    Target& require_at_most(const Database& database, std::string_view contender,
+                            const Metric& metric, double limit);
+    Target& require_ratio(const Database& database, std::string what, const Ratio& ratio,
+                          Bound bound, double limit);
 
 private:
     struct Entrant {

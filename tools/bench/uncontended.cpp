@@ -1,7 +1,9 @@
 // Scenarios in which nobody waits.
 #include "contenders.hpp"
+#include "peers.hpp"
 #include "process.hpp"
 #include "scenarios.hpp"
+#include "threads.hpp"
 
 #include "support/files.hpp"
 
@@ -10,6 +12,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <future>
 
 namespace bench {
@@ -54,6 +57,62 @@ std::function<Readings()> cycling(const Settings& settings, const Database& data
     };
 }
 
+void enter_cycling_peers(Trial& trial, const Settings& settings, const Database& database,
+                         std::size_t threads, Names names = Names::known) {
+    const auto turn = std::chrono::duration_cast<Clock::duration>(settings.turn);
+    const PeerWork work{names == Names::known ? "known names" : "new names",
+                        std::chrono::duration_cast<Clock::duration>(warm_up * turn), turn.count(),
+                        threads};
+    enter_peers(trial, settings, database, [work, turn](const Peer& peer) {
+        return Readings{{rate, std::stod(peer(work)) / Seconds{turn}.count()}};
+    });
+}
+
+/// Cycles names with no thread of its own: each callback makes the next request.
+class Flights {
+public:
+    Flights(const Table& table, std::size_t count) : client_{open_client(table)} {
+        for (std::size_t i = 0; i < count; ++i) names_.push_back(fmt::format("bench.{}", i));
+    }
+
+    Readings fly(Seconds time) {
+        std::vector<caslock::Lock> known = client_.acquire_all(names_);
+        caslock::release_all(known);
+        start_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(warm_up * time);
+        time_ = time;
+        for (const std::string& name : names_) take(name);
+        landed_.await(names_.size());
+        if (error_) throw std::runtime_error{error_->what()};
+        return {{rate, cycles_ / time.count()}};
+    }
+
+private:
+    void take(const std::string& name) {
+        client_.acquire_async(name, {}, [this, &name](caslock::Result<caslock::Lock> result) {
+            if (result.error()) return land(result.error());
+            result.get().release_async([this, &name](const std::optional<caslock::Error>& error) {
+                const auto now = Clock::now();
+                if (error || now > start_ + time_) return land(error);
+                if (now > start_) ++cycles_;
+                take(name);
+            });
+        });
+    }
+
+    void land(const std::optional<caslock::Error>& error) {
+        if (error) error_ = error;
+        landed_.add();
+    }
+
+    std::vector<std::string> names_;
+    Clock::time_point start_;
+    Seconds time_{};
+    double cycles_{};
+    std::optional<caslock::Error> error_;
+    Counter landed_;
+    caslock::Client client_;  // Last, since closing it runs callbacks.
+};
+
 Readings symfony(const Settings& settings, const Table& table) {
     const Database& database = table.database;
     Address address;
@@ -86,7 +145,7 @@ Readings python_cycles(const Settings& settings, const Table& table) {
     return {{rate, std::stod(finished.output)}};
 }
 
-/// caslock, ShedLock's pattern and, on a server, the native lock.
+/// caslock, ShedLock's pattern and, on a server, the native lock and the real peers.
 void enter_rivals(Trial& trial, const Settings& settings, const Database& database,
                   std::size_t threads) {
     const auto enter = [&](const char* name, const Contender& contender) {
@@ -96,20 +155,19 @@ void enter_rivals(Trial& trial, const Settings& settings, const Database& databa
     if (database.dialect != Dialect::sqlite) enter(label::native, native_locks(database));
     // Many connections to one SQLite file would only show how its busy handler sleeps.
     if (database.dialect != Dialect::sqlite || threads == 1) {
-        enter(label::shedlock,
-              shedlock_pattern(trial.table(database, "shedlock"), Journal::rollback));
+        enter(label::shedlock, shedlock_pattern(trial.table(database, "shedlock")));
     }
-}
-
-double ratio(const Trial& trial, const Database& database, std::string_view ours,
-             std::string_view theirs) {
-    return trial.value(database, ours, rate) / trial.value(database, theirs, rate);
+    enter_cycling_peers(trial, settings, database, threads);
 }
 
 double times_shedlock(Dialect dialect) {
-    if (dialect == Dialect::sqlite) return 20;
-    return dialect == Dialect::postgresql ? 1.2 : 0.9;
+    if (dialect == Dialect::sqlite) return 0.9;
+    return dialect == Dialect::postgresql ? 1.25 : 1;
 }
+
+constexpr const char* times_native = "cycles a second, times the native lock";
+constexpr Ratio to_native{rate, label::caslock, label::native};
+constexpr Lead more_cycles{rate.name, rate};
 
 }  // namespace
 
@@ -118,20 +176,20 @@ void one_thread(const Settings& settings, Report& report) {
     Trial trial{report, "One thread", {rate}};
     for (const Database& database : settings.databases) {
         enter_rivals(trial, settings, database, 1);
-        if (database.dialect == Dialect::sqlite) {
-            const Contender wal = shedlock_pattern(trial.table(database, "wal"), Journal::wal);
-            trial.enter(database, "ShedLock's pattern, WAL", cycling(settings, database, wal));
-        }
         const Table& table = trial.table(database, "symfony");
         trial.enter(database, pdo_store, [&] { return symfony(settings, table); });
     }
     trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
-        trial.require(database, "times ShedLock's pattern",
-                      ratio(trial, database, label::caslock, label::shedlock), Bound::at_least,
-                      times_shedlock(database.dialect));
-        trial.require(database, "times Symfony", ratio(trial, database, label::caslock, pdo_store),
-                      Bound::above, 1);
+        headline(trial.require_ratio(database, "cycles a second, times ShedLock's pattern",
+                                     {rate, label::caslock, label::shedlock}, Bound::at_least,
+                                     times_shedlock(database.dialect)));
+        if (database.dialect != Dialect::sqlite) {
+            headline(trial.require_ratio(database, times_native, to_native, Bound::none, 0));
+        }
+        require_lead(trial, settings, database, more_cycles);
+        trial.require_ratio(database, "cycles a second, times Symfony",
+                            {rate, label::caslock, pdo_store}, Bound::above, 1);
     }
 }
 
@@ -147,8 +205,8 @@ void python(const Settings& settings, Report& report) {
     }
     trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
-        trial.require(database, "times the time of a C++ cycle",
-                      ratio(trial, database, from_cpp, from_python), Bound::at_most, 1.2);
+        headline(trial.require_ratio(database, "cycles a second in C++, times Python",
+                                     {rate, from_cpp, from_python}, Bound::at_most, 1.2));
     }
 }
 
@@ -159,18 +217,42 @@ void many_threads(const Settings& settings, Report& report) {
         enter_rivals(trial, settings, database, threads);
     }
     trial.take_turns(settings.rounds);
-    for (const Database& database : settings.databases) {
-        if (database.dialect == Dialect::sqlite) continue;
-        if (database.dialect == Dialect::postgresql) {
-            trial.require(database, "times the native lock",
-                          ratio(trial, database, label::caslock, label::native), Bound::at_least,
-                          1.5);
-        } else {
-            trial.require(database, "times ShedLock's pattern",
-                          ratio(trial, database, label::caslock, label::shedlock), Bound::at_least,
-                          2);
-        }
+    for (const Database& database : settings.servers()) {
+        headline(trial.require_ratio(database, times_native, to_native, Bound::at_least,
+                                     database.dialect == Dialect::postgresql ? 2 : 1.2));
+        require_lead(trial, settings, database, more_cycles);
         trial.require_at_most(database, label::caslock, connections, 4);
+    }
+}
+
+void asynchronous(const Settings& settings, Report& report) {
+    const std::size_t count = settings.scaled(1'000);
+    Trial trial{report,
+                fmt::format("{} asynchronous requests in flight", fmt::group_digits(count))};
+    std::vector<std::string> natives;
+    for (const Database& database : settings.databases) {
+        const Table& table = trial.table(database, "locks");
+        // Cycles end by the hundred, so a short turn would count them coarsely.
+        trial.enter(database, label::caslock, [&] {
+            return Flights{table, count}.fly(2 * settings.turn);
+        });
+    }
+    for (std::size_t threads = 2; threads <= std::min<std::size_t>(count, 32); threads *= 2) {
+        natives.push_back(fmt::format("{}, {} connections", label::native, threads));
+        for (const Database& server : settings.servers()) {
+            trial.enter(server, natives.back(),
+                        cycling(settings, server, native_locks(server), threads));
+        }
+    }
+    trial.take_turns(settings.rounds);
+    for (const Database& server : settings.servers()) {
+        const std::string best =
+            *std::max_element(natives.begin(), natives.end(), [&](const auto& a, const auto& b) {
+                return trial.value(server, a, rate) < trial.value(server, b, rate);
+            });
+        headline(trial.require_ratio(server, "cycles a second, times the native lock at its best",
+                                     {rate, label::caslock, best}, Bound::at_least,
+                                     server.dialect == Dialect::postgresql ? 3 : 2));
     }
 }
 
@@ -184,11 +266,14 @@ void new_names(const Settings& settings, Report& report) {
         trial.enter(database, always_new,
                     cycling(settings, database, caslock_locks(trial.table(database, "new")), 1,
                             Names::always_new));
+        enter_cycling_peers(trial, settings, database, 1, Names::always_new);
     }
     trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
-        trial.require(database, "times the rate of a known name",
-                      ratio(trial, database, always_new, known), Bound::at_least, 0.5);
+        trial.require_ratio(database, "times the rate of a known name", {rate, always_new, known},
+                            Bound::at_least, 0.5);
+        require_lead(trial, settings, database,
+                     {.what = rate.name, .metric = rate, .ours = always_new, .headline = false});
     }
 }
 
@@ -206,8 +291,8 @@ void full_table(const Settings& settings, Report& report) {
     }
     trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
-        trial.require(database, "times the rate with few rows", ratio(trial, database, full, empty),
-                      Bound::at_least, 0.8);
+        trial.require_ratio(database, "times the rate with few rows", {rate, full, empty},
+                            Bound::at_least, 0.8);
     }
 }
 
@@ -240,10 +325,10 @@ void functions(const Settings& settings, Report& report) {
         enter(beside, installed);
         enter(label::caslock, caslock_locks(trial.table(database, "locks")));
         trial.take_turns(settings.rounds);
-        trial.require(database, "get_lock, times the native lock",
-                      ratio(trial, database, in_sql, label::native), Bound::at_least, 0.5);
-        trial.require(database, "caslock, times its rate without them",
-                      ratio(trial, database, beside, label::caslock), Bound::at_least, 0.8);
+        trial.require_ratio(database, "get_lock, times the native lock",
+                            {rate, in_sql, label::native}, Bound::at_least, 0.5);
+        trial.require_ratio(database, "caslock, times its rate without them",
+                            {rate, beside, label::caslock}, Bound::at_least, 0.8);
         connect(database)->run(drop);
     }
 }
@@ -272,9 +357,8 @@ void command(const Settings& settings, Report& report) {
         trial.enter(database, flock,
                     timing({"flock", trial.table(database, "flock").database.location, "true"}));
         trial.take_turns(settings.rounds);
-        trial.require(database, "times the time of flock(1)",
-                      trial.value(database, ours, took) / trial.value(database, flock, took),
-                      Bound::at_most, 8);
+        headline(trial.require_ratio(database, "ms a run, times flock(1)", {took, ours, flock},
+                                     Bound::at_most, 5));
     }
 }
 

@@ -234,7 +234,7 @@ void compare_with_mutex(const Settings& settings, Report& report, std::size_t co
 
 void waiters(const Settings& settings, Report& report) {
     compare_with_mutex(settings, report, settings.scaled(1'000), settings.rounds);
-    compare_with_mutex(settings, report, settings.scaled(10'000), settings.long_rounds);
+    compare_with_mutex(settings, report, settings.scaled(10'000), (settings.rounds + 2) / 3);
 }
 
 void waiter_growth(const Settings& settings, Report& report) {
@@ -243,7 +243,7 @@ void waiter_growth(const Settings& settings, Report& report) {
                          [rest = 2 * settings.turn](const Table& table, std::size_t count) {
                              return serve_sessions(table, count, rest);
                          }};
-    trial.take_turns(settings.long_rounds);
+    trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
         sizes.require(database, failures, 0);
         sizes.require_growth(database, waiting_memory, linear);

@@ -111,7 +111,7 @@ void wait_on(const std::vector<Database>& databases, bool small_server, const Se
         });
     }
     // They mostly sleep, and no target is a time.
-    trial.run_together(settings.long_rounds);
+    trial.run_together(settings.rounds);
     for (const Database& database : databases) {
         if (small_server) trial.require_at_most(database, label::caslock, resting_connections, 20);
         trial.require_at_most(database, label::caslock, failures, 0);
@@ -123,13 +123,12 @@ void wait_on(const std::vector<Database>& databases, bool small_server, const Se
 
 void waiting_runs(const Settings& settings, Report& report) {
     std::vector<Database> others = settings.databases;
-    const auto is_postgresql = [&](const Database& database) {
-        return database.name == settings.postgresql.name;
+    const auto is_postgresql = [](const Database& database) {
+        return database.dialect == Dialect::postgresql && !database.pooled;
     };
     if (std::erase_if(others, is_postgresql) > 0) {
         const caslock::test::Server server{"postgresql", {"-c", "max_connections=100"}};
-        wait_on({{settings.postgresql.name, Dialect::postgresql, server.url()}}, true, settings,
-                report);
+        wait_on({{"PostgreSQL", Dialect::postgresql, server.url()}}, true, settings, report);
     }
     if (!others.empty()) wait_on(others, false, settings, report);
 }

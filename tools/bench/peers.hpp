@@ -1,0 +1,57 @@
+// The real ShedLock, Spring's JdbcLockRegistry and etcd's lock, which peers/Peers.java runs.
+#pragma once
+
+#include "contenders.hpp"
+#include "process.hpp"
+
+#include <optional>
+
+namespace bench {
+
+/// The one JVM of a run. Forks of this process may use it, one at a time.
+class Jvm {
+public:
+    Jvm();
+
+    /// Sends a line, and returns the line that answers it.
+    [[nodiscard]] std::string ask(const std::string& request) const;
+
+private:
+    caslock::test::Descriptor socket_;
+    std::optional<Child> java_;
+};
+
+/// One turn of Peers.java, which names the kinds of work and their two arguments.
+struct PeerWork {
+    std::string_view kind{};
+    Clock::duration first{};
+    std::int64_t second{};
+    std::size_t threads{};
+};
+
+/// Runs a turn of one peer, and returns what Peers.java answers.
+using Peer = std::function<std::string(const PeerWork&)>;
+
+/// Their versions, in a sentence.
+std::string describe_peers(const Settings& settings);
+
+/// Enters each peer beside a server; etcd has its own, and is measured beside each. They sync every
+/// grant, so none stands beside SQLite, where caslock does not.
+void enter_peers(Trial& trial, const Settings& settings, const Database& database,
+                 const std::function<Readings(const Peer&)>& measure);
+
+/// What it means to be ahead of a peer.
+struct Lead {
+    std::string_view what{};
+    Metric metric{};
+    Bound bound{Bound::above};
+    std::string_view ours{label::caslock};
+    bool headline{true};
+    /// Another figure of the peer, which the target shows.
+    std::optional<Metric> beside{};
+};
+
+void require_lead(Trial& trial, const Settings& settings, const Database& database,
+                  const Lead& lead);
+
+}  // namespace bench
