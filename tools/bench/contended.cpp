@@ -179,8 +179,7 @@ void hammer(const Settings& settings, Report& report, const Hammering& hammering
         trial, settings,
         {processes, play, {"hammering", hold, time.count(), processes}, time, {pace, jain, stall}});
     for (const Database& database : settings.databases) {
-        const bool server = database.dialect != Dialect::sqlite;
-        if (server) {
+        if (database.dialect != Dialect::sqlite) {
             trial
                 .require_ratio(database, "grants a second, times the native lock",
                                {pace, label::caslock, label::native}, Bound::at_least,

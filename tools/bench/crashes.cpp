@@ -7,6 +7,9 @@
 
 #include <caslock/admin.hpp>
 
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
 #include <csignal>
 #include <iostream>
 #include <thread>
@@ -38,7 +41,7 @@ constexpr std::array crash_kinds{
 Process start_daemon(const Table& table, const Crash& crash) {
     caslock::test::Command words{command_path(), "--table", table.name, "run"};
     if (crash.victim != Victim::run) words.emplace_back("--reclaim");
-    words.insert(words.end(), {leader_name, "sh", "-c", "echo started; exec cat"});
+    words.insert(words.end(), {leader_name, "sh", "-c", "echo $$ started; exec cat"});
     return Process{words, {.env = {{"CASLOCK_URL", table.database.url()}}}};
 }
 
@@ -70,7 +73,19 @@ void await_standby(const Table& table) {
     }
 }
 
+/// A process group lasts until its zombies are reaped. systemd does that at once, but the init of a
+/// container may take seconds, so the benchmark does it.
+void reap_orphaned_daemon(const Process& run) {
+    const pid_t daemon = std::stoi(run.out());
+    if (!caslock::test::eventually([&] { return waitpid(daemon, nullptr, WNOHANG) == daemon; })) {
+        throw std::runtime_error{"the daemon outlived run and its guard"};
+    }
+}
+
 Readings measure_gap(const Table& table, const Crash& crash, Seconds rest) {
+    if (crash.victim == Victim::run_and_guard) {
+        caslock::test::checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl");
+    }
     const Process leader = start_leader(table, crash);
     await_start(leader);
     std::optional<Process> successor;
@@ -89,6 +104,7 @@ Readings measure_gap(const Table& table, const Crash& crash, Seconds rest) {
     if (guard) caslock::test::checked(kill(*guard, SIGKILL), "kill");
     leader.signal(SIGKILL);
     leader.wait();
+    if (guard) reap_orphaned_daemon(leader);
     if (!successor) successor = start_daemon(table, crash);
     await_start(*successor);
     const Seconds took = Clock::now() - killed;

@@ -30,14 +30,14 @@ struct Scenario {
 // Those that leave the servers with much to write back come last.
 constexpr std::array scenarios{
     Scenario{
-        .name = "one-thread", .run = one_thread, .rounds = 9, .headline = true, .with_peers = true},
-    Scenario{.name = "python", .run = python, .rounds = 9, .headline = true},
+        .name = "one-thread", .run = one_thread, .rounds = 7, .headline = true, .with_peers = true},
+    Scenario{.name = "python", .run = python, .rounds = 7, .headline = true},
     Scenario{
         .name = "threads", .run = many_threads, .rounds = 5, .headline = true, .with_peers = true},
     Scenario{.name = "async", .run = asynchronous, .rounds = 5, .headline = true},
     Scenario{.name = "round-trips", .run = round_trips, .headline = true},
     Scenario{.name = "new-names", .run = new_names, .rounds = 5, .with_peers = true},
-    Scenario{.name = "functions", .run = functions, .rounds = 9},
+    Scenario{.name = "functions", .run = functions, .rounds = 7},
     Scenario{.name = "command", .run = command, .rounds = 5, .headline = true},
     Scenario{.name = "contend-8", .run = few_contenders, .rounds = 3, .with_peers = true},
     Scenario{.name = "contend-64",
@@ -45,8 +45,7 @@ constexpr std::array scenarios{
              .rounds = 3,
              .headline = true,
              .with_peers = true},
-    Scenario{
-        .name = "contend-200", .run = crowd, .rounds = 3, .headline = true, .with_peers = true},
+    Scenario{.name = "contend-200", .run = crowd, .rounds = 3, .headline = true},
     Scenario{
         .name = "long-hold", .run = long_hold, .rounds = 3, .headline = true, .with_peers = true},
     Scenario{.name = "crashes", .run = crashes, .rounds = 2, .headline = true},
@@ -90,7 +89,7 @@ void declare_options(CLI::App& app, Request& request) {
     some_of("-s,--scenario", request.scenarios,
             "Run only these; headline is all that --page needs");
     some_of("-b,--backend", request.backends, "Use only these");
-    app.add_option("--rounds", request.rounds, "Turns for each contender; by default, 1 to 9")
+    app.add_option("--rounds", request.rounds, "Turns for each contender; by default, 1 to 7")
         ->check(CLI::Range(1, 1000));
     app.add_flag("--no-peers", request.no_peers, "Leave out ShedLock, Spring and etcd");
     seconds("--seconds", settings.turn, 0.01, "The length of a turn");
@@ -142,6 +141,7 @@ void drop_pooler(Settings& settings) {
 
 Report run_scenario(const Scenario& scenario, Settings settings) {
     if (!scenario.on_pooler) drop_pooler(settings);
+    if (!scenario.with_peers) settings.jvm = nullptr;
     if (settings.databases.empty()) return {};
     const auto start = Clock::now();
     Report report;

@@ -36,10 +36,11 @@ std::string etcd_endpoint(const Settings& settings) {
 std::string request(std::string_view peer, const Settings& settings, const Table& table,
                     const PeerWork& work) {
     const Address address = parse_address(table.database.location);
+    const auto warm_up = std::chrono::duration_cast<Clock::duration>(16 * settings.turn);
     const std::string url =
         peer == label::etcd ? etcd_endpoint(settings) : jdbc_url(table.database.dialect, address);
     return fmt::format("{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}", peer, url, address.user,
-                       address.password, table.name, settings.scaled(20'000), work.threads,
+                       address.password, table.name, warm_up.count(), work.threads,
                        poll_for(work.threads).count(), work.kind, work.first.count(), work.second);
 }
 

@@ -18,7 +18,7 @@ using caslock::test::Proxy;
 
 constexpr Metric trips{"round trips"};
 
-/// A client behind a proxy, which adds up the round trips of the calls that count.
+/// A client behind a proxy, which notes the round trips of each call that counts.
 class Meter {
 public:
     explicit Meter(const Table& table)
@@ -34,15 +34,15 @@ public:
     }
 
     void start() { started_ = proxy_.round_trips(); }
-    void stop() { total_ += proxy_.round_trips() - started_; }
-    std::size_t take_total() { return std::exchange(total_, 0); }
+    void stop() { counts_.push_back(static_cast<double>(proxy_.round_trips() - started_)); }
+    std::vector<double> take_counts() { return std::exchange(counts_, {}); }
 
 private:
     Proxy proxy_;
     caslock::Client client_;
     std::size_t serial_{};
     std::size_t started_{};
-    std::size_t total_{};
+    std::vector<double> counts_;
 };
 
 /// Makes one call between Meter::start() and stop(), and leaves no lock taken.
@@ -117,9 +117,9 @@ Readings count_round_trips(const Table& table, Step step, std::size_t times) {
     Meter meter{table};
     // The first calls connect and prepare.
     for (std::size_t i = 0; i < times; ++i) step(meter);
-    meter.take_total();
+    meter.take_counts();
     for (std::size_t i = 0; i < times; ++i) step(meter);
-    return {{trips, static_cast<double>(meter.take_total()) / static_cast<double>(times)}};
+    return {{trips, spread(meter.take_counts()).median}};
 }
 
 /// Of all that `use` sends to the URL that it is given, until it has hung up.
@@ -157,7 +157,7 @@ void round_trips(const Settings& settings, Report& report) {
         const Table& table = trial.table(server, "locks");
         for (const Call& call : calls) {
             trial.enter(server, call.name,
-                        [&] { return count_round_trips(table, call.step, settings.scaled(20)); });
+                        [&] { return count_round_trips(table, call.step, settings.scaled(9)); });
         }
         trial.enter(server, cold_run, [&table] { return count_cold_run(table); });
     }

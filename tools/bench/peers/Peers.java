@@ -14,8 +14,10 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.Callable;
@@ -29,6 +31,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.LockSupport;
+import javax.sql.DataSource;
 import net.javacrumbs.shedlock.core.ClockProvider;
 import net.javacrumbs.shedlock.core.LockConfiguration;
 import net.javacrumbs.shedlock.provider.jdbc.JdbcLockProvider;
@@ -36,17 +39,22 @@ import org.springframework.integration.jdbc.lock.DefaultLockRepository;
 import org.springframework.integration.jdbc.lock.JdbcLockRegistry;
 import org.springframework.integration.transaction.PseudoTransactionManager;
 import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 
 public final class Peers implements AutoCloseable {
     private static final Duration LEASE = Duration.ofSeconds(30);
     private static final String CONTENDED = "bench.contended";
     private static final long MILLISECOND = 1_000_000;
-    private static final int MOST_CONNECTIONS = 16;
+    private static final int POOL_SIZE = 16;
+    private static final int WARM_UP_THREADS = 4;
+    private static final int WARM_UP_CYCLES = 20_000;
+    private static final Set<String> WARM = new HashSet<>();
+    /** For each peer and server, whether many threads are quicker with a pool. */
+    private static final Map<String, Boolean> POOLED = new HashMap<>();
 
     /** All times are in nanoseconds. */
     private record Request(String peer, String url, String user, String password, String table,
-        long warmUpCycles, int threads, long poll, String work, long first,
-        long second) {
+        long warmUp, int threads, long poll, String work, long first, long second) {
         static Request parse(String line) {
             String[] f = line.split("\t");
             return new Request(f[0], f[1], f[2], f[3], f[4], Long.parseLong(f[5]),
@@ -70,6 +78,7 @@ public final class Peers implements AutoCloseable {
 
     private final Request request;
     private final HikariDataSource pool = new HikariDataSource();
+    private final List<SingleConnectionDataSource> connections = new ArrayList<>();
     private final Client etcd;
     private final List<Taker> takers = new ArrayList<>();
     private final Queue<String> holds = new ConcurrentLinkedQueue<>();
@@ -82,23 +91,34 @@ public final class Peers implements AutoCloseable {
     }
 
     /** Each thread is an owner of its own, as a process would be. */
-    private void open() throws Exception {
-        if (etcd == null) fillPool();
-        for (int i = 0; i < request.threads; ++i) {
-            takers.add(etcd != null                 ? etcd()
-                    : request.peer.equals("Spring") ? spring()
-                                                    : shedLock());
+    private void open(int threads, boolean pooled) throws Exception {
+        if (etcd == null && pooled) fillPool();
+        for (int i = 0; i < threads; ++i) {
+            if (etcd != null) {
+                takers.add(etcd());
+            } else {
+                DataSource source = pooled ? pool : connect();
+                takers.add(request.peer.equals("Spring") ? spring(source) : shedLock(source));
+            }
         }
+    }
+
+    private DataSource connect() throws SQLException {
+        var source =
+            new SingleConnectionDataSource(request.url, request.user, request.password, true);
+        connections.add(source);
+        source.getConnection().setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
+        return source;
     }
 
     private void fillPool() throws SQLException {
         pool.setJdbcUrl(request.url);
         pool.setUsername(request.user);
         pool.setPassword(request.password);
-        pool.setMaximumPoolSize(Math.min(request.threads, MOST_CONNECTIONS));
+        pool.setMaximumPoolSize(POOL_SIZE);
         pool.setTransactionIsolation("TRANSACTION_READ_COMMITTED");
         List<Connection> all = new ArrayList<>();
-        while (all.size() < pool.getMaximumPoolSize()) all.add(pool.getConnection());
+        while (all.size() < POOL_SIZE) all.add(pool.getConnection());
         for (Connection connection : all) connection.close();
     }
 
@@ -107,32 +127,34 @@ public final class Peers implements AutoCloseable {
     }
 
     /** `columns` are those of the peer's own manual, with %1$s for the type of a time. */
-    private void createTable(String columns) {
+    private void createTable(DataSource source, String columns) {
         if (!takers.isEmpty()) return;
         String time = onMariaDb() ? "DATETIME(6)" : "TIMESTAMP";
-        new JdbcTemplate(pool).execute(
+        new JdbcTemplate(source).execute(
             "CREATE TABLE IF NOT EXISTS " + request.table + " (" + columns.formatted(time) + ")");
     }
 
-    private Taker shedLock() {
-        createTable("name VARCHAR(64) PRIMARY KEY, lock_until %1$s NOT NULL, "
-            + "locked_at %1$s NOT NULL, locked_by VARCHAR(255) NOT NULL");
-        var provider = new JdbcLockProvider(pool, request.table);
+    private Taker shedLock(DataSource source) {
+        createTable(source,
+            "name VARCHAR(64) PRIMARY KEY, lock_until %1$s NOT NULL, "
+                + "locked_at %1$s NOT NULL, locked_by VARCHAR(255) NOT NULL");
+        var provider = new JdbcLockProvider(source, request.table);
         return name -> {
             // ShedLock never waits, so its caller has to poll. With a finer clock than ShedLock's
             // own, a release would lie up to a millisecond in its future.
             for (;; pause(request.poll)) {
-                var lock =
-                    provider.lock(new LockConfiguration(ClockProvider.now(), name, LEASE, Duration.ZERO));
+                var lock = provider.lock(
+                    new LockConfiguration(ClockProvider.now(), name, LEASE, Duration.ZERO));
                 if (lock.isPresent()) return lock.get()::unlock;
             }
         };
     }
 
-    private Taker spring() {
-        createTable("LOCK_KEY CHAR(36), REGION VARCHAR(100), CLIENT_ID CHAR(36), CREATED_DATE %1$s "
-            + "NOT NULL, EXPIRED_AFTER %1$s NOT NULL, PRIMARY KEY (LOCK_KEY, REGION)");
-        var repository = new DefaultLockRepository(pool);
+    private Taker spring(DataSource source) {
+        createTable(source,
+            "LOCK_KEY CHAR(36), REGION VARCHAR(100), CLIENT_ID CHAR(36), CREATED_DATE %1$s "
+                + "NOT NULL, EXPIRED_AFTER %1$s NOT NULL, PRIMARY KEY (LOCK_KEY, REGION)");
+        var repository = new DefaultLockRepository(source);
         repository.setPrefix(request.table.replaceFirst("LOCK$", ""));
         // Each statement is safe alone, and autocommit saves the round trips of a transaction.
         repository.setTransactionManager(new PseudoTransactionManager());
@@ -165,6 +187,7 @@ public final class Peers implements AutoCloseable {
     @Override
     public void close() {
         pool.close();
+        connections.forEach(SingleConnectionDataSource::destroy);
         if (etcd != null) etcd.close();
     }
 
@@ -251,11 +274,13 @@ public final class Peers implements AutoCloseable {
         };
     }
 
-    /** Runs each kind of work, so that the JIT compiles it. */
+    /** Runs each kind of work, so that the JIT compiles it. A slow disk cuts it short. */
     private void warmUp() throws Exception {
-        var left = new AtomicInteger((int) request.warmUpCycles);
+        var left = new AtomicInteger(WARM_UP_CYCLES);
         inThreads(false, (thread, taker) -> {
-            for (int n; (n = left.decrementAndGet()) > 0;) {
+            while (System.nanoTime() < start + request.warmUp) {
+                int n = left.decrementAndGet();
+                if (n < 0) return;
                 taker.take(n % 10 == 0 ? "warm." + n : "bench." + thread).release();
             }
         });
@@ -272,18 +297,31 @@ public final class Peers implements AutoCloseable {
         };
     }
 
-    private static String serve(Request r, Set<String> warm) throws Exception {
-        if (warm.add(r.peer + r.url)) {
-            try (var peers = new Peers(new Request(r.peer, r.url, r.user, r.password, r.table,
-                     r.warmUpCycles, 4, r.poll, "", 0, 0))) {
-                peers.open();
+    private static String turn(Request request, boolean pooled) throws Exception {
+        try (var peers = new Peers(request)) {
+            peers.open(request.threads, pooled);
+            return peers.run();
+        }
+    }
+
+    private static String serve(Request request) throws Exception {
+        String key = request.peer + request.url;
+        if (WARM.add(key)) {
+            try (var peers = new Peers(request)) {
+                peers.open(WARM_UP_THREADS, false);
                 peers.warmUp();
             }
         }
-        try (var peers = new Peers(r)) {
-            peers.open();
-            return peers.run();
+        if (request.threads <= POOL_SIZE || request.peer.equals("etcd")) return turn(request, false);
+        // Waiters are mostly idle, and a pool spares them the connecting.
+        if (!request.work.equals("known names")) return turn(request, true);
+        // A pool saves CPU, but more connections share each sync. So try both, after a turn that
+        // warms the pool's code up.
+        if (!POOLED.containsKey(key)) {
+            turn(request, true);
+            POOLED.put(key, Long.parseLong(turn(request, true)) > Long.parseLong(turn(request, false)));
         }
+        return turn(request, POOLED.get(key));
     }
 
     private static String versions(String etcdUrl) throws Exception {
@@ -303,14 +341,14 @@ public final class Peers implements AutoCloseable {
 
     public static void main(String[] arguments) throws Exception {
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-        Set<String> warm = new HashSet<>();
         for (String line; (line = input.readLine()) != null;) {
             try {
-                System.out.println(line.startsWith("versions\t") ? versions(line.split("\t")[1]) : serve(Request.parse(line), warm));
-            } catch (Exception error) {
-                System.out.println("error " + error.toString().replace('\n', ' '));
-            }
+                System.out.println(line.startsWith("versions\t") ? versions(line.split("\t")[1]) : serve(Request.parse(line)));
         }
-        System.exit(0); // The threads of etcd's client would keep the JVM alive.
+        catch (Exception error) {
+            System.out.println("error " + error.toString().replace('\n', ' '));
+        }
     }
+    System.exit(0); // The threads of etcd's client would keep the JVM alive.
+}
 }
