@@ -69,6 +69,7 @@ private:
 ///
 /// A caller that waits is answered `done` when its turn comes, if the period in which it asked is
 /// done by then, even if that period is over. Throws `invalid` for a shared lock or a minimum hold.
+/// Throws `refused` if the mark is more than a period ahead of the database's clock.
 /// With Retry::forbidden, an `unavailable` may leave the period marked though the job never ran.
 [[nodiscard]] CASLOCK_API Once try_acquire_once(Client& client,
                                                 const std::vector<std::string>& names,

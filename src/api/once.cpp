@@ -7,6 +7,8 @@
 #include "engine/loss.hpp"
 #include "rules/mark.hpp"
 
+#include <caslock/text.hpp>
+
 namespace caslock {
 
 using namespace detail;
@@ -31,13 +33,20 @@ void check_once(const std::vector<std::string>& names, const AcquireOptions& opt
 }
 
 // Not as a look, since a standby may not have the mark yet.
-Snapshot read_mark(Core& core, const std::string& name) {
+Snapshot read_mark(Core& core, const std::string& name, const Period& period) {
     auto seen = core.call_store(name, [&](store::Store& store, Call call) {
         return store.read(name, store::Access::create, call);
     });
     if (!seen.damage.empty()) {
         throw Error{ErrorKind::table,
                     engine::damage_message(name, core.options.table, seen.damage)};
+    }
+    // To run the job might repeat it, and to answer "done" might silence it for years.
+    if (rules::is_marked(seen.row, seen.now + period.length())) {
+        fail(ErrorKind::refused,
+             "the job last ran at {}, but the database's clock says {}: correct the clock, or if "
+             "it is right now, revoke {}",
+             format_time(seen.row.exclusive.since), format_time(seen.now), quote(name));
     }
     return seen;
 }
@@ -86,26 +95,51 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
     const auto earliest_for = [&](Interval one) { return one.begin - period.early_margin(); };
     const auto asked_at = now();
 
+    const auto time_left = [&] {
+        return options.wait == forever ? forever
+                                       : std::max(options.wait - (now() - asked_at), Duration{});
+    };
+    // Nothing in an outage, if there is time left: the wait for the locks deals with that.
+    const auto try_to_read_mark = [&]() -> std::optional<Snapshot> {
+        try {
+            return read_mark(*core, mark_name, period);
+        } catch (const Error& error) {
+            if (error.kind() != ErrorKind::unavailable || time_left() == Duration{}) throw;
+            return std::nullopt;
+        }
+    };
+
     // So a job that is done costs one read, and is never called busy during a rerun.
     std::optional<Interval> asked;
-    try {
-        const auto seen = read_mark(*core, mark_name);
-        asked = period.of_start(seen.now);
-        if (rules::is_marked(seen.row, earliest_for(*asked))) return {OnceState::done, *asked};
-    } catch (const Error& error) {
-        // A wait deals with an outage itself.
-        if (error.kind() != ErrorKind::unavailable || options.wait == Duration{}) throw;
+    if (const auto seen = try_to_read_mark()) {
+        asked = period.of_start(seen->now);
+        if (rules::is_marked(seen->row, earliest_for(*asked))) return {OnceState::done, *asked};
     }
 
-    auto rest = options;
-    if (rest.wait != forever) rest.wait = std::max(rest.wait - (now() - asked_at), Duration{});
-    auto locks = client.try_acquire_all(names, rest);
-    const auto seen = read_mark(*core, mark_name);
-    if (!asked) asked = period.of_start(seen.now - (now() - asked_at));
-    // The clock may have stepped back, or be another node's.
-    const auto started = std::max(seen.now, earliest_for(*asked));
-    if (rules::is_marked(seen.row, earliest_for(*asked))) return {OnceState::done, *asked};
-    if (!locks) return {OnceState::busy, *asked};
+    std::optional<std::vector<Lock>> locks;
+    Time started;
+    for (auto rest = options;; locks.reset()) {
+        rest.wait = time_left();
+        locks = client.try_acquire_all(names, rest);
+        const auto seen = try_to_read_mark();
+        if (!seen) continue;
+        if (!asked) asked = period.of_start(seen->now - (now() - asked_at));
+        if (rules::is_marked(seen->row, earliest_for(*asked))) return {OnceState::done, *asked};
+        if (!locks) return {OnceState::busy, *asked};
+        // The clock may have stepped back, or be another node's.
+        started = std::max(seen->now, earliest_for(*asked));
+        // With Retry::forbidden, a job that cannot start must not use up its period.
+        if (options.cancel.stop_requested()) {
+            fail(ErrorKind::cancelled, "the wait for the job {} was cancelled",
+                 quote(names.front()));
+        }
+        if (std::ranges::all_of(*locks, &Lock::held)) break;
+        if (time_left() == Duration{}) {
+            fail(ErrorKind::unavailable,
+                 "a lock of the job {} was lost before it could start: give a longer lease",
+                 quote(names.front()));
+        }
+    }
 
     Once once{OnceState::granted, period.of_start(started)};
     rules::Mark mark{

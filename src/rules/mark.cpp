@@ -10,7 +10,11 @@ bool is_marked(const Row& row, Time earliest) {
 }
 
 Marking set_mark(Row& row, Time now, const Mark& mark, Time earliest) {
-    if (row.exclusive.id == mark.id) return Marking::own;
+    if (row.exclusive.id == mark.id) {
+        // Its write was in doubt. It may be visible here, and yet not on the synchronous standby.
+        bump_version(row, now);
+        return Marking::own;
+    }
     if (is_marked(row, earliest)) return Marking::another;
     // A mark that was revoked was granted to nobody, and its minimum hold tells it from a lease.
     const auto& old = row.exclusive;

@@ -21,7 +21,7 @@ struct Mark {
 bool is_marked(const Row& row, Time earliest);
 
 enum class Marking {
-    own,      ///< The row has this mark, if only from an earlier write.
+    own,      ///< The row has this mark, and is to be written.
     another,  ///< It has another, from `earliest` or later, which stays.
     in_use,   ///< Someone uses its name as a lock, and that stays.
 };

@@ -6,6 +6,8 @@
 #include <caslock/once.hpp>
 #include <caslock/testing.hpp>
 
+#include <fmt/core.h>
+
 namespace caslock::test {
 namespace {
 
@@ -207,6 +209,23 @@ TEST_P(OncePer, TheAllowanceForSeveralClocksDoesNotDelayTheNextPeriod) {
     EXPECT_TRUE(ask(skewed, {.wait = patience}));
 }
 
+TEST_P(OncePer, AMarkFromFarAheadOfTheClockIsAnErrorUntilItIsRevoked) {
+    ask(client()).succeed();
+    const auto clock_steps_back = [&](Duration time) {
+        edit_row(the_mark,
+                 fmt::format("version = version + {0}, acquired_at = acquired_at + {0}, "
+                             "expires_at = expires_at + {0}, hold_until = hold_until + {0}",
+                             time.count()));
+    };
+    clock_steps_back(24h);
+    EXPECT_EQ(ask(rival()).state(), OnceState::done);
+    clock_steps_back(1h);
+    EXPECT_ERROR_SAYS(refused, "revoke", ask(rival(), {.wait = patience}));
+    admin().revoke(the_mark);
+    ask(rival()).succeed();
+    EXPECT_EQ(ask(rival()).state(), OnceState::done);
+}
+
 TEST_P(OncePer, TakesFurtherNamesAndTheLongestOwn) {
     std::string name{hostile_text};
     name.resize(max_name_bytes - once_suffix.size(), 'x');
@@ -227,7 +246,20 @@ TEST_P(OncePer, NeverOverwritesALockThatHasTheNameOfItsMark) {
     }
 }
 
-class OncePerServer : public NetworkTest {};
+class OncePerServer : public NetworkTest {
+protected:
+    /// Asks with no retry, and calls `fault` between the grant and the reading of the mark.
+    std::future<Once> ask_with(Client& far, AcquireOptions options, std::function<void()> fault) {
+        const auto in_the_way = rival().acquire("job");
+        options.wait = patience;
+        auto answer = std::async(std::launch::async, [&far, options, day = long_day(rival())] {
+            return try_acquire_once(far, the_job, day, options, Retry::forbidden);
+        });
+        EXPECT_TRUE(has_waiters("job", 1));
+        proxy().on_request(the_mark, std::move(fault));
+        return answer;
+    }
+};
 CASLOCK_TEST_ON(OncePerServer, server_backends());
 
 TEST_P(OncePerServer, NeedsNoMoreGrantsThanALock) {
@@ -239,12 +271,48 @@ TEST_P(OncePerServer, NeedsNoMoreGrantsThanALock) {
     EXPECT_EQ(try_acquire_once(modest, the_job, day).state(), OnceState::done);
 }
 
-TEST_P(OncePerServer, AMarkWhoseReplyWasLostIsStillItsOwn) {
+TEST_P(OncePerServer, AMarkWhoseReplyWasLostIsStillItsOwnAndIsWrittenAgain) {
     auto far = connect_far();
-    proxy().on_request("may not be retried", [&] { proxy().cut_at_reply(); });
+    const std::string note = "may not be retried";
+    std::promise<Flag> second_write;
+    proxy().on_request(note, [&] {
+        proxy().cut_at_reply();
+        second_write.set_value(watch_for(proxy(), note));
+    });
     const auto connections = proxy().connections_made();
     EXPECT_TRUE(try_acquire_once(far, the_job, long_day(rival()), {}, Retry::forbidden));
-    EXPECT_GT(proxy().connections_made(), connections);
+    ASSERT_GT(proxy().connections_made(), connections);
+    // To see the first write does not show that a standby has it.
+    EXPECT_TRUE(*second_write.get_future().get());
+}
+
+TEST_P(OncePerServer, AWaitOutlastsAnOutageThatBeginsAtItsGrant) {
+    const Recorder seen;
+    auto far = connect_to(proxy().url(), {.timeout = 2s, .log = seen.logger()});
+    auto answer = ask_with(far, {}, [&] {
+        proxy().refuse();
+        proxy().kill_connections();
+    });
+    EXPECT_TRUE(seen.logs("not yet released"));
+    proxy().heal();
+    EXPECT_TRUE(answer.get());
+}
+
+TEST_P(OncePerServer, ALockThatIsLostBeforeTheStartDoesNotUseUpThePeriod) {
+    auto far = connect_far();
+    std::atomic<Token> later = 0;
+    auto answer = ask_with(far, {.lease = min_lease, .renewal = Renewal::manual},
+                           [&] { later = rival().acquire("job").token(); });
+    auto once = answer.get();
+    EXPECT_GT(once.locks().at(0).token(), later);
+}
+
+TEST_P(OncePerServer, ACancelBeforeTheStartDoesNotUseUpThePeriod) {
+    auto far = connect_far();
+    std::stop_source stop;
+    auto answer = ask_with(far, {.cancel = stop.get_token()}, [&] { stop.request_stop(); });
+    EXPECT_ERROR(cancelled, answer.get());
+    EXPECT_TRUE(admin().status(the_mark).holds.empty());
 }
 
 TEST(OncePerInMemory, AnOutageIsAnErrorButAWaitAndASecondSucceedOutlastIt) {
