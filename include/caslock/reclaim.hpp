@@ -18,8 +18,8 @@ public:
     /// It closes on exec. Clear that flag for the commands that do the work.
     [[nodiscard]] int descriptor() const noexcept;
     /// For work that may close its descriptors: it is also taken to live while this process group
-    /// exists, or a process has `marker` in its environment. Call it once, before the first
-    /// request. Throws `refused`.
+    /// exists, or a process has `marker` in its environment. Call it before that work starts.
+    /// Each call adds to the earlier ones. Throws `refused`.
     void add_processes(int group, std::string_view marker) const;
 
 private:

@@ -8,7 +8,7 @@
 #include <chrono>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
+#include <optional>
 #include <sstream>
 
 namespace caslock::liveness {
@@ -18,10 +18,20 @@ namespace fs = std::filesystem;
 
 constexpr std::chrono::hours dead_file_retention{1};
 
-std::string contents_of(const fs::path& path) {
-    std::ostringstream text;
-    text << std::ifstream{path}.rdbuf();
-    return text.str();
+// Nothing, with errno set, unless it could be read to its end.
+std::optional<std::string> contents_of(const Descriptor& file) {
+    if (!file.valid()) return std::nullopt;
+    std::string text;
+    for (std::array<char, 4096> buffer{};;) {
+        const auto size = read(file.get(), buffer.data(), buffer.size());
+        if (size < 0) return std::nullopt;
+        if (size == 0) return text;
+        text.append(buffer.data(), static_cast<std::size_t>(size));
+    }
+}
+
+Descriptor open_to_read(const fs::path& path) {
+    return Descriptor{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
 }
 
 // Empty if /proc is missing, or is that of another pid namespace.
@@ -34,7 +44,13 @@ std::string pid_namespace() {
 bool may_be_in_an_environment(const std::string& marker) {
     std::error_code error;
     for (fs::directory_iterator entry{"/proc", error}, end; entry != end; entry.increment(error)) {
-        if (contents_of(entry->path() / "environ").find(marker) != std::string::npos) return true;
+        const auto file = open_to_read(entry->path() / "environ");
+        const auto variables = contents_of(file);
+        // Any other failure, as for lack of descriptors, may hide a process of the work.
+        const bool gone_or_foreign = errno == ENOENT || errno == ENOTDIR || errno == ESRCH ||
+                                     errno == EACCES || errno == EPERM;
+        if (variables ? variables->find(marker) != std::string::npos : !gone_or_foreign)
+            return true;
     }
     return static_cast<bool>(error);
 }
@@ -72,7 +88,7 @@ bool is_unlocked(const Descriptor& file) {
 }  // namespace
 
 std::string identity_line(const Descriptor& file) {
-    const auto boot = contents_of("/proc/sys/kernel/random/boot_id");
+    const auto boot = contents_of(open_to_read("/proc/sys/kernel/random/boot_id")).value_or("");
     struct statx status {};
     if (boot.empty() ||
         statx(file.get(), "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status) != 0) {
@@ -96,12 +112,14 @@ bool lock_file(const Descriptor& file) {
 bool proves_death(const Descriptor& folder, const std::string& path) {
     const auto file = open_entry(folder, path);
     if (!is_unlocked(file)) return false;
-    std::array<char, 4096> buffer{};
-    const auto size = read(file.get(), buffer.data(), buffer.size());
-    const std::string text{buffer.data(), size < 0 ? 0 : static_cast<std::size_t>(size)};
+    const auto text = contents_of(file).value_or("");
     const auto identity = identity_line(file);
     if (identity.empty() || !text.starts_with(identity) || !text.ends_with('\n')) return false;
-    return text == identity || processes_have_ended(text.substr(identity.size()));
+    std::istringstream lines{text.substr(identity.size())};
+    for (std::string line; std::getline(lines, line);) {
+        if (!processes_have_ended(line)) return false;
+    }
+    return true;
 }
 
 // Nothing records when a holder died. So the first to notice takes away the write permission, and
@@ -112,8 +130,9 @@ void remove_old_files(const Descriptor& folder) {
         for (const auto& path : entries(folder, subfolder)) {
             const auto file = open_entry(folder, path);
             struct stat status {};
-            if (!is_unlocked(file) || fstat(file.get(), &status) != 0) continue;
-            if ((status.st_mode & S_IWUSR) != 0) {
+            if (fstat(file.get(), &status) != 0 || !is_unlocked(file)) continue;
+            // An empty one may be about to be locked.
+            if (status.st_size > 0 && (status.st_mode & S_IWUSR) != 0) {
                 futimens(file.get(), nullptr);
                 fchmod(file.get(), S_IRUSR);
             } else if (system_clock::now() - system_clock::from_time_t(status.st_mtime) >

@@ -14,7 +14,7 @@ namespace caslock::liveness {
 
 /// The first line of this file. Empty if the kernel does not tell.
 std::string identity_line(const Descriptor& file);
-/// The optional second line: further processes that must have ended. Empty likewise.
+/// Any later line: further processes that must have ended. Empty likewise.
 std::string processes_line(pid_t group, std::string_view marker);
 
 /// Locks a file for as long as it is open or mapped in any process.

@@ -3,8 +3,12 @@
 
 #include <caslock/reclaim.hpp>
 
+#include <fmt/core.h>
+#include <sys/resource.h>
+
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 namespace caslock::test {
 namespace {
@@ -32,6 +36,18 @@ protected:
         return {};
     }
 
+    /// Leaves the hold of a dead supervisor, which had called add_processes() with each marker.
+    void crash_with(const Names& markers) {
+        constexpr int no_group = 1 << 23;  // Above every pid.
+        const auto dying = holder();
+        for (const auto& marker : markers) {
+            std::ofstream{link(), std::ios::app} << fmt::format(
+                "{} {} {}\n", read_symlink(own_namespace_).string(), no_group, marker);
+        }
+        dying.crash();
+    }
+
+    const std::filesystem::path own_namespace_ = "/proc/self/ns/pid";
     const std::string job_ = unique_name("job");
 };
 CASLOCK_TEST_ON(Reclaim, all_backends());
@@ -108,6 +124,31 @@ TEST_P(ReclaimRules, WaitsForTheChildrenOfAFork) {
     EXPECT_TRUE(eventually([&] { return reclaims(); }));
 }
 
+TEST_P(ReclaimRules, WaitsForAllTheProcessesThatWereAdded) {
+    Process work{{"env", "MARKER=" + job_, "sh", "-c", "echo started; read line"}};
+    ASSERT_TRUE(work.prints("started"));
+    Names markers(5, std::string(1024, 'x'));
+    markers.push_back("MARKER=" + job_);
+    crash_with(markers);
+    EXPECT_FALSE(reclaims());
+    work.close_input();
+    EXPECT_TRUE(eventually([&] { return reclaims(); }));
+}
+
+TEST_P(ReclaimRules, AProcessThatCannotBeLookedAtForLackOfDescriptorsIsNotDead) {
+    const Process work{{"env", "MARKER=" + job_, "sh", "-c", "echo started; read line"}};
+    ASSERT_TRUE(work.prints("started"));
+    crash_with({"MARKER=" + job_});
+    ASSERT_FALSE(reclaims());
+    rlimit usual{};
+    getrlimit(RLIMIT_NOFILE, &usual);
+    for (rlimit few{0, usual.rlim_max}; few.rlim_cur < 64; ++few.rlim_cur) {
+        setrlimit(RLIMIT_NOFILE, &few);
+        EXPECT_NO_THROW(EXPECT_FALSE(reclaims()) << few.rlim_cur);
+    }
+    setrlimit(RLIMIT_NOFILE, &usual);
+}
+
 TEST_P(ReclaimRules, IsNotFooledByACopyOfTheFile) {
     const auto living = holder();
     const auto path = link();
@@ -151,6 +192,18 @@ TEST_P(ReclaimRules, RemovesAFileAnHourAfterItsHolderWasFoundDead) {
     ASSERT_TRUE(exists(path));
     an_hour_passes(path);
     EXPECT_FALSE(exists(path));
+}
+
+TEST_P(ReclaimRules, DoesNotTakeAFileThatIsBeingMadeForADeadOne) {
+    const LivenessFile keeps_the_folder;
+    const auto path = fmt::format("/dev/shm/caslock-{}/clients/{}", geteuid(), job_);
+    write_file(path, "");
+    const auto before = std::filesystem::status(path).permissions();
+    const LivenessFile notices;
+    EXPECT_EQ(std::filesystem::status(path).permissions(), before);
+    std::filesystem::last_write_time(path, std::filesystem::last_write_time(path) - 61min);
+    const LivenessFile removes_old_files;
+    EXPECT_FALSE(std::filesystem::remove(path));
 }
 
 TEST_P(ReclaimRules, ASupervisorReleasesOnlyTheHoldThatItNames) {
