@@ -83,6 +83,16 @@ TEST_P(CrashOnSqlite, TheGuardAwaitsAGroupThatHasLostItsLinkToTheCommand) {
     EXPECT_EQ(state_of(probe_of(holder)), 'Z');
 }
 
+// As under `su -c`. The guard cannot stop it, but must not cut its lease short.
+TEST_P(CrashOnSqlite, TheGuardAwaitsAProcessThatHasLeftTheSession) {
+    Process holder = start({"run", "--lease", "1h", "a", "setsid", "-w", "cli_probe"});
+    ASSERT_TRUE(holder.prints("started "));
+    holder.signal(SIGKILL);
+    EXPECT_TRUE(exits(caslock({"run", "-w", "1", "a", "true"}), 1));
+    holder.close_input();
+    EXPECT_TRUE(eventually([&] { return !is_held("a"); }));
+}
+
 TEST_P(CrashOnSqlite, ReclaimAwaitsEveryProcessOfTheCommand) {
     const std::string close_all = "for n in {3..30}; do eval \"exec $n>&-\"; done; ";
     // Each is known by one sign alone: its descriptor, its environment, or its group.

@@ -1,6 +1,7 @@
 #include "supervisor/guard.hpp"
 
 #include "output/errors.hpp"
+#include "supervisor/ancestors.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,6 +15,9 @@
 #include <array>
 #include <csignal>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
 
 namespace caslock::cli {
 namespace {
@@ -102,11 +106,29 @@ private:
         for (int empty_scans = 0; empty_scans < 2;) {
             std::erase_if(groups,
                           [](pid_t group) { return kill(-group, 0) != 0 && errno == ESRCH; });
-            empty_scans = groups.empty() && !tree_.alive() ? empty_scans + 1 : 0;
+            const bool empty = groups.empty() && !tree_.alive() && !has_escaped_process();
+            empty_scans = empty ? empty_scans + 1 : 0;
             if (LeaseClock::now() >= lease_end_) return false;
             if (empty_scans == 0) poll(nullptr, 0, orphan_poll_ms);
         }
         return true;
+    }
+
+    /// One in a session of its own, as under `su -c`, was not stopped and may still be at work.
+    bool has_escaped_process() {
+        const auto is_ours = [&](const std::filesystem::path& process) {
+            std::ostringstream variables;
+            variables << std::ifstream{process / "environ"}.rdbuf();
+            return descends_from(tree_.run_id(), variables.str());
+        };
+        if (!escaped_.empty() && is_ours(escaped_)) return true;
+        std::error_code error;
+        for (std::filesystem::directory_iterator entry{"/proc", error}, end; entry != end;
+             entry.increment(error)) {
+            escaped_ = entry->path();
+            if (is_ours(escaped_)) return true;
+        }
+        return false;
     }
 
     [[nodiscard]] std::vector<Token> receive_tokens() const {
@@ -162,6 +184,7 @@ private:
     timer_t kill_timer_{};
     Instant deadline_{};
     Instant lease_end_{};
+    std::filesystem::path escaped_;  // The last one seen, which saves a scan while it lives.
     bool lost_{};
     bool run_is_gone_{};
     bool stopping_{};
