@@ -78,10 +78,10 @@ TEST_P(RoundTrips, ASetTakesAFewAndItsReleaseOne) {
         call();
         return proxy().round_trips() - before;
     };
-    // The fewest, since a connection may prepare a statement at any of its uses.
+    // The fewest, since each of the connections may prepare each statement at any of its uses.
     std::size_t acquiring = 100;
     std::size_t releasing = 100;
-    for (int round = 0; round < 6; ++round) {
+    for (int round = 0; round < 60 && (acquiring > 2 || releasing > 1); ++round) {
         std::vector<Lock> locks;
         acquiring = std::min(acquiring, counted([&] { locks = far.acquire_all(numbered(100)); }));
         releasing = std::min(releasing, counted([&] { release_all(locks); }));
