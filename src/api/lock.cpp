@@ -111,12 +111,12 @@ void release_and_wait_briefly(Core& core, const HoldPtr& hold) {
 // They reach the engine in one event, so that they share a statement. Returns the first failure.
 std::optional<Failure> release_together(Core& core, const std::vector<HoldPtr>& holds) try {
     const Core::CallGuard guard{core};
-    std::deque<runtime::Completion<std::optional<Failure>>> answers(holds.size());
+    std::deque<runtime::Completion<std::optional<Failure>>> answers;
     core.runtime.post([&](Engine& engine, Instant at) {
-        for (std::size_t i = 0; i < holds.size(); ++i) {
+        for (const auto& hold : holds) {
+            auto& answer = answers.emplace_back();
             engine.release(
-                holds[i], [&answer = answers[i]](auto result) { answer.set(std::move(result)); },
-                at);
+                hold, [&answer](auto result) { answer.set(std::move(result)); }, at);
         }
     });
     std::optional<Failure> first;

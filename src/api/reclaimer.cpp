@@ -15,7 +15,7 @@ Reclaimer::Event Reclaimer::before_request(std::string_view name) {
     return release(std::string{name}, liveness::dead_grants(name));
 }
 
-Reclaimer::Event Reclaimer::release(const std::string& name, std::vector<std::string> ids) {
+Reclaimer::Event Reclaimer::release(const std::string& name, const std::vector<std::string>& ids) {
     if (ids.empty()) return {};
     struct Found {
         std::vector<rules::Grant> grants;
@@ -77,7 +77,7 @@ void Reclaimer::poll() {
                 std::erase_if(
                     ids, [&](const auto& id) { return !awaited->second.tried.insert(id).second; });
                 lock.unlock();
-                if (const auto event = release(name, std::move(ids))) runtime_.post(event);
+                if (const auto event = release(name, ids)) runtime_.post(event);
                 lock.lock();
             }
             next = awaited_.upper_bound(name);

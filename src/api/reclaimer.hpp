@@ -37,7 +37,7 @@ private:
         std::set<std::string> tried{};
     };
 
-    Event release(const std::string& name, std::vector<std::string> ids);
+    Event release(const std::string& name, const std::vector<std::string>& ids);
     void poll();
 
     runtime::Runtime& runtime_;

@@ -53,10 +53,10 @@ class DaemonOnSqlite : public CliTest {};
 CASLOCK_TEST_ON(DaemonOnSqlite, backends({"sqlite"}));
 
 TEST_P(DaemonOnSqlite, GetsItsSignalsAloneUntilItHasEnded) {
-    Process daemon =
-        start({"run", "--signal-command-only", "a", "bash", "-c",
-               "trap 'echo reloaded' HUP; trap 'echo ended; exit' TERM; echo daemon $$;"
-               "cli_probe <&0 & while :; do wait; done"});
+    const std::string script =
+        "trap 'echo reloaded' HUP; trap 'echo ended; exit' TERM; echo daemon $$;"
+        "cli_probe <&0 & while :; do wait; done";
+    Process daemon = start({"run", "--signal-command-only", "a", "bash", "-c", script});
     ASSERT_TRUE(daemon.prints("started"));
     daemon.signal(SIGHUP);
     ASSERT_TRUE(daemon.prints("reloaded"));
