@@ -128,6 +128,9 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
         if (!locks) return {OnceState::busy, *asked};
         // The clock may have stepped back, or be another node's.
         started = std::max(seen->now, earliest_for(*asked));
+        // Only a caller that has asked early is early: not one that has waited until then.
+        if (started < asked->end)
+            started = std::min(started, asked->end - period.early_margin() - Duration{1});
         // With Retry::forbidden, a job that cannot start must not use up its period.
         if (options.cancel.stop_requested()) {
             fail(ErrorKind::cancelled, "the wait for the job {} was cancelled",
