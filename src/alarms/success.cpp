@@ -8,6 +8,9 @@
 namespace caslock {
 namespace {
 
+// The most that the clocks of a cluster may be apart.
+constexpr Duration clock_tolerance = std::chrono::seconds{30};
+
 Duration age_of(Time time, const History& history) {
     return std::max(history.now - time, Duration{});
 }
@@ -38,7 +41,12 @@ SuccessReport check_success(const Admin& admin, std::string_view name, Duration 
     const auto history = admin.history(name);
     SuccessReport report{.health = Health::critical};
     std::string success = "has never succeeded";
-    if (history.last_success) {
+    if (history.last_success > history.now + clock_tolerance) {
+        // It would pass for a recent success until then.
+        success = fmt::format(
+            "has a success in the future, at {}: check the database's clock, and delete that run",
+            format_time(*history.last_success));
+    } else if (history.last_success) {
         const auto age = age_of(*history.last_success, history);
         if (age <= within) report.health = Health::ok;
         report.age = age;

@@ -108,5 +108,18 @@ TEST_P(WrittenTable, OpensWholeAndKeepsItsMeaning) {
     EXPECT_EQ(live_.at(2).wait(), 0) << live_.at(2).err();
 }
 
+class Mark : public PairTest {};
+INSTANTIATE_TEST_SUITE_P(, Mark, testing::ValuesIn(upgrades(all_backends())),
+                         testing::PrintToStringParamName());
+
+TEST_P(Mark, OutlastsTheOldReaper) {
+    const Command job{"run", "--once-per", "364d", "job", "echo", "ran"};
+    EXPECT_EQ(second_.output(job), "ran\n");
+    database_.sql().execute("UPDATE " + database_.table() + " SET version = version - 7200000000");
+    EXPECT_EQ(Json::parse(first_.output({"reap", "--json"})).at("deleted"), 1);
+    EXPECT_EQ(first_.status("job:once-per").at("holds").at(0).at("state"), "min-hold");
+    EXPECT_EQ(second_.output(job), "");
+}
+
 }  // namespace
 }  // namespace caslock::test

@@ -217,6 +217,14 @@ TEST_P(RunTable, OutlastsTheReaper) {
     EXPECT_EQ(outcomes_of(admin()), Names{"succeeded"});
 }
 
+TEST_P(RunTable, ASuccessFromAClockThatLeaptIsCritical) {
+    record_run(client(), "job", 0);
+    sql().execute("UPDATE " + runs() + " SET ended_at = ended_at + 3600000000");
+    const auto report = check_success(admin(), "job", 2h);
+    EXPECT_EQ(report.health, Health::critical);
+    EXPECT_TRUE(contains(report.summary, "in the future"));
+}
+
 TEST_P(RunTable, IsMadeByInitOrTheFirstRunAndByNobodyWhoLooks) {
     EXPECT_ERROR_SAYS(table, "does not exist", check_success(admin(), "job", 1h));
     client().acquire("job").release();
