@@ -19,13 +19,20 @@ macro(caslock_deb component name section description)
     COMPONENT ${component} EXCLUDE_FROM_ALL)
 endmacro()
 
-# Release 1.0.0 was one package, with the files of libcaslock-dev in it.
-set(unsplit "caslock (<< 1.0.1)")
+# Release 1.0.0 was one package, with the files of caslock-bin and libcaslock-dev in it.
+set(unsplit "caslock (<< 1.1.0)")
 
-caslock_deb(caslock_tools caslock database
-  "A command like flock(1) for many hosts, an SQLite extension, and the manual.")
+# It depends on every driver, so no upgrade of it takes a database away.
+caslock_deb(caslock_manual caslock database
+  "The command and the SQLite extension with every driver, and the manual.")
+set(CPACK_DEBIAN_CASLOCK_MANUAL_PACKAGE_DEPENDS "caslock-bin (= ${PROJECT_VERSION})")
 # So that an upgrade from 1.0.0 keeps the headers.
-set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_RECOMMENDS libcaslock-dev)
+set(CPACK_DEBIAN_CASLOCK_MANUAL_PACKAGE_RECOMMENDS libcaslock-dev)
+
+caslock_deb(caslock_tools caslock-bin database
+  "A command like flock(1) for many hosts, and an SQLite extension.")
+set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_BREAKS "${unsplit}")
+set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_REPLACES "${unsplit}")
 
 caslock_deb(caslock_development libcaslock-dev libdevel
   "The headers of the C++20 and C libraries, and their files for CMake and pkg-config.")
@@ -41,9 +48,20 @@ if(BUILD_SHARED_LIBS)
   caslock_deb(caslock_library ${library} libs "The shared C++20 library.")
   caslock_deb(caslock_c_library ${c_library} libs "The shared C library.")
   set(CPACK_DEBIAN_CASLOCK_C_LIBRARY_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION})")
-  set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION})")
   string(APPEND CPACK_DEBIAN_CASLOCK_DEVELOPMENT_PACKAGE_DEPENDS
     ", ${library} (= ${PROJECT_VERSION}), ${c_library} (= ${PROJECT_VERSION})")
+
+  foreach(driver IN LISTS caslock_drivers)
+    caslock_deb(caslock_${driver} ${library}-${driver} libs "The library's ${driver} driver.")
+    string(TOUPPER "CPACK_DEBIAN_caslock_${driver}_PACKAGE_DEPENDS" depends)
+    set(${depends} "${library} (= ${PROJECT_VERSION})")
+  endforeach()
+  list(TRANSFORM caslock_drivers PREPEND ${library}- OUTPUT_VARIABLE driver_packages)
+  list(JOIN driver_packages ", " every_driver)
+  list(JOIN driver_packages " | " any_driver)
+  set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_RECOMMENDS "${every_driver}")
+  set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION}), ${any_driver}")
+  string(APPEND CPACK_DEBIAN_CASLOCK_MANUAL_PACKAGE_DEPENDS ", ${every_driver}")
 
   # CPack could write shlibs, but it warns of the SQLite extension, which has no SONAME.
   set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/shlibs")

@@ -3,7 +3,8 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# Each component is one .deb. Those of the libraries hold only files that bear the SONAME.
+# Each component is one .deb. Those of the libraries and the drivers hold only files whose paths
+# bear the SONAME.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME caslock_tools)
 
 install(TARGETS caslock EXPORT caslock
@@ -19,9 +20,10 @@ install(DIRECTORY schema DESTINATION "${CMAKE_INSTALL_DATADIR}/caslock")
 
 # Not CMAKE_INSTALL_DOCDIR, which inside another project bears that project's name.
 set(doc_dir "${CMAKE_INSTALL_DATADIR}/doc/caslock")
-install(FILES LICENSE DESTINATION "${doc_dir}" RENAME copyright)
-install(FILES README.md DESTINATION "${doc_dir}")
-install(DIRECTORY docs examples DESTINATION "${doc_dir}" PATTERN CMakeLists.txt EXCLUDE)
+install(FILES LICENSE DESTINATION "${doc_dir}" RENAME copyright COMPONENT caslock_manual)
+install(FILES README.md DESTINATION "${doc_dir}" COMPONENT caslock_manual)
+install(DIRECTORY docs examples DESTINATION "${doc_dir}" COMPONENT caslock_manual
+  PATTERN CMakeLists.txt EXCLUDE)
 
 get_target_property(library_type caslock TYPE)
 list(JOIN caslock_soci_components " " soci_components)
@@ -42,10 +44,12 @@ file(RELATIVE_PATH pc_includedir
 list(JOIN caslock_soci_components " -lsoci_" pc_soci)
 set(pc_requires "")
 set(pc_c_requires "")
+set(pc_static "")
 set(pc_runtime "")
 if(library_type STREQUAL STATIC_LIBRARY)
   set(pc_requires "fmt ${pkg_modules}")
   set(pc_c_requires caslock)
+  set(pc_static " -lcctz") # It has no .pc file.
   # In caslock.pc, since it must follow both libraries in a C program's link.
   list(JOIN caslock_cxx_runtime " -l" pc_runtime)
   string(PREPEND pc_runtime " -l")
@@ -56,13 +60,29 @@ foreach(module caslock caslock-c)
     DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig" COMPONENT caslock_development)
 endforeach()
 
-# A static build gets no run path. Until it is installed, CMake would keep room for one with empty
-# entries, and those make the loader search the working directory.
-function(caslock_find_library_in target path)
+# caslock_find_library_in(TARGET [INSTALLED_PATH [BUILT_PATH]])
+#
+# One run path serves the build folder and the installed tree, and a static build has none. CMake
+# would otherwise keep room for it with an empty entry, which makes the loader search the working
+# directory.
+function(caslock_find_library_in target)
   if(BUILD_SHARED_LIBS)
-    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "${path}")
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${ARGN})
+    # Another project's build folder has its own layout.
+    if(PROJECT_IS_TOP_LEVEL)
+      set_property(TARGET ${target} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
+    endif()
   endif()
 endfunction()
+
+if(BUILD_SHARED_LIBS)
+  foreach(driver IN LISTS caslock_drivers)
+    # It needs no path, since the library is there before it.
+    caslock_find_library_in(caslock_${driver})
+    install(TARGETS caslock_${driver} COMPONENT caslock_${driver}
+      DESTINATION "${CMAKE_INSTALL_LIBDIR}/${caslock_driver_dir}")
+  endforeach()
+endif()
 
 caslock_find_library_in(caslock_c "$ORIGIN")
 
@@ -73,7 +93,7 @@ endif()
 
 if(TARGET caslock_cli)
   file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-  caslock_find_library_in(caslock_cli "$ORIGIN/${bin_to_lib}")
+  caslock_find_library_in(caslock_cli "$ORIGIN/${bin_to_lib}" "$ORIGIN/../lib")
   install(TARGETS caslock_cli)
 
   install(FILES dist/caslock.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")

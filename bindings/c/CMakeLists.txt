@@ -10,7 +10,8 @@ endif()
 
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 # The threads of the C++ library may still run its code after a dlclose.
-target_link_options(caslock_c PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete)
+target_link_options(caslock_c PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete
+  LINKER:--as-needed)
 set_target_properties(caslock_c PROPERTIES OUTPUT_NAME caslock-c EXPORT_NAME c
   POSITION_INDEPENDENT_CODE ON LINK_DEPENDS "${exports}"
   SOVERSION ${caslock_c_soversion} VERSION ${caslock_c_soversion}.${PROJECT_VERSION})

@@ -461,6 +461,15 @@ SELECT
 FROM (SELECT 1) AS i
 LEFT JOIN `caslock_locks` ON name = '';
 
+-- probe_whole: does both at once, and gives a row if the format is this one.
+SELECT
+    name, owner, state, grant_id, note, claims,
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
+    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+FROM (SELECT max(format) AS newest FROM `caslock_locks_meta`) AS i
+LEFT JOIN `caslock_locks` ON name = ''
+WHERE newest = :format;
+
 -- probe_view: checks that the view exists.
 SELECT name FROM `caslock_locks_view` WHERE 1 = 0;
 

@@ -210,6 +210,15 @@ SELECT
 FROM (SELECT 1) AS i
 LEFT JOIN "caslock_locks" ON name = '';
 
+-- probe_whole: does both at once, and gives a row if the format is this one.
+SELECT
+    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
+    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
+FROM (SELECT max(format) AS newest FROM "caslock_locks_meta") AS i
+LEFT JOIN "caslock_locks" ON name = ''
+WHERE newest = :format;
+
 -- probe_view: checks that the view exists.
 SELECT name FROM "caslock_locks_view" WHERE 1 = 0;
 

@@ -454,6 +454,22 @@ SELECT
 FROM (SELECT 1) AS i
 LEFT JOIN `caslock_locks` ON name = '';
 
+-- probe_whole: does both at once, and gives a row if the format is this one.
+SELECT
+    name, owner, state, grant_id, note, claims,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
+    CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
+    CASE typeof(gmt_modified) WHEN 'integer' THEN gmt_modified ELSE -1 END,
+    CASE typeof(token) WHEN 'integer' THEN token ELSE -1 END,
+    CASE typeof(acquired_at) WHEN 'integer' THEN acquired_at ELSE -1 END,
+    CASE typeof(expires_at) WHEN 'integer' THEN expires_at ELSE -1 END,
+    CASE typeof(hold_until) WHEN 'integer' THEN hold_until ELSE -1 END,
+    CASE typeof(claims_until) WHEN 'integer' THEN claims_until ELSE -1 END,
+    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END, 0
+FROM (SELECT max(format) AS newest FROM `caslock_locks_meta`) AS i
+LEFT JOIN `caslock_locks` ON name = ''
+WHERE newest = :format;
+
 -- probe_view: checks that the view exists.
 SELECT name FROM `caslock_locks_view` WHERE 1 = 0;
 

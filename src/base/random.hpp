@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/backoff.hpp"
+#include "base/export.hpp"
 
 #include <cstdint>
 #include <string>
@@ -8,13 +9,13 @@
 namespace caslock::detail {
 
 /// From the kernel each time: a generator's state would be copied by a fork or a snapshot.
-std::uint64_t random_bits();
+CASLOCK_FOR_DRIVERS std::uint64_t random_bits();
 
 /// Up to 10 characters that need no escape in SQL or JSON, of 6 random bits each.
 std::string random_text(std::size_t length);
 
 /// Somewhere in the upper half of `step`.
-Duration jitter(Duration step);
+CASLOCK_FOR_DRIVERS Duration jitter(Duration step);
 
 /// The successive pauses of a Backoff.
 class Pauses {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/export.hpp"
+
 #include <caslock/error.hpp>
 #include <caslock/text.hpp>
 
@@ -26,8 +28,8 @@ void check_text(std::string_view what, std::string_view bytes, std::size_t max_b
 
 void check_range(std::string_view what, Duration value, Duration min, Duration max);
 
-std::string ascii_lower(std::string_view text);
-std::string_view trim(std::string_view text);
+CASLOCK_FOR_DRIVERS std::string ascii_lower(std::string_view text);
+CASLOCK_FOR_DRIVERS std::string_view trim(std::string_view text);
 /// Without the one of `quotes` that stands at both of its ends, if one does.
 std::string_view unquote(std::string_view text, std::string_view quotes);
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "base/export.hpp"
+
 #include <string>
 #include <string_view>
 
 namespace caslock::store {
 
-struct TableName {
+struct CASLOCK_FOR_DRIVERS TableName {
     std::string schema{};  ///< Empty for the session's own.
     std::string name{};
 
@@ -22,6 +24,6 @@ enum class Schemas { none, folded, exact };
 /// Reads NAME or SCHEMA.NAME. Throws Error `invalid`.
 TableName parse_table_name(std::string_view text, Schemas schemas);
 /// Reads the SCHEMA of that.
-std::string parse_schema_name(std::string_view text, Schemas schemas);
+CASLOCK_FOR_DRIVERS std::string parse_schema_name(std::string_view text, Schemas schemas);
 
 }  // namespace caslock::store

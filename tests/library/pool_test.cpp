@@ -92,6 +92,19 @@ TEST_P(Wire, OneRoundTripAcquiresRenewsOrReleasesAndNoneReenters) {
     EXPECT_EQ(round_trips([&] { lock.value().release(); }), 1);
 }
 
+class ColdWire : public Wire {};
+CASLOCK_TEST_ON(ColdWire, backends({"postgresql", "pgbouncer", "mariadb"}));
+
+// As `caslock run` does. The login varies with the server's methods, so it is not counted.
+TEST_P(ColdWire, ANewClientLocksAndReleasesInFiveRoundTrips) {
+    client().acquire("job").release();
+    std::atomic<std::size_t> login = 0;
+    proxy().on_request("SET ", [&] { login = proxy().round_trips() - 1; });
+    Client cold{proxy().url(), {.table = table()}};
+    cold.acquire("job").release();
+    EXPECT_EQ(proxy().round_trips() - login, 5U);
+}
+
 TEST_P(Wire, ALongWaitSettlesToAFewStatementsASecond) {
     auto holder = client().acquire("job", {.lease = 2h});
     age("job", 1h);

@@ -25,6 +25,13 @@ expect() {
     [[ $output =~ $1 ]] || fail "${*:2} printed '$output', not '$1'"
 }
 
+# fails_with STATUS PATTERN COMMAND...
+fails_with() {
+    local output status=0
+    output=$("${@:3}" 2>&1) || status=$?
+    [[ $status == "$1" && $output =~ $2 ]] || fail "${*:3} exited with $status and printed '$output'"
+}
+
 # find_in PREFIX: builds and runs the consumer by find_package, in C++ and in C.
 find_in() {
     local language
@@ -35,8 +42,17 @@ find_in() {
     done
 }
 
+# reaches PREFIX DRIVER: the driver loads, and finds that its server's socket does not exist.
+reaches() {
+    local url="$2://localhost:1/db?socket=$work/none"
+    [[ $2 != postgresql ]] || url="postgresql:///db?host=$work/none&port=1"
+    fails_with 69 "is unavailable: .*$work/none" "$1/bin/caslock" --db "$url" list
+}
+
 # use_tools PREFIX
 use_tools() {
+    reaches "$1" postgresql
+    reaches "$1" mysql
     expect "$version" "$1/bin/caslock" --version
     expect '^hello$' "$1/bin/caslock" run --local nightly -- echo hello
     expect '^1$' env CASLOCK_URL=sqlite:locks.db sqlite3 :memory: \

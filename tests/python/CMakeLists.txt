@@ -2,7 +2,8 @@ set(venv "${PROJECT_BINARY_DIR}/python")
 
 # Python cannot load objects that were compiled for a sanitizer.
 if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
-  set(objects "$<TARGET_OBJECTS:caslock_objects>")
+  get_property(drivers TARGET caslock_objects PROPERTY INTERFACE_SOURCES)
+  set(objects "$<TARGET_OBJECTS:caslock_objects>" ${drivers})
 endif()
 set(reuse "${CMAKE_CURRENT_BINARY_DIR}/reuse.cmake")
 file(GENERATE OUTPUT "${reuse}" CONTENT "set(caslock_reused_objects [=[${objects}]=])

@@ -86,6 +86,8 @@ Described describe(Op op) {
             return {"format: reads the version of the table's format"};
         case Op::probe_table:
             return {"probe_table: checks that the table has every column"};
+        case Op::probe_whole:
+            return {"probe_whole: does both at once, and gives a row if the format is this one"};
         case Op::probe_view:
             return {"probe_view: checks that the view exists"};
         case Op::clock:

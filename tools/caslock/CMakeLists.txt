@@ -12,5 +12,7 @@ add_executable(caslock_cli main.cpp
   output/plugin.cpp output/progress_printer.cpp output/run_table.cpp)
 target_include_directories(caslock_cli PRIVATE .)
 set_target_properties(caslock_cli PROPERTIES OUTPUT_NAME caslock)
+# SOCI's backends come with the library's target, and would load every driver.
+target_link_options(caslock_cli PRIVATE LINKER:--as-needed)
 target_link_libraries(caslock_cli PRIVATE caslock::caslock
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc Threads::Threads)

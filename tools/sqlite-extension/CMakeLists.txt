@@ -9,5 +9,5 @@ target_link_libraries(caslock_sql PRIVATE caslock::caslock fmt::fmt Threads::Thr
 set_target_properties(caslock_sql PROPERTIES PREFIX "")
 
 # SQLite unloads an extension with its last connection, when threads may still run its code.
-target_link_options(caslock_sql PRIVATE LINKER:-z,nodelete
+target_link_options(caslock_sql PRIVATE LINKER:-z,nodelete LINKER:--as-needed
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

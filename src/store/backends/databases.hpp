@@ -11,6 +11,16 @@ std::unique_ptr<Database> sqlite_database(const Url& url, Duration timeout);
 std::unique_ptr<Database> postgresql_database(const Url& url, Duration timeout);
 std::unique_ptr<Database> mysql_database(const Url& url, Duration timeout);
 
+/// Gives one of those a name that dlsym() can find.
+struct Driver {
+    std::unique_ptr<Database> (*open)(const Url& url, Duration timeout);
+};
+extern "C" {
+CASLOCK_API extern const Driver caslock_sqlite_driver;
+CASLOCK_API extern const Driver caslock_postgresql_driver;
+CASLOCK_API extern const Driver caslock_mysql_driver;
+}
+
 const Dialect& sqlite_dialect();
 const Dialect& postgresql_dialect();
 const Dialect& mysql_dialect();

@@ -1,6 +1,7 @@
 // What the URLs of all databases have in common, as people and frameworks spell them.
 #pragma once
 
+#include "base/export.hpp"
 #include "store/url_options.hpp"
 
 #include <string>
@@ -30,7 +31,7 @@ struct Url {
 /// Error `invalid` unless it is one line.
 Url split_url(std::string_view text);
 
-struct UrlParameter {
+struct CASLOCK_FOR_DRIVERS UrlParameter {
     std::string name;
     std::string value;
     /// The name in small letters and without - or _, since each framework has a style of its own.
@@ -49,18 +50,18 @@ struct UrlParameter {
 
 /// Decodes a query, without the parameters of pools and drivers that mean nothing to a lock.
 /// Throws Error `invalid`.
-std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling);
+CASLOCK_FOR_DRIVERS std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling);
 
 /// Returns whether `parameter` is one of `options`. Throws Error `invalid` for a bad value.
-bool read_option(const UrlParameter& parameter, UrlOptions& options);
+CASLOCK_FOR_DRIVERS bool read_option(const UrlParameter& parameter, UrlOptions& options);
 
 /// For a part of a URL that messages show. Throws Error `invalid` if a password has slipped into
 /// it, as after a wrong separator or an empty value.
-void refuse_password_in(std::string_view part);
+CASLOCK_FOR_DRIVERS void refuse_password_in(std::string_view part);
 
 /// Leaves nothing that SOCI would split a connection string on.
-std::string percent_encode(std::string_view bytes);
+CASLOCK_FOR_DRIVERS std::string percent_encode(std::string_view bytes);
 /// Throws Error `invalid` for a % that starts no escape, and for %00.
-std::string percent_decode(std::string_view text);
+CASLOCK_FOR_DRIVERS std::string percent_decode(std::string_view text);
 
 }  // namespace caslock::store

@@ -39,9 +39,9 @@ void Connection::watch_socket(int socket) {
     if (socket_ < 0) throw Failure{Fault::unavailable, "too many open files: raise ulimit -n"};
 }
 
-void Connection::start(Watchdog& watchdog, Instant deadline) {
+void Connection::start(Watchdog& watchdog, std::string_view sought, Instant deadline) {
     watchdog_ = &watchdog;
-    if (!configured_) guarded(deadline, nullptr, [this] { configure(); });
+    if (!configured_) guarded(deadline, nullptr, [&] { configure(sought); });
     cancel_ = make_cancel();
 }
 
@@ -49,13 +49,20 @@ void Connection::configure_early(Instant deadline) {
     Watchdog own;
     watchdog_ = &own;
     try {
-        guarded(deadline, nullptr, [this] { configure(); });
+        guarded(deadline, nullptr, [this] { configure({}); });
     } catch (const Failure&) {
         close(deadline);
         throw;
     }
     watchdog_ = nullptr;
     configured_ = true;
+}
+
+std::optional<std::vector<Cells>> Connection::find_tables(std::string_view name, Instant deadline) {
+    if (tables_) return std::exchange(tables_, std::nullopt);
+    auto found = try_run({Op::find_tables}, {{"table", name}}, deadline);
+    if (!found) return std::nullopt;
+    return std::move(found->rows);
 }
 
 void Connection::use_table(const TableName& table, Instant deadline) {

@@ -11,14 +11,14 @@
 namespace caslock::store {
 
 /// A driver's error, classed by its native code. It never leaves the store.
-struct Failure : std::runtime_error {
+struct CASLOCK_FOR_DRIVERS Failure : std::runtime_error {
     Failure(Fault kind, const std::string& message) : runtime_error{message}, fault{kind} {}
     Fault fault;
     bool unsupported = false;  ///< See Dialect::is_unsupported().
 };
 
 /// The database is a file, which does not exist yet.
-struct NoFile : Failure {
+struct CASLOCK_FOR_DRIVERS NoFile : Failure {
     NoFile() : Failure{Fault::missing, "no such file"} {}
 };
 
@@ -62,24 +62,27 @@ inline bool has_rows(const Ask& ask, const Sql& sql, const Parameters& parameter
 }
 
 /// `schemas` has a row for each other schema with a lock table of that name.
-Hazard second_table(const TableName& table, const std::vector<Cells>& schemas);
+CASLOCK_FOR_DRIVERS Hazard second_table(const TableName& table, const std::vector<Cells>& schemas);
 
 [[noreturn]] void fail_read_only();
 
 /// One session with a database, for one thread at a time. Its calls throw Failure.
-class Connection {
+class CASLOCK_FOR_DRIVERS Connection {
 public:
     Connection(const Connection&) = delete;
     virtual ~Connection();
 
     /// Must come before any other call. `watchdog` must outlive close().
-    void start(Watchdog& watchdog, Instant deadline);
+    /// `sought` is the name that find_tables() is about to be asked for, if any.
+    void start(Watchdog& watchdog, std::string_view sought, Instant deadline);
     [[nodiscard]] bool started() const { return watchdog_ != nullptr; }
     [[nodiscard]] const Server& server() const { return server_; }
     /// Adds what takes further statements to find out. `capabilities` are those in use.
     virtual void examine(Examination& /*found*/, Capabilities /*capabilities*/,
                          Instant /*deadline*/) {}
 
+    /// The rows of Op::find_tables; nothing if the server rejects it as unsupported.
+    std::optional<std::vector<Cells>> find_tables(std::string_view name, Instant deadline);
     /// The table that queries are about from now on.
     void use_table(const TableName& table, Instant deadline);
     /// For the Executor: its count of changes to that table, when this connection last saw it
@@ -119,8 +122,9 @@ public:
 protected:
     explicit Connection(const Dialect& dialect) : dialect_{&dialect} {}
 
-    /// Sends the session's settings.
-    virtual void configure() = 0;
+    /// Sends the session's settings. To save a round trip, it may also find the tables that are
+    /// called `sought`, and pass them to set_tables().
+    virtual void configure(std::string_view sought) = 0;
     /// Called after configure(), which waits for no lock.
     virtual Cancel make_cancel() { return {}; }
     /// Surrounds every use of the driver.
@@ -146,6 +150,7 @@ protected:
     /// Keeps a duplicate, whose number cannot pass to another file when the driver closes its own.
     void watch_socket(int socket);
     void set_server(Server server) { server_ = std::move(server); }
+    void set_tables(std::optional<std::vector<Cells>> rows) { tables_ = std::move(rows); }
     /// For use inside guarded().
     Ask asker();
     void guarded(Instant deadline, const Query* query, const std::function<void()>& call);
@@ -164,6 +169,7 @@ private:
     const Dialect* dialect_;
     TableName table_;
     Server server_;
+    std::optional<std::vector<Cells>> tables_;  // Until the first find_tables().
     Cancel cancel_;
     Watchdog* watchdog_ = nullptr;
     int socket_ = -1;
@@ -177,10 +183,10 @@ private:
 using Connections = std::vector<std::unique_ptr<Connection>>;
 
 /// Returns within a short time, however many there are.
-void close_all(Connections connections);
+CASLOCK_FOR_DRIVERS void close_all(Connections connections);
 
 /// What a URL names. Thread-safe.
-class Database {
+class CASLOCK_FOR_DRIVERS Database {
 public:
     virtual ~Database() = default;
 

@@ -160,7 +160,7 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
 }
 
 void Executor::start(Connection& connection, Instant deadline) {
-    connection.start(*watchdog_, deadline);
+    connection.start(*watchdog_, schema_.sought(), deadline);
     hooks_.log(LogLevel::debug, "connected to " + printable(database_->describe()));
     reached_ = true;
     dialect_ = &connection.dialect();

@@ -82,6 +82,10 @@ TableName Schema::table() const {
     return table_;
 }
 
+std::string_view Schema::sought() const {
+    return wanted_.table.schema.empty() && has_catalog_ ? wanted_.table.name : std::string_view{};
+}
+
 void Schema::require_creatable() const {
     if (!wanted_.may_create) cannot_create(table(), "create_table is off");
 }
@@ -90,18 +94,16 @@ void Schema::require_creatable() const {
 // has it, in whichever schema.
 Schema::Choice Schema::choose(Connection& connection, Instant deadline) {
     const auto& name = wanted_.table.name;
-    const Query query{Op::find_tables};
-    if (!wanted_.table.schema.empty() || !has_catalog_ || !connection.dialect().replace(query)) {
+    if (sought().empty() || !connection.dialect().replace({Op::find_tables}))
         return {wanted_.table};
-    }
-    auto found = connection.try_run(query, {{"table", name}}, deadline);
+    auto found = connection.find_tables(name, deadline);
     if (!found) {
         has_catalog_ = false;
         return {wanted_.table};
     }
     TableName own;
     std::vector<TableName> tables;
-    for (auto& row : found->rows) {
+    for (auto& row : *found) {
         if (row[1].number == 0) {
             own = {std::move(row[0].text), name};
         } else if (row[1].number == 2 || !wanted_.only_on_search_path) {
@@ -116,11 +118,26 @@ Schema::Choice Schema::choose(Connection& connection, Instant deadline) {
     return {tables[0], own};
 }
 
+// One statement for the usual case: a table of this format that has all its columns. Otherwise
+// nothing. An engine of several nodes may be unable to join the two tables.
+std::optional<Result> Schema::probe_whole(Connection& connection, Instant deadline) const try {
+    if (wanted_.plain || connection.server().several_writers) return std::nullopt;
+    auto probe = connection.try_run({Op::probe_whole}, {{"format", format_version}}, deadline);
+    return probe && probe->count > 0 ? probe : std::nullopt;
+} catch (const Failure& failure) {
+    // A newer format may have other columns, and is to be reported as that.
+    if (failure.fault != Fault::missing && failure.fault != Fault::mismatch &&
+        failure.fault != Fault::denied)
+        throw;
+    return std::nullopt;
+}
+
 Schema::Part Schema::first_missing(Connection& connection, const Choice& choice, Access access,
                                    Instant deadline) try {
     connection.use_table(choice.table, deadline);
-    const auto meta = unless_missing(connection, Op::format, deadline);
-    const auto format = meta ? meta->rows.at(0)[0].number : 0;
+    const auto whole = probe_whole(connection, deadline);
+    const auto meta = whole ? std::nullopt : unless_missing(connection, Op::format, deadline);
+    const auto format = whole ? format_version : meta ? meta->rows.at(0)[0].number : 0;
     if (format > format_version) {
         detail::fail(ErrorKind::table,
                      "the table {} has format {}, and this release knows formats up to {}: "
@@ -128,7 +145,7 @@ Schema::Part Schema::first_missing(Connection& connection, const Choice& choice,
                      choice.table.shown(), format, format_version);
     }
     // Also with no format, so that somebody else's table of that name is refused before any DDL.
-    const auto probe = unless_missing(connection, Op::probe_table, deadline);
+    const auto probe = whole ? whole : unless_missing(connection, Op::probe_table, deadline);
     const auto server = probe ? *probe : connection.run({Op::clock}, {}, deadline);
     clock_.record(server.now.value_or(Time{}), server.sent_at);
     // An administrator's account could write there all the same.

@@ -45,6 +45,8 @@ public:
     /// Creates the table of runs, which only those who record need. Throws as prepare() does.
     void create_runs(Connection& connection, Access access, Instant deadline) const;
 
+    /// The name that prepare() looks for in every schema; empty if it does not.
+    [[nodiscard]] std::string_view sought() const;
     /// Where the table was last found, or would be created.
     [[nodiscard]] TableName table() const;
 
@@ -58,6 +60,7 @@ private:
     };
 
     Choice choose(Connection& connection, Instant deadline);
+    [[nodiscard]] std::optional<Result> probe_whole(Connection& connection, Instant deadline) const;
     Part first_missing(Connection& connection, const Choice& choice, Access access,
                        Instant deadline);
     void create(Connection& connection, const TableName& table, Part first, Access access,

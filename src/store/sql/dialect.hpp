@@ -5,6 +5,7 @@
 // @now, @clock, @read_only, @greatest, @least and @find.
 #pragma once
 
+#include "base/export.hpp"
 #include "store/sql/query.hpp"
 
 #include <exception>
@@ -65,7 +66,7 @@ struct PortableFence {
 /// Why a write finds no row to change, other than an open transaction.
 enum class Obstacle { none, standby, row_security };
 
-class Dialect {
+class CASLOCK_FOR_DRIVERS Dialect {
 public:
     struct SqlTokens {
         std::string_view now;        ///< Microseconds since the epoch, fixed during a statement.

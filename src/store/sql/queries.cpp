@@ -249,6 +249,11 @@ public:
 
     static Sql format() { return {"SELECT max(format) FROM @meta", "n"}; }
     Sql probe_table() const { return select_rows("(SELECT 1) AS i LEFT JOIN @table ON name = ''"); }
+    Sql probe_whole() const {
+        return select_rows(
+            "(SELECT max(format) AS newest FROM @meta) AS i LEFT JOIN @table ON name = '' WHERE "
+            "newest = :format");
+    }
     static Sql probe_view() { return {"SELECT name FROM @view WHERE 1 = 0", "t"}; }
     static Sql clock() { return {"SELECT @now, @read_only", "cr"}; }
 
@@ -360,6 +365,8 @@ Sql sql_template(Query query, const Dialect& dialect) {
             return Templates::format();
         case Op::probe_table:
             return templates.probe_table();
+        case Op::probe_whole:
+            return templates.probe_whole();
         case Op::probe_view:
             return Templates::probe_view();
         case Op::clock:

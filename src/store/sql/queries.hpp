@@ -30,15 +30,17 @@ enum class Column : std::size_t {
 /// The values of a Step that this statement takes.
 std::span<const Input> inputs_of(Op op);
 
-Sql compose(Query query, const Dialect& dialect, const TableName& table);
+CASLOCK_FOR_DRIVERS Sql compose(Query query, const Dialect& dialect, const TableName& table);
 /// Replaces the marks that dialect.hpp lists.
 std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect& dialect,
                        const TableName& table);
 
 /// For dialects: `format` with {0} as the key and {1} as the type of each input, joined by commas.
-std::string join_inputs(std::span<const Input> inputs, std::string_view format,
-                        const std::function<std::string(const Input&)>& type = {});
+CASLOCK_FOR_DRIVERS std::string join_inputs(
+    std::span<const Input> inputs, std::string_view format,
+    const std::function<std::string(const Input&)>& type = {});
 
-std::string replace_all(std::string text, std::string_view from, std::string_view to);
+CASLOCK_FOR_DRIVERS std::string replace_all(std::string text, std::string_view from,
+                                            std::string_view to);
 
 }  // namespace caslock::store

@@ -31,6 +31,7 @@ enum class Op {
     fence_read,
     format,
     probe_table,
+    probe_whole,
     probe_view,
     clock,
     find_tables,

@@ -9,6 +9,6 @@ inline constexpr std::string_view runs_suffix = "_runs";
 
 /// The template of an Op for which is_about_runs(), with @runs for the table. Every database takes
 /// it as it is, also in the plain dialect.
-Sql run_template(Op op);
+CASLOCK_FOR_DRIVERS Sql run_template(Op op);
 
 }  // namespace caslock::store

@@ -11,7 +11,7 @@ inline std::int64_t micros(Time time) { return time.time_since_epoch().count(); 
 Snapshot to_snapshot(std::span<Cell> cells);
 
 /// For Op::fence_read: its name as a parameter, and its text columns as they are stored.
-std::string to_hex(std::string_view bytes);
+CASLOCK_FOR_DRIVERS std::string to_hex(std::string_view bytes);
 void decode_hex(std::span<Cell> cells);
 
 /// For Op::swap. They refer to `row` and `claims`.

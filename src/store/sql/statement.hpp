@@ -56,13 +56,14 @@ private:
 };
 
 /// Puts `replacement(key)` in place of each :key.
-std::string replace_parameters(std::string_view text,
-                               const std::function<std::string(std::string_view key)>& replacement);
+CASLOCK_FOR_DRIVERS std::string replace_parameters(
+    std::string_view text, const std::function<std::string(std::string_view key)>& replacement);
 
 /// What the driver said, on one line, without the SQL and its values.
-std::string message_of(const std::exception& error);
+CASLOCK_FOR_DRIVERS std::string message_of(const std::exception& error);
 /// For the errors that have no code of their own. It skips what stands in double quotes, such as
 /// the name of a host or a database.
-bool mentions(const std::exception& error, std::initializer_list<std::string_view> phrases);
+CASLOCK_FOR_DRIVERS bool mentions(const std::exception& error,
+                                  std::initializer_list<std::string_view> phrases);
 
 }  // namespace caslock::store

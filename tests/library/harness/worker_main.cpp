@@ -209,7 +209,9 @@ void serve(const std::string& url, const std::string& table) {
         if (order == "close") {
             servant.reset();
         } else if (order == "lock-at-exit") {
-            static const Latecomer latecomer{url, table};
+            // It is older than the driver that it loads, and so ends after that one's statics.
+            static std::optional<Latecomer> latecomer;
+            latecomer.emplace(url, table);
         } else if (order == "catch-sigpipe") {
             std::signal(SIGPIPE, [](int) {});
         } else if (order == "no-threads") {

@@ -84,7 +84,7 @@ public:
 private:
     MYSQL* handle() { return handle_of(session()); }
 
-    void configure() override {
+    void configure(std::string_view /*sought*/) override {
         const auto ask = asker();
         set_basics(ask, target_.timeout_seconds);
         if ((handle()->server_status & SERVER_STATUS_IN_TRANS) != 0) {

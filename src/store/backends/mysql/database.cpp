@@ -148,4 +148,6 @@ std::unique_ptr<Database> mysql_database(const Url& url, Duration timeout) {
     return std::make_unique<MysqlDatabase>(mysql::parse_url(url, timeout));
 }
 
+const Driver caslock_mysql_driver{mysql_database};
+
 }  // namespace caslock::store

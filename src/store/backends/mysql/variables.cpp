@@ -129,12 +129,18 @@ std::string Variables::identity() const {
 // MySQL cannot wait for a row less than a second. The other limits end a statement whose client has
 // died.
 void set_basics(const Ask& ask, unsigned timeout_seconds) {
+    // Its name differs, so it follows a repeated assignment, which a server that rejects it can
+    // spare. set_the_rest() sees whether it took effect.
+    const auto* isolation =
+        "autocommit = 1 /*M! , SESSION tx_isolation = 'READ-COMMITTED' */"
+        " /*!50720 , SESSION transaction_isolation = 'READ-COMMITTED' */";
     set(ask, {"NAMES utf8mb4", "autocommit = 1", "time_zone = '+00:00'", "timestamp = DEFAULT",
               "sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'", "sql_safe_updates = 0",
               "sql_select_limit = 18446744073709551615", "sql_big_selects = 1", "unique_checks = 1",
               "innodb_lock_wait_timeout = 1 /*M! - 1 */",
               fmt::format("lock_wait_timeout = {0} /*M! , max_statement_time = {0} */",
-                          timeout_seconds + 1)});
+                          timeout_seconds + 1),
+              isolation});
 }
 
 Variables read_variables(const Ask& ask) {

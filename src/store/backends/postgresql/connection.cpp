@@ -10,6 +10,8 @@
 #include <soci/postgresql/soci-postgresql.h>
 #include <sys/socket.h>
 
+#include <utility>
+
 namespace caslock::store {
 namespace {
 
@@ -134,10 +136,11 @@ private:
         lock_waits_limited_ = true;
     }
 
-    void configure() override {
+    void configure(std::string_view sought) override {
         settings_ = postgresql::configure_session(
             asker(), {PQbackendPID(libpq_handle(session())), local_port(socket())}, server_limit_,
-            plain_);
+            plain_, sought);
+        set_tables(std::exchange(settings_.tables, std::nullopt));
         set_server(postgresql::describe_server(settings_, several_hosts_));
     }
 
@@ -206,5 +209,7 @@ private:
 std::unique_ptr<Database> postgresql_database(const Url& url, Duration timeout) {
     return std::make_unique<PostgresqlDatabase>(postgresql::parse_url(url, timeout), timeout);
 }
+
+const Driver caslock_postgresql_driver{postgresql_database};
 
 }  // namespace caslock::store

@@ -1,6 +1,7 @@
 #include "store/backends/postgresql/settings.hpp"
 
 #include "base/text.hpp"
+#include "store/backends/databases.hpp"
 
 namespace caslock::store::postgresql {
 namespace {
@@ -19,22 +20,42 @@ constexpr std::string_view for_speed =
     ", ('jit', 'off'), ('plan_cache_mode', 'force_generic_plan'), ('enable_seqscan', 'off'),"
     " ('enable_bitmapscan', 'off'), ('enable_indexscan', 'on'), ('enable_tidscan', 'on')";
 
-Settings exchange(const Ask& ask, std::string_view wanted, std::string_view is_direct) {
-    const auto rows =
-        ask({fmt::format("SELECT name, setting, version(), CAST({1} AS integer),"
-                         " CASE WHEN {1} AND wanted <> setting AND setting <> 'remote_apply'"
-                         " THEN set_config(name, wanted, false) END"
-                         " FROM pg_settings JOIN (VALUES {0}) AS s(asked, wanted) ON name = asked",
-                         wanted, is_direct),
-             "tttnt"},
-            {});
+// A row with no name is about a table.
+Settings read_settings(const std::vector<Cells>& rows) {
     Settings settings;
-    for (const auto& row : rows.value_or(std::vector<Cells>{})) {
-        settings.values[row[0].text] = row[1].text;
-        settings.version = row[2].text;
-        settings.direct = row[3].number != 0;
+    for (const auto& row : rows) {
+        if (row[0].text.empty()) {
+            if (!settings.tables) settings.tables.emplace();
+            settings.tables->push_back({row[1], row[3]});
+        } else {
+            settings.values[row[0].text] = row[1].text;
+            settings.version = row[2].text;
+            settings.direct = row[3].number != 0;
+        }
     }
     return settings;
+}
+
+Settings exchange(const Ask& ask, std::string_view wanted, std::string_view is_direct,
+                  std::string_view sought) {
+    const Sql alone{
+        fmt::format("SELECT name, setting, version(), CAST({1} AS integer),"
+                    " CASE WHEN {1} AND wanted <> setting AND setting <> 'remote_apply'"
+                    " THEN set_config(name, wanted, false) END"
+                    " FROM pg_settings JOIN (VALUES {0}) AS s(asked, wanted) ON name = asked",
+                    wanted, is_direct),
+        "tttnt"};
+    std::optional<std::vector<Cells>> rows;
+    if (!sought.empty()) {
+        rows =
+            ask({fmt::format("{} UNION ALL SELECT NULL, CAST(nspname AS text), NULL, kind, NULL"
+                             " FROM ({}) AS t(nspname, kind)",
+                             alone.text, compose({Op::find_tables}, postgresql_dialect(), {}).text),
+                 alone.columns},
+                {{"table", sought}});
+    }
+    if (!rows) rows = ask(alone, {});
+    return read_settings(rows.value_or(std::vector<Cells>{}));
 }
 
 // "PostgreSQL 15.8 (Debian) on x86_64, compiled by", or "(openGauss 6.0.2 build 1) compiled at".
@@ -53,12 +74,13 @@ std::string_view Settings::value(std::string_view name) const {
     return found == values.end() ? std::string_view{} : found->second;
 }
 
-Settings configure_session(const Ask& ask, Identity identity, Duration statement_limit,
-                           bool plain) {
+Settings configure_session(const Ask& ask, Identity identity, Duration statement_limit, bool plain,
+                           std::string_view sought) {
     const auto wanted = fmt::format("{}, {}, ('statement_timeout', '{}'){}", only_read, for_safety,
                                     statement_limit / 1ms, plain ? "" : for_speed);
     // A pooler makes up the process id that it announces.
-    auto settings = exchange(ask, wanted, fmt::format("pg_backend_pid() = {}", identity.process));
+    auto settings = exchange(ask, wanted, fmt::format("pg_backend_pid() = {}", identity.process),
+                             plain ? "" : sought);
     // It cannot find the shard of a name that the plan does not know.
     if (settings.is_citus() && settings.direct && settings.has("plan_cache_mode")) {
         ask({"SELECT set_config('plan_cache_mode', 'auto', false)", "t"}, {});
@@ -73,7 +95,7 @@ Settings configure_session(const Ask& ask, Identity identity, Duration statement
                       "in mode A, this openGauss takes an empty text for NULL: use version 6, or a "
                       "database with DBCOMPATIBILITY 'PG' or 'B'"};
     }
-    return exchange(ask, wanted, fmt::format("inet_client_port() = {}", identity.local_port));
+    return exchange(ask, wanted, fmt::format("inet_client_port() = {}", identity.local_port), {});
 }
 
 Server describe_server(const Settings& settings, bool several_hosts) {

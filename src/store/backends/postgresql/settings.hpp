@@ -11,6 +11,8 @@ struct Settings {
     std::string version{};
     /// Of those that the server has, as they were before this session set any.
     std::map<std::string, std::string, std::less<>> values{};
+    /// The rows of Op::find_tables, if they came along.
+    std::optional<std::vector<Cells>> tables{};
 
     [[nodiscard]] bool has(std::string_view name) const { return values.contains(name); }
     /// Empty if the server does not have it.
@@ -24,8 +26,10 @@ struct Identity {
     std::uint16_t local_port;
 };
 
-/// One statement, and a second on Citus and openGauss. It sets only what the server has.
-Settings configure_session(const Ask& ask, Identity identity, Duration statement_limit, bool plain);
+/// One statement, and a second on Citus and openGauss. It sets only what the server has. That
+/// statement also finds the tables that are called `sought`, unless that is empty.
+Settings configure_session(const Ask& ask, Identity identity, Duration statement_limit, bool plain,
+                           std::string_view sought);
 
 Server describe_server(const Settings& settings, bool several_hosts);
 

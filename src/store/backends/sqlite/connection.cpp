@@ -55,7 +55,7 @@ private:
         return 1;
     }
 
-    void configure() override {
+    void configure(std::string_view /*sought*/) override {
         set_server({.engine = std::string{"SQLite "} + api::sqlite3_libversion()});
         if (side_files_.intact()) return;
         throw Failure{Fault::unavailable,
@@ -140,5 +140,7 @@ private:
 std::unique_ptr<Database> sqlite_database(const Url& url, Duration /*timeout*/) {
     return std::make_unique<SqliteDatabase>(url);
 }
+
+const Driver caslock_sqlite_driver{sqlite_database};
 
 }  // namespace caslock::store
