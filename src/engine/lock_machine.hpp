@@ -105,6 +105,7 @@ private:
     void on_fast(Action action, Plan& plan, Reply reply, Instant now);
     void on_write(Plan& plan, std::optional<std::int64_t> version, Instant now);
     void on_position(std::optional<std::int64_t> position, Instant now);
+    void poll_position_past(Instant look_at);
     void commit_unwritten(Plan& plan, Instant now);
     void commit(Plan& plan, Instant now);
     void hand_out(const Plan::Granted& granted, Instant lease_start, Instant now);
@@ -155,6 +156,7 @@ private:
     // Waiting.
     PollInterval poll_;
     Instant poll_position_until_;
+    Instant read_by_;  // However well the queue moves.
     std::optional<Rest> rest_;
     bool woken_ = false;
     bool wants_notifications_ = false;

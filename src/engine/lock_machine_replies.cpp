@@ -131,7 +131,7 @@ void LockMachine::on_write(Plan& plan, std::optional<std::int64_t> version, Inst
 
 void LockMachine::on_position(std::optional<std::int64_t> position, Instant now) {
     const bool was_head = poll_.at_head();
-    if (position) poll_.move_to(static_cast<std::size_t>(*position), now);
+    const bool moved = position && poll_.move_to(static_cast<std::size_t>(*position), now);
     if (position == 0 && !was_head) return;
     // It may be our turn with the row locked, and no second notification will come.
     if (!position || woken_) {
@@ -140,7 +140,16 @@ void LockMachine::on_position(std::optional<std::int64_t> position, Instant now)
     }
     wants_notifications_ = poll_.slow(now);
     const auto interval = poll_.interval(wants_notifications_ && context_.listening, now);
-    look_at_ = std::min(now + context_.jitter(interval), poll_position_until_);
+    const auto look_at = now + context_.jitter(interval);
+    if (moved) poll_position_past(look_at);
+    look_at_ = std::min(look_at, poll_position_until_);
+}
+
+// If every waiter read the whole queue, a hand-off would cost the square of its length.
+void LockMachine::poll_position_past(Instant look_at) {
+    if (poll_position_until_ == Instant{} || !watchers_.empty()) return;
+    poll_position_until_ =
+        std::max(poll_position_until_, std::min(look_at + position_polling_time, read_by_));
 }
 
 void LockMachine::commit_unwritten(Plan& plan, Instant now) {
@@ -336,6 +345,8 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
         !first->may_be_in_row && first->request.grant.mode == Mode::exclusive && holds_.empty() &&
         row.shared.empty() && context_.traits.edits && !store::version_leads(row, time)) {
         poll_position_until_ = read_at;
+        read_by_ = now + moving_queue_polling_time;
+        if (!poll_.at_head() && !poll_.slow(now) && !woken_) poll_position_past(look_at_);
     }
 }
 

@@ -9,7 +9,7 @@ constexpr Duration max_per_place = 5ms;
 
 }  // namespace
 
-void PollInterval::move_to(std::size_t position, Instant now) {
+bool PollInterval::move_to(std::size_t position, Instant now) {
     const auto places = position_ - static_cast<Duration::rep>(position);
     if (places > 0) {
         const auto measured = (now - moved_at_) / places;
@@ -18,6 +18,7 @@ void PollInterval::move_to(std::size_t position, Instant now) {
     }
     if (places != 0) moved_at_ = now;
     position_ -= places;
+    return places > 0;
 }
 
 bool PollInterval::slow(Instant now) const {

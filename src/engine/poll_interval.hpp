@@ -10,8 +10,8 @@ namespace caslock::engine {
 /// reads however long the queue is, and a long wait costs a few a second.
 class PollInterval {
 public:
-    /// The lock has changed hands if the position has fallen.
-    void move_to(std::size_t position, Instant now);
+    /// Returns whether the position has fallen, and so the lock has changed hands.
+    bool move_to(std::size_t position, Instant now);
     void set_last_hand_off(Instant instant) { handed_off_at_ = instant; }
 
     [[nodiscard]] bool at_head() const { return position_ == 0; }

@@ -62,6 +62,8 @@ inline constexpr Duration min_poll_interval = 500us;
 inline constexpr Duration max_poll_interval = 450ms;
 /// How long a waiter may go on asking for its position alone, which shows no expiry.
 inline constexpr Duration position_polling_time = 250ms;
+/// The same while its position keeps falling, so that nothing ahead of it can be overdue.
+inline constexpr Duration moving_queue_polling_time = 4s;
 /// A queue is slow once it has stood for this long for each place. Notifications pay then.
 inline constexpr Duration slow_place = 40ms;
 /// A head that waits for an SQL session starts its turn anew when less than this is left.
@@ -89,6 +91,7 @@ inline constexpr Duration deadlock_confirmation = 150ms;
 static_assert(statement_limit_for(min_lease) + min_lease / 3 < min_lease - clock_margin(min_lease));
 static_assert(2 * max_poll_interval < rules::turn, "a live waiter must never miss its turn");
 static_assert(2 * max_poll_interval < turn_to_keep && turn_to_keep < rules::turn);
+static_assert(moving_queue_polling_time < rules::waiter_lease / 4, "only a read refreshes a claim");
 static_assert(min_rest_per_place < max_rest_per_place);
 static_assert(max_poll_interval < max_cached_age, "a hand-off must find a cached row to build on");
 static_assert(edit_window <= store::fast_grant_window && store::fast_grant_window <= brief_try);

@@ -2,7 +2,7 @@
 //
 // SQL text here may hold parameters (:name) and marks: @table, @version for the version before an
 // update, @report(x) around the one number that the caller wants to hear back, and the SqlTokens
-// @now, @clock, @read_only, @greatest, @least and @find.
+// @now, @clock, @read_only, @greatest, @least, @find and @length.
 #pragma once
 
 #include "base/export.hpp"
@@ -75,6 +75,9 @@ public:
         std::string_view greatest;
         std::string_view least;
         std::string_view find;    ///< Where its second argument starts in its first, from 1; or 0.
+        std::string_view length;  ///< Of a text, in whichever unit is cheapest.
+        /// What comes before the first {1} in {0}, which has one.
+        std::string_view text_before;
         std::string_view report;  ///< A function's name, or nothing.
         char quote;
         std::string_view share_lock;  ///< Ends a SELECT that keeps writers off its rows.

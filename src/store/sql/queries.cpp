@@ -75,7 +75,7 @@ std::string head_id() {
 
 // Each ends in a brace.
 std::string count_claims(std::string_view text) {
-    return fmt::format("length({0}) - length(replace({0}, '}}', ''))", text);
+    return fmt::format("@length({0}) - @length(replace({0}, '}}', ''))", text);
 }
 
 // Gives each query as an SQL template, whose marks compose() fills in.
@@ -203,9 +203,11 @@ public:
         return {"SELECT name, @read_only FROM @table WHERE " + idle_among(in_window), "tr"};
     }
 
-    static Sql find_claim() {
+    Sql find_claim() const {
+        const auto ahead = fmt::format(
+            fmt::runtime(dialect_.tokens(query_.capabilities).text_before), "claims", ":id");
         return {fmt::format("SELECT {} FROM @table WHERE name = :name AND @find(claims, :id) > 0",
-                            count_claims("substr(claims, 1, @find(claims, :id))")),
+                            count_claims(ahead)),
                 "n"};
     }
 
@@ -348,7 +350,7 @@ Sql sql_template(Query query, const Dialect& dialect) {
         case Op::fence_lock:
             return templates.fence_lock();
         case Op::find_claim:
-            return Templates::find_claim();
+            return templates.find_claim();
         case Op::read:
             return templates.read();
         case Op::claimed:
@@ -415,6 +417,7 @@ std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect
     fill("@report", capabilities.has(Capability::returning) ? tokens.report : "");
     fill("@greatest", tokens.greatest);
     fill("@find", tokens.find);
+    fill("@length", tokens.length);
     fill("@least", tokens.least);
     fill("@now", tokens.now);
     fill("@clock", tokens.clock);

@@ -37,6 +37,8 @@ public:
             .greatest = "GREATEST",
             .least = "LEAST",
             .find = "INSTR",
+            .length = "LENGTH",
+            .text_before = "SUBSTRING_INDEX({0}, {1}, 1)",
             .report = "LAST_INSERT_ID",
             .quote = '`',
             .share_lock = "LOCK IN SHARE MODE",

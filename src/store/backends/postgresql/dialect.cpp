@@ -34,6 +34,8 @@ public:
                 .greatest = "GREATEST",
                 .least = "LEAST",
                 .find = "strpos",
+                .length = "octet_length",
+                .text_before = "split_part({0}, {1}, 1)",
                 .report = "",
                 .quote = '"',
                 .share_lock = "FOR SHARE",

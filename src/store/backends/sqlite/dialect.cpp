@@ -19,6 +19,8 @@ public:
                 .greatest = "max",
                 .least = "min",
                 .find = "instr",
+                .length = "length",
+                .text_before = "substr({0}, 1, instr({0}, {1}) - 1)",
                 .report = "",
                 .quote = '`',  // A double-quoted name that is unknown would be taken as a string.
                 .share_lock = "",
