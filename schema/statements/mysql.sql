@@ -224,7 +224,7 @@ UPDATE (
         AND grant_id <> :id
         AND INSTR(claims, :id) = 0
         AND INSTR(claims, '"s":') = 0
-        AND length(claims) - length(replace(claims, '}', '')) BETWEEN 1 AND 255
+        AND LENGTH(claims) - LENGTH(replace(claims, '}', '')) BETWEEN 1 AND 255
         AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
         AND version BETWEEN 0 AND 9007199254740990
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
@@ -347,7 +347,7 @@ UPDATE (
         AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
         AND (claims = '' OR INSTR(claims, '"s":') BETWEEN 1 AND INSTR(claims, '}'))
         AND INSTR(replace(claims, '"l":0,', ''), '"l":') = 0
-        AND length(claims) - length(replace(claims, '}', '')) < 1024
+        AND LENGTH(claims) - LENGTH(replace(claims, '}', '')) < 1024
         AND grant_id <> :id
         AND INSTR(claims, :id) = 0
         AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
@@ -451,7 +451,7 @@ UPDATE `caslock_locks` SET version = version + 1 WHERE name = UNHEX(:hex) AND ve
 SELECT IF(count(*) > 0, 1, 0) FROM information_schema.processlist WHERE time >= 1 AND state LIKE '%semi-sync ACK%';
 
 -- find_claim: counts the claims ahead of a waiter's.
-SELECT length(substr(claims, 1, INSTR(claims, :id))) - length(replace(substr(claims, 1, INSTR(claims, :id)), '}', ''))
+SELECT LENGTH(SUBSTRING_INDEX(claims, :id, 1)) - LENGTH(replace(SUBSTRING_INDEX(claims, :id, 1), '}', ''))
 FROM `caslock_locks`
 WHERE name = :name AND INSTR(claims, :id) > 0;
 

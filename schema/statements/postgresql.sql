@@ -296,7 +296,7 @@ WHERE name = :name
             AND grant_id <> :id
             AND strpos(claims, :id) = 0
             AND strpos(claims, '"s":') = 0
-            AND length(claims) - length(replace(claims, '}', '')) BETWEEN 1 AND 255
+            AND octet_length(claims) - octet_length(replace(claims, '}', '')) BETWEEN 1 AND 255
             AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
             AND version BETWEEN 0 AND 9007199254740990
         FOR NO KEY UPDATE SKIP LOCKED
@@ -447,7 +447,7 @@ WHERE name = :name
             AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
             AND (claims = '' OR strpos(claims, '"s":') BETWEEN 1 AND strpos(claims, '}'))
             AND strpos(replace(claims, '"l":0,', ''), '"l":') = 0
-            AND length(claims) - length(replace(claims, '}', '')) < 1024
+            AND octet_length(claims) - octet_length(replace(claims, '}', '')) < 1024
             AND grant_id <> :id
             AND strpos(claims, :id) = 0
             AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
@@ -584,9 +584,7 @@ SELECT
         ELSE 0 END;
 
 -- find_claim: counts the claims ahead of a waiter's.
-SELECT length(substr(claims, 1, strpos(claims, :id))) - length(
-    replace(substr(claims, 1, strpos(claims, :id)), '}', '')
-)
+SELECT octet_length(split_part(claims, :id, 1)) - octet_length(replace(split_part(claims, :id, 1), '}', ''))
 FROM "caslock_locks"
 WHERE name = :name AND strpos(claims, :id) > 0;
 

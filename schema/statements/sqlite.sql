@@ -332,7 +332,9 @@ WHERE name >= :first
 UPDATE `caslock_locks` SET version = version WHERE 1 = 0;
 
 -- find_claim: counts the claims ahead of a waiter's.
-SELECT length(substr(claims, 1, instr(claims, :id))) - length(replace(substr(claims, 1, instr(claims, :id)), '}', ''))
+SELECT length(substr(claims, 1, instr(claims, :id) - 1)) - length(
+    replace(substr(claims, 1, instr(claims, :id) - 1), '}', '')
+)
 FROM `caslock_locks`
 WHERE name = :name AND instr(claims, :id) > 0;
 
