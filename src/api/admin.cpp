@@ -3,6 +3,7 @@
 #include "api/reaper.hpp"
 #include "base/text.hpp"
 #include "engine/loss.hpp"
+#include "rules/mark.hpp"
 #include "rules/revoke.hpp"
 
 #include <caslock/once.hpp>
@@ -108,11 +109,10 @@ std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& 
     Time revoked_at;
     core_->change(name, store::Durability::full, [&](rules::Row& row, Time now, bool in_doubt) {
         if (!tokens) tokens = active_tokens(row, now);
-        // Nobody works under the mark of a job.
-        const bool is_mark = name.ends_with(once_suffix) &&
-                             row.exclusive.state == rules::State::free && row.shared.empty();
+        const bool is_mark = name.ends_with(once_suffix) && rules::has_mark(row);
         const auto force = options.now || is_mark ? rules::Force::now : rules::Force::at_lease_end;
         auto grants = rules::revoke(row, now, *tokens, options.reason, force);
+        if (is_mark && !grants.empty()) rules::end_mark(row);
         if (grants.empty() && in_doubt) return;
         revoked = std::move(grants);
         revoked_at = now;

@@ -20,8 +20,7 @@ const std::string& MemoryDatabase::url() const noexcept { return state_->url; }
 
 bool MemoryDatabase::force_loss(std::string_view name) const {
     check_name(name);
-    return state_->tables->force_loss(
-        name, std::chrono::floor<Duration>(std::chrono::system_clock::now()));
+    return state_->tables->force_loss(name, detail::system_time());
 }
 
 void MemoryDatabase::begin_outage() const { state_->tables->set_available(false); }

@@ -10,4 +10,8 @@ LeaseClock::time_point LeaseClock::now() noexcept {
     return time_point{std::chrono::seconds{time.tv_sec} + Duration{time.tv_nsec / 1000}};
 }
 
+Time detail::system_time() {
+    return std::chrono::floor<Duration>(std::chrono::system_clock::now());
+}
+
 }  // namespace caslock

@@ -40,4 +40,7 @@ bool wait_until(std::condition_variable& signal, std::unique_lock<std::mutex>& l
     return true;
 }
 
+/// This host's wall clock, for the stores that have no other.
+Time system_time();
+
 }  // namespace caslock::detail

@@ -62,6 +62,10 @@ public:
     [[nodiscard]] bool is_ours(const rules::Claim& claim) const {
         return rules::client_tag(claim.id) == settings.tag;
     }
+    /// The same, as a predicate.
+    [[nodiscard]] auto ours() const {
+        return [this](const rules::Claim& claim) { return is_ours(claim); };
+    }
     /// Somewhere in the upper half of `step`.
     Duration jitter(Duration step);
 

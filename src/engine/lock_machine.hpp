@@ -24,7 +24,7 @@ public:
         release,
         renew,
         read,
-        look,  ///< A read that no write depends on.
+        watch,  ///< A read that no write depends on.
         // And these for one.
         write,  ///< What a plan needs: a compare-and-swap, or an edit of one claim.
         create,

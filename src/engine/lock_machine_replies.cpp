@@ -22,7 +22,7 @@ void LockMachine::on_reply(Reply reply, Instant now) {
             return on_fast(action, *plan, std::move(reply), now);
         case Action::read:
             return on_read(std::move(reply.seen), now);
-        case Action::look:
+        case Action::watch:
             if (!reply.seen.damage.empty()) return on_read(std::move(reply.seen), now);
             cached_.reset();  // It is older than this.
             watchers_.on_row(reply.seen, sent_at_, context_);
@@ -65,7 +65,7 @@ void LockMachine::on_read(store::Snapshot seen, Instant now) {
         }
     }
     // Waiters that were dropped join again at the end, unless a rest is why they were late.
-    const auto ours = [&](const auto& claim) { return context_.is_ours(claim); };
+    const auto ours = context_.ours();
     if (!rest_ && std::ranges::none_of(seen.row.queue, ours)) {
         while (const auto waiter = waiters_.first(List::queued)) {
             waiters_.move(waiter, Waiter::State::arrived);
@@ -147,7 +147,8 @@ void LockMachine::on_position(std::optional<std::int64_t> position, Instant now)
 
 // If every waiter read the whole queue, a hand-off would cost the square of its length.
 void LockMachine::poll_position_past(Instant look_at) {
-    if (poll_position_until_ == Instant{} || !watchers_.empty()) return;
+    if (poll_position_until_ == Instant{} || !watchers_.empty() || waiters_.has(List::revoking))
+        return;
     poll_position_until_ =
         std::max(poll_position_until_, std::min(look_at + position_polling_time, read_by_));
 }
@@ -346,6 +347,9 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
         row.shared.empty() && context_.traits.edits && !store::version_leads(row, time)) {
         poll_position_until_ = read_at;
         read_by_ = now + moving_queue_polling_time;
+        // Only a read decides on a rest.
+        if (const auto rest_at = first->began + wait_to_rest; rest_at > now)
+            read_by_ = std::min(read_by_, rest_at);
         if (!poll_.at_head() && !poll_.slow(now) && !woken_) poll_position_past(look_at_);
     }
 }

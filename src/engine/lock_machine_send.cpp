@@ -25,7 +25,7 @@ Action LockMachine::next_action(Instant now) const {
     }
     if (now >= first_wait_end()) return read;
     if (now < look_at_) return Action::none;
-    if (waiters_.empty()) return Action::look;
+    if (waiters_.empty()) return Action::watch;
     // In a quick queue, reading and parsing all the claims would cost more than the hand-offs.
     if (now < poll_position_until_) return poll_.at_head() ? Action::take_turn : Action::position;
     return read;
@@ -85,7 +85,7 @@ std::optional<Command> LockMachine::start(Instant now) {
         case Action::take_turn:
             return start_fast(action, now);
         case Action::read:
-        case Action::look:
+        case Action::watch:
             woken_ = false;
             return command::Read{action == Action::read ? store::Access::write
                                                         : store::Access::look};

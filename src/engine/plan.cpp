@@ -101,7 +101,7 @@ private:
 
     // Our claims are made anew from our waiters, whatever earlier writes have left in the row.
     void write_claims() {
-        const auto ours = [&](const auto& claim) { return context_.is_ours(claim); };
+        const auto ours = context_.ours();
         const auto old = std::ranges::find_if(row_.queue, ours);
         if (old != row_.queue.end() && old->expires_at > time_ + rules::waiter_lease / 2) {
             claims_expire_ = old->expires_at;
@@ -296,7 +296,7 @@ private:
     }
 
     void find_position() {
-        const auto ours = [&](const auto& claim) { return context_.is_ours(claim); };
+        const auto ours = context_.ours();
         const auto first = std::ranges::find_if(row_.queue, ours);
         if (first == row_.queue.end() && !queue_full_) return;
         plan_.position = static_cast<std::size_t>(first - row_.queue.begin());

@@ -10,7 +10,7 @@ namespace caslock::engine {
 /// reads however long the queue is, and a long wait costs a few a second.
 class PollInterval {
 public:
-    /// Returns whether the position has fallen, and so the lock has changed hands.
+    /// Returns whether the position has fallen.
     bool move_to(std::size_t position, Instant now);
     void set_last_hand_off(Instant instant) { handed_off_at_ = instant; }
 

@@ -62,7 +62,7 @@ inline constexpr Duration min_poll_interval = 500us;
 inline constexpr Duration max_poll_interval = 450ms;
 /// How long a waiter may go on asking for its position alone, which shows no expiry.
 inline constexpr Duration position_polling_time = 250ms;
-/// The same while its position keeps falling, so that nothing ahead of it can be overdue.
+/// The same while its position keeps falling.
 inline constexpr Duration moving_queue_polling_time = 4s;
 /// A queue is slow once it has stood for this long for each place. Notifications pay then.
 inline constexpr Duration slow_place = 40ms;

@@ -73,7 +73,7 @@ std::optional<Command> edit_one_claim(const Plan& plan, const store::Snapshot& s
                                       Contention contention, const Context& context) {
     const auto& next = plan.next.value();
     if (plan.durability == store::Durability::full) return std::nullopt;
-    const auto ours = [&](const auto& claim) { return context.is_ours(claim); };
+    const auto ours = context.ours();
     const auto own_claims = std::ranges::count_if(seen.row.queue, ours);
     const auto changes =
         plan.queued.size() + plan.granted.size() + plan.renewed.size() + plan.tasks.size();

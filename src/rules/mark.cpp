@@ -9,6 +9,13 @@ bool is_marked(const Row& row, Time earliest) {
     return grant.state == State::free && grant.hold_until != Time{} && grant.since >= earliest;
 }
 
+bool has_mark(const Row& row) {
+    return row.exclusive.state == State::free && row.exclusive.hold_until != Time{} &&
+           row.shared.empty();
+}
+
+void end_mark(Row& row) { row.exclusive.expires_at = row.exclusive.hold_until = {}; }
+
 Marking set_mark(Row& row, Time now, const Mark& mark, Time earliest) {
     if (row.exclusive.id == mark.id) {
         // Its write was in doubt. It may be visible here, and yet not on the synchronous standby.

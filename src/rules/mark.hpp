@@ -20,6 +20,11 @@ struct Mark {
 /// Whether the row marks a job that started at `earliest` or later. A revoked mark does not count.
 bool is_marked(const Row& row, Time earliest);
 
+/// Whether the row has the form of a mark that stands.
+bool has_mark(const Row& row);
+/// For a mark that was just revoked. Nobody works under it, so no clock must find it active again.
+void end_mark(Row& row);
+
 enum class Marking {
     own,      ///< The row has this mark, and is to be written.
     another,  ///< It has another, from `earliest` or later, which stays.

@@ -57,12 +57,10 @@ const Backend* find_backend(std::string_view scheme) {
     return scheme.empty() || found == backends.end() ? nullptr : found;
 }
 
-Time system_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
-
 std::unique_ptr<Store> open_memory(std::string_view text, const ClientOptions& options,
                                    const Hooks& hooks) {
     return std::make_unique<MemoryStore>(MemoryTables::at(text)->table(options.table),
-                                         Clock{detail::now, system_time}, hooks);
+                                         Clock{detail::now, detail::system_time}, hooks);
 }
 
 const Backend& backend_of(const Url& url) {

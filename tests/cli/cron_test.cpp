@@ -43,6 +43,10 @@ TEST_P(Cron, AJobIsTriedUntilItSucceedsAndThenNoMore) {
     EXPECT_TRUE(exits(caslock({"revoke", "job:once-per"}), 0, "the hold has ended"));
     EXPECT_TRUE(exits(caslock({"check", "--held-longer", "1ms"}), 0, "OK"));
     EXPECT_TRUE(exits(run_daily("exit 6"), 6));
+    // So a clock that is set back does not take it for a hold.
+    EXPECT_EQ(status("job:once-per").holds.at(0).expires_at, Time{});
+    EXPECT_TRUE(exits(run_daily("echo again"), 0, "again"));
+    EXPECT_EQ(run_daily("echo third").out, "");
 }
 
 TEST_P(Cron, AHostThatWaitsLeavesAfterASuccess) {

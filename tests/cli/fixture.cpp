@@ -62,11 +62,6 @@ bool CliTest::is_held(const std::string& name) {
     return std::ranges::any_of(status(name).holds, &HoldInfo::active);
 }
 
-testing::AssertionResult contains(const std::string& text, const std::string& part) {
-    if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << "no '" << part << "' in:\n" << text;
-}
-
 testing::AssertionResult lacks(const std::string& text, const std::string& part) {
     if (text.find(part) == std::string::npos) return testing::AssertionSuccess();
     return testing::AssertionFailure() << "'" << part << "' is in:\n" << text;

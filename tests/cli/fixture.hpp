@@ -3,6 +3,7 @@
 
 #include "support/backend_test.hpp"
 #include "support/process.hpp"
+#include "support/text.hpp"
 
 #include <caslock/admin.hpp>
 
@@ -39,7 +40,6 @@ protected:
     Admin admin_{client_};
 };
 
-[[nodiscard]] testing::AssertionResult contains(const std::string& text, const std::string& part);
 [[nodiscard]] testing::AssertionResult lacks(const std::string& text, const std::string& part);
 /// Whether it ended with `status`, and with `part` in its output or its errors.
 [[nodiscard]] testing::AssertionResult exits(const Outcome& outcome, int status,

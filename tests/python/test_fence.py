@@ -153,3 +153,16 @@ def test_a_holder_paused_after_the_fence_keeps_the_lock_until_it_commits(
 def test_memory_has_no_fence(local):
     with local.acquire("a") as lock, pytest.raises(caslock.InvalidError, match="SQL database"):
         lock.fence_sql()
+
+
+@pytest.mark.parametrize("database", among("postgresql", "mariadb", "mysql"), indirect=True)
+def test_a_snapshot_from_before_the_grant_is_not_fenced(database, client, connection, name):
+    client.acquire(name).release()
+    cursor = connection.cursor()
+    cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    cursor.execute(f"SELECT * FROM {database.table}_meta")
+    with client.acquire(name) as lock:
+        assert not fenced(connection, lock.fence_sql())
+        connection.rollback()
+        assert fenced(connection, lock.fence_sql())
+        connection.commit()

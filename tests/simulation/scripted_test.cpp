@@ -21,13 +21,15 @@ protected:
 
     std::optional<engine::Answer>& acquire(Duration lease, Duration wait,
                                            Mode mode = Mode::exclusive,
-                                           const std::string& name = "job") {
+                                           const std::string& name = "job",
+                                           std::optional<BreakAfter> break_after = {}) {
         const auto id = "client-" + std::to_string(answers_.size());
         auto& answer = answers_.emplace_back();
         engine_.acquire(
             {.name = name,
              .grant = {.id = id, .owner = id, .mode = mode, .lease = lease},
              .wait_end = detail::after(now(), wait),
+             .break_after = break_after,
              .max_hold = forever},
             [&answer](engine::Answer given) { answer = std::move(given); }, now());
         return answer;
@@ -97,6 +99,31 @@ protected:
         ASSERT_TRUE(store_.swap({version, row}, {.deadline = never}));
     }
 
+    // Behind a holder, 30 others wait ahead of ours, and one of them leaves every 50 ms. Returns
+    // how often the engine has read the whole row by the time that the last has left.
+    int reads_in_a_moving_queue(std::optional<BreakAfter> break_after) {
+        write(store::Fast::acquire, "holder-0");
+        for (int i = 0; i < 30; ++i) add_claim("other" + std::to_string(i), Mode::exclusive);
+        acquire(30s, forever, Mode::exclusive, "job", break_after);
+        run_for(1ms);
+        int reads = 0;
+        for (int ms = 1; ms <= 1500; ++ms, pass(1ms)) {
+            if (ms % 50 == 0) {
+                auto row = table_->row("job").value();
+                const auto version = row.version++;
+                row.queue.erase(row.queue.begin());
+                EXPECT_TRUE(store_.swap({version, row}, {.deadline = never}));
+            }
+            while (const auto sent = engine_.next_statement(now())) {
+                if (std::holds_alternative<engine::command::Read>(
+                        sent->statement.steps.at(0).command))
+                    ++reads;
+                respond(*sent, execute(*sent));
+            }
+        }
+        return reads;
+    }
+
     [[nodiscard]] bool is_held() const {
         const auto grant = table_->row("job").value().exclusive;
         return grant.open() && grant.active(database_time(time_));
@@ -112,6 +139,18 @@ protected:
     engine::Engine engine_{
         {.tag = "client", .timeout = timeout, .outage_limit = forever, .max_statements = 2}};
 };
+
+TEST_F(Scripted, AWaiterInAMovingQueueAsksOnlyForItsPosition) {
+    EXPECT_EQ(reads_in_a_moving_queue(std::nullopt), 0);
+    write(store::Fast::release, "holder-0");
+    run_for(100ms);
+    EXPECT_TRUE(answers_.at(0));
+}
+
+TEST_F(Scripted, AMovingQueueDoesNotDelayTheRevocationOfAStuckHold) {
+    reads_in_a_moving_queue(BreakAfter{5, 0s});
+    EXPECT_EQ(table_->row("job").value().exclusive.state, rules::State::revoked);
+}
 
 TEST_F(Scripted, ASuspendedProcessDoesNotBackOffForAsLongAgain) {
     write(store::Fast::acquire, "others-0");

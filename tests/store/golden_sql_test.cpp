@@ -2,6 +2,7 @@
 #include "sql_layout.hpp"
 #include "store/backends/databases.hpp"
 #include "support/files.hpp"
+#include "support/text.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -112,11 +113,6 @@ Described describe(Op op) {
             return {"trim_runs: deletes the old runs of a name, but not its last success"};
     }
     return {};
-}
-
-std::string without_blanks(std::string text) {
-    std::erase_if(text, [](char c) { return c == ' ' || c == '\n'; });
-    return text;
 }
 
 std::string all_statements(std::string_view name, const store::Dialect& dialect,

@@ -176,11 +176,6 @@ std::unique_ptr<Caller> RouteTest::open(CallerOptions options) const {
     return make_caller(GetParam().language, options);
 }
 
-testing::AssertionResult contains(const std::string& text, const std::string& part) {
-    if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << '"' << text << "\" lacks \"" << part << '"';
-}
-
 testing::AssertionResult fails_with(const std::string& answer, const std::string& words) {
     if (answer.starts_with("error: ")) return contains(answer, words);
     return testing::AssertionFailure() << '"' << answer << "\" is no error";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/backend_test.hpp"
+#include "support/text.hpp"
 
 #include <caslock/admin.hpp>
 #include <caslock/user_locks.hpp>
@@ -75,7 +76,6 @@ struct Operator {
     Admin admin{client};
 };
 
-testing::AssertionResult contains(const std::string& text, const std::string& part);
 /// Whether an answer is an error that has `words` in it.
 testing::AssertionResult fails_with(const std::string& answer, const std::string& words);
 

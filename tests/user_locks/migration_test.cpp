@@ -3,6 +3,7 @@
 #include "guide.hpp"
 
 #include "support/process.hpp"
+#include "support/text.hpp"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -219,11 +220,6 @@ TEST_P(BetweenDatabases, AScriptHoldsBothByNesting) {
     EXPECT_FALSE(client_of(new_database()).try_acquire("job"));
     script.close_input();
     EXPECT_EQ(script.wait(), 0) << script.err();
-}
-
-std::string without_blanks(std::string text) {
-    std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\n'; });
-    return text;
 }
 
 TEST(Guide, ShowsOnlyTheCppThatTheseTestsRun) {

@@ -53,6 +53,7 @@ class Client(Locker):
         return self._database
 
     def session(self) -> "Session":
+        """One owner for several locks: it re-enters them, and its deadlocks are detected."""
         return Session(self)
 
     def job(

@@ -29,11 +29,13 @@ class Locker(ABC):
     _responsive_until = 0.0
 
     def acquire(self, name: str, **options: Unpack[AcquireOptions]) -> Lock:
+        """Waits without limit. Use the lock in a `with` block, or keep it and release it."""
         return cast("Lock", self._acquire(name, options, FOREVER))
 
     def try_acquire(
         self, name: str, wait: Duration | None = 0, **options: Unpack[AcquireOptions]
     ) -> Lock | None:
+        """None if the lock is still busy after `wait`: by default, at once; with None, never."""
         return self._acquire(name, options, wait_microseconds(wait))
 
     def acquire_all(self, names: Iterable[str], **options: Unpack[AcquireOptions]) -> LockSet:
@@ -43,6 +45,7 @@ class Locker(ABC):
     def try_acquire_all(
         self, names: Iterable[str], wait: Duration | None = 0, **options: Unpack[AcquireOptions]
     ) -> LockSet | None:
+        """All of the names, or None if one is still busy after `wait`."""
         return self._acquire_all(names, options, wait_microseconds(wait))
 
     def acquire_async(self, name: str, **options: Unpack[AcquireOptions]) -> Acquiring[AsyncLock]:
@@ -56,12 +59,15 @@ class Locker(ABC):
     async def try_acquire_async(
         self, name: str, wait: Duration | None = 0, **options: Unpack[AcquireOptions]
     ) -> AsyncLock | None:
+        """As `try_acquire`. A waiter needs no thread, and can be cancelled."""
         locks = await self._acquire_async([name], options, wait_microseconds(wait))
         return None if locks is None else locks[0]
 
     def acquire_all_async(
         self, names: Iterable[str], **options: Unpack[AcquireOptions]
     ) -> Acquiring[AsyncLockSet]:
+        """As `acquire_all`, for `async with` or `await`."""
+
         async def acquire() -> AsyncLockSet:
             return cast("AsyncLockSet", await self._acquire_async(names, options, FOREVER))
 
@@ -70,6 +76,7 @@ class Locker(ABC):
     async def try_acquire_all_async(
         self, names: Iterable[str], wait: Duration | None = 0, **options: Unpack[AcquireOptions]
     ) -> AsyncLockSet | None:
+        """As `try_acquire_all`. A waiter needs no thread, and can be cancelled."""
         return await self._acquire_async(names, options, wait_microseconds(wait))
 
     @abstractmethod

@@ -115,10 +115,11 @@ public:
         }
         auto missing = write(Op::acquire, items);
         std::erase_if(missing, [](const Item& item) { return item.outcome->seen.exists; });
+        write(Op::insert_held, missing);
         for (const auto& item : items) {
-            predictor.learn(item.name(), !item.done() && !item.outcome->seen.exists);
+            predictor.learn(item.name(),
+                            std::ranges::binary_search(missing, item.name(), {}, &Item::name));
         }
-        write(Op::insert_held, std::move(missing));
     }
 
     // Returns the items that are not done.

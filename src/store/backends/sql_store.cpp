@@ -24,6 +24,23 @@ std::size_t first_number(const Result& result) {
     return result.rows.empty() ? 0 : static_cast<std::size_t>(result.rows[0][0].number);
 }
 
+// With no `after`, it removes the claim.
+template <class Claim>
+bool edit_claim(Executor& executor, std::string_view name, const Claim& before, const Claim* after,
+                Durability durability, std::string_view wake, Call call) {
+    const auto old_claim = rules::encode_claim(before);
+    const auto new_claim = after != nullptr ? rules::encode_claim(*after) : "";
+    const Parameters parameters{{"name", name},
+                                {"before", old_claim},
+                                {"after", new_claim},
+                                {"latest", micros(before.expires_at)},
+                                {"until", after != nullptr ? micros(after->expires_at) : 0},
+                                {"wake", wake}};
+    const Query query{after != nullptr ? Op::replace_claim : Op::remove_claim, Shape::one,
+                      durability};
+    return executor.run(query, parameters, Access::write, call).count == 1;
+}
+
 }  // namespace
 
 SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted table,
@@ -120,31 +137,13 @@ std::optional<Token> SqlStore::share(std::string_view name, const rules::Grant& 
 }
 
 bool SqlStore::amend(const Amendment& amendment, Call call) {
-    const auto& after = amendment.after;
-    const auto old_claim = rules::encode_claim(amendment.before);
-    const auto new_claim = after ? rules::encode_claim(*after) : "";
-    const Parameters parameters{{"name", amendment.name},
-                                {"before", old_claim},
-                                {"after", new_claim},
-                                {"latest", micros(amendment.before.expires_at)},
-                                {"until", after ? micros(after->expires_at) : 0},
-                                {"wake", amendment.wake}};
-    const Query query{after ? Op::replace_claim : Op::remove_claim, Shape::one,
-                      amendment.durability};
-    return executor_.run(query, parameters, Access::write, call).count == 1;
+    const auto& [name, before, after, durability, wake] = amendment;
+    return edit_claim(executor_, name, before, after ? &*after : nullptr, durability, wake, call);
 }
 
 bool SqlStore::refresh(std::string_view name, const rules::Waiter& before,
                        const rules::Waiter& after, Call call) {
-    const auto old_claim = rules::encode_claim(before);
-    const auto new_claim = rules::encode_claim(after);
-    const Parameters parameters{{"name", name},
-                                {"before", old_claim},
-                                {"after", new_claim},
-                                {"latest", micros(before.expires_at)},
-                                {"until", micros(after.expires_at)},
-                                {"wake", ""}};
-    return executor_.run({Op::replace_claim}, parameters, Access::write, call).count == 1;
+    return edit_claim(executor_, name, before, &after, Durability::relaxed, "", call);
 }
 
 void SqlStore::require_no_obstacle(std::string_view name, Call call) {

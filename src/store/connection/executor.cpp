@@ -90,8 +90,7 @@ Result Executor::run(Query query, Parameters parameters, Access access, Call cal
             if (access < Access::create) {
                 // A file has no other clock than its host's.
                 const auto asked_at = detail::now();
-                clock_.record(std::chrono::floor<Duration>(std::chrono::system_clock::now()),
-                              asked_at);
+                clock_.record(detail::system_time(), asked_at);
                 return {.table_missing = true};
             }
             create_file(call.deadline);

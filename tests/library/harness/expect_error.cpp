@@ -24,10 +24,4 @@ testing::AssertionResult throws(ErrorKind kind, std::string_view words,
     return testing::AssertionFailure() << "nothing was thrown";
 }
 
-testing::AssertionResult contains(std::string_view text, std::string_view part) {
-    const bool found = text.find(part) != std::string_view::npos;
-    return testing::AssertionResult{found} << '"' << text << (found ? "\" holds \"" : "\" lacks \"")
-                                           << part << '"';
-}
-
 }  // namespace caslock::test

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "support/text.hpp"
+
 #include <caslock/error.hpp>
 
 #include <gtest/gtest.h>
@@ -12,8 +14,6 @@ namespace caslock::test {
 /// Whether `call` throws an Error of this kind, whose message holds `words` and is safe to print.
 testing::AssertionResult throws(ErrorKind kind, std::string_view words,
                                 const std::function<void()>& call);
-
-testing::AssertionResult contains(std::string_view text, std::string_view part);
 
 }  // namespace caslock::test
 

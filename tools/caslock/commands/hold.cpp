@@ -13,7 +13,6 @@
 #include <sys/stat.h>
 
 #include <array>
-#include <thread>
 
 namespace caslock::cli {
 namespace {
@@ -84,21 +83,21 @@ private:
     }
 
     // The caller may still be at work, so there is no release: the lease keeps others out.
-    void leave_if_lost() const {
+    void leave_if_lost() const noexcept {
         if (locks_.lost() == nullptr && time_left() > 0s) return;
         // Only the exit tells the caller, so a full standard error must not delay it for long.
-        std::thread{[] {
-            std::this_thread::sleep_for(last_message_time);
-            _exit(exit_code::lost);
-        }}.detach();
-        print_error(locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold));
+        if (pollfd errors{STDERR_FILENO, POLLOUT, 0};
+            poll(&errors, 1, poll_timeout(last_message_time)) > 0) {
+            print_error(locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold));
+        }
         _exit(exit_code::lost);
     }
 
     // A signal to a whole group or service comes while the caller is still winding down.
     [[nodiscard]] bool is_from_caller(const signalfd_siginfo& signal) const {
         if (signal.ssi_code == SI_KERNEL) return on_terminal_;
-        return static_cast<pid_t>(signal.ssi_pid) == caller_ || on_terminal_;
+        // Every process outside our pid namespace shows as 0.
+        return (caller_ != 0 && static_cast<pid_t>(signal.ssi_pid) == caller_) || on_terminal_;
     }
 
     /// Returns the signal with which the caller let go, or 0 at the end of the input.
@@ -109,8 +108,7 @@ private:
                                           {lost_.descriptor(), POLLIN, 0}}};
             // Its timeout does not advance during a suspend.
             const auto pause = std::clamp<Duration>(time_left(), 0s, 1s);
-            poll(events.data(), events.size(),
-                 static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count()));
+            poll(events.data(), events.size(), poll_timeout(pause));
             if (input_has_ended()) return 0;
             while (const auto signal = signals_.next()) {
                 if (is_from_caller(*signal)) return static_cast<int>(signal->ssi_signo);

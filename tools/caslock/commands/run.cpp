@@ -148,7 +148,7 @@ private:
         Duration pause = std::min<Duration>(arguments_.acquire.lease / 10, 10s);
         if (job_.leader_ended()) pause = leftover_poll;
         if (const Duration left = until_last_kill(); left > 0s) pause = std::min(pause, left);
-        return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count());
+        return poll_timeout(pause);
     }
 
     void stop_leftovers() {

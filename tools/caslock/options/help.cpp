@@ -80,7 +80,7 @@ std::string_view flock_advice(std::string_view flag) {
 }
 
 constexpr std::string_view durations_help =
-    "A time T is 30 (seconds), 0.5, 500ms, 10m, 1h30m or 7d.\n";
+    "A time T is 30 (seconds), 0.5, 500ms, 10m, 1h30m, 7d or 2w.\n";
 
 }  // namespace
 

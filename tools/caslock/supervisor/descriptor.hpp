@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <utility>
 
 namespace caslock::cli {
@@ -44,5 +45,10 @@ public:
 private:
     Descriptor event_{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd")};
 };
+
+/// For poll(2), which counts milliseconds. It rounds up, so that a loop does not spin.
+inline int poll_timeout(std::chrono::nanoseconds time) {
+    return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(time).count());
+}
 
 }  // namespace caslock::cli

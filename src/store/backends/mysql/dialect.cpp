@@ -102,7 +102,12 @@ public:
         const auto where =
             fmt::format("{} AND {} > @now AND NOT @read_only", fence.where, fence.expiry);
         if (!fence.writes()) {
-            return fmt::format("SELECT 1 AS held FROM @table WHERE {} LOCK IN SHARE MODE", where);
+            // Only the subquery reads the transaction's snapshot. One from before the grant would
+            // have hidden the last holder's work.
+            return fmt::format(
+                "SELECT 1 AS held FROM @table WHERE {} AND (SELECT count(*) FROM @table AS "
+                "snapshot WHERE {}) = 1 LOCK IN SHARE MODE",
+                where, fence.where);
         }
         if (!insert_returns_rows() || !fence.capabilities.has(Capability::returning)) {
             return "UPDATE @table SET version = version + 1 WHERE " + where;

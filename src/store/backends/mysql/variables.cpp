@@ -129,8 +129,8 @@ std::string Variables::identity() const {
 // MySQL cannot wait for a row less than a second. The other limits end a statement whose client has
 // died.
 void set_basics(const Ask& ask, unsigned timeout_seconds) {
-    // Its name differs, so it follows a repeated assignment, which a server that rejects it can
-    // spare. set_the_rest() sees whether it took effect.
+    // The variable has two names. A server that knows neither rejects only this item, so
+    // set_the_rest() checks the level.
     const auto* isolation =
         "autocommit = 1 /*M! , SESSION tx_isolation = 'READ-COMMITTED' */"
         " /*!50720 , SESSION transaction_isolation = 'READ-COMMITTED' */";
