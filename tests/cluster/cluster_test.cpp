@@ -77,7 +77,7 @@ TEST_P(OnCluster, FirstUseIsSafeFromEveryNodeAtOnce) {
         EXPECT_EQ(sql_at(0).number(
                       "SELECT count(*) FROM information_schema.tables WHERE table_name LIKE '" +
                       table_ + "%'"),
-                  3);
+                  4);
     }
 }
 

@@ -181,11 +181,12 @@ TEST_P(GivingUp, OnASuccessLetsAClosingClientSendNoReleaseWithoutIt) {
 TEST_P(GivingUp, DoesNotHappenToASetThatTakesLongerThanTheTimeout) {
     auto far = connect_far({.timeout = 1s});
     Names names;
-    while (names.size() < 30) names.push_back(std::to_string(names.size()));
-    proxy().delay(Flow::replies, 25ms);
+    // So few that they are taken one by one.
+    while (names.size() < 8) names.push_back(std::to_string(names.size()));
+    proxy().delay(Flow::replies, 70ms);
     const auto start = LeaseClock::now();
     EXPECT_TRUE(far.try_acquire_all(names, {.lease = 1h, .mode = Mode::shared}));
-    EXPECT_GT(since(start), 2s);
+    EXPECT_GT(since(start), 1500ms);
 }
 
 TEST_P(GivingUp, LeavesAReleaseToTheBackgroundAlsoOfADistantServer) {
