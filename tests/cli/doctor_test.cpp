@@ -25,7 +25,7 @@ TEST_P(Doctoring, ShowsWhatItFoundAndExitsAsCheckDoes) {
     EXPECT_EQ(report.at("status"), "WARNING");
     EXPECT_EQ(report.at("max_clock_skew_seconds"), 2);
     EXPECT_EQ(report.at("findings").at(0).at("check"), "unsynced-commits");
-    EXPECT_TRUE(contains(report.at("findings").at(0).at("cure"), "SET LOGGED"));
+    EXPECT_TRUE(contains(report.at("findings").at(0).value("cure", ""), "SET LOGGED"));
 
     sql().execute("CREATE TABLE " + table() + "_other (n int)");
     const auto unfit = caslock({"doctor", "--table", table() + "_other"});
