@@ -37,16 +37,14 @@ SELECT
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), 'held', :id, :owner, :note,
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew, ''
-WHERE CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-    AND NOT EXISTS (SELECT 1 FROM "caslock_locks" WHERE name = :name OFFSET 0);
+WHERE CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline;
 
 -- insert_free: makes a free row, for a compare-and-swap to change.
 INSERT INTO "caslock_locks" (name, version, gmt_modified, claims)
 SELECT
     :name, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), ''
-WHERE CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-    AND NOT EXISTS (SELECT 1 FROM "caslock_locks" WHERE name = :name OFFSET 0);
+WHERE CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline;
 
 -- renew: extends an exclusive hold that has not expired.
 UPDATE "caslock_locks" AS target

@@ -133,7 +133,6 @@ SELECT
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), ''
 WHERE set_config('lock_timeout', '500ms', true) <> ''
     AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-    AND NOT EXISTS (SELECT 1 FROM "caslock_locks" WHERE name = :name OFFSET 0)
 ON CONFLICT DO NOTHING
 RETURNING
     name, version,

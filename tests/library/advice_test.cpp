@@ -89,8 +89,10 @@ CASLOCK_TEST_ON(OwnPostgresql, backends({"postgresql"}));
 TEST_P(OwnPostgresql, InGermanRefusesAWrongLoginAtOnce) {
     // gettext follows LANGUAGE in any locale but C, so no German one need be installed.
     ::setenv("LANGUAGE", "de", 1);
+    ::setenv("LC_ALL", "C.UTF-8", 1);  // Or its quotation marks would be spelled in ASCII.
     const Server server{"postgresql", {"--lc_messages=C.UTF-8"}};
     ::unsetenv("LANGUAGE");
+    ::unsetenv("LC_ALL");
     for (const auto part : {&Url::password, &Url::database}) {
         Proxy proxy{server.url()};
         auto wrong = Url::parse(proxy.url());

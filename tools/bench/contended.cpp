@@ -209,7 +209,8 @@ void many_contenders(const Settings& settings, Report& report) {
 }
 
 void crowd(const Settings& settings, Report& report) {
-    hammer(settings, report, {.processes = 200, .turns = 10, .times_native = 0.4, .headline = true});
+    hammer(settings, report,
+           {.processes = 200, .turns = 10, .times_native = 0.4, .headline = true});
 }
 
 void long_hold(const Settings& settings, Report& report) {

@@ -70,17 +70,25 @@ public:
     }
 
     [[nodiscard]] Sql insert(const Write& write) const override {
-        // Another transaction's insert of the same name cannot be skipped, only given up on. ON
-        // CONFLICT alone would also wait for an update of the row.
+        std::string passing;
+        if (write.query.has(Capability::on_conflict)) {
+            // ON CONFLICT alone would wait for an update of the row. A free row needs no such test,
+            // and without it doctor can see that a table has no key.
+            if (write.query.op == Op::insert_held) {
+                passing =
+                    fmt::format(" AND NOT EXISTS (SELECT 1 FROM @table WHERE name = {} OFFSET 0)",
+                                write.many() ? "in_name" : ":name");
+            }
+            passing += " ON CONFLICT DO NOTHING";
+        }
+        // Another transaction's insert of the same name cannot be skipped, only given up on.
         return returning(
-            fmt::format("INSERT INTO @table ({}) SELECT {} {} WHERE {}{} AND NOT EXISTS"
-                        " (SELECT 1 FROM @table WHERE name = {} OFFSET 0){}",
-                        write.columns, write.set, write.many() ? "FROM " + batch(write.inputs) : "",
+            fmt::format("INSERT INTO @table ({}) SELECT {} {} WHERE {}{}{}", write.columns,
+                        write.set, write.many() ? "FROM " + batch(write.inputs) : "",
                         write.query.has(Capability::settings)
                             ? "set_config('lock_timeout', '500ms', true) <> '' AND "
                             : "",
-                        write.where, write.many() ? "in_name" : ":name",
-                        write.query.has(Capability::on_conflict) ? " ON CONFLICT DO NOTHING" : ""),
+                        write.where, passing),
             write);
     }
 
