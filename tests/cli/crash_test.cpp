@@ -73,6 +73,21 @@ TEST_P(CrashOnSqlite, TheGuardKeepsAMinimumHold) {
     EXPECT_TRUE(eventually([&] { return status("a").holds.at(0).state == HoldState::min_hold; }));
 }
 
+// As its own timer does on a busy host.
+TEST_P(CrashOnSqlite, TheLockIsFreedThoughTheGuardEndsBeforeItsKill) {
+    const Process holder = hold({"--lease", "1h", "a"});
+    const pid_t guard =
+        std::stoi(run({"pgrep", "-P", std::to_string(holder.pid()), "-x", "caslock-guard"}).out);
+    holder.signal(SIGKILL);
+    ASSERT_TRUE(eventually([&] {
+        return run({"pgrep", "-P", std::to_string(guard)}).status == 0;
+    }));
+    EXPECT_TRUE(is_held("a"));
+    ASSERT_EQ(::kill(guard, SIGKILL), 0);
+    EXPECT_TRUE(eventually([&] { return !is_held("a"); }));
+    EXPECT_EQ(state_of(probe_of(holder)), 'Z');
+}
+
 TEST_P(CrashOnSqlite, TheGuardAwaitsAGroupThatHasLostItsLinkToTheCommand) {
     const Process holder =
         start({"run", "--lease", "1h", "--grace", "1", "a", "-c",

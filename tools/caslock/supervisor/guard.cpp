@@ -18,6 +18,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
 namespace caslock::cli {
 namespace {
@@ -88,18 +89,36 @@ public:
                 continue;  // It has ended already, or will get the KILL below.
             }
         }
+        const auto release = [&] {
+            if (await_end(groups)) on_orphaned(tokens);
+        };
         while (LeaseClock::now() < deadline_ - kill_lead_ && tree_.alive()) {
+            start_successor(release);
             wait_until(deadline_ - kill_lead_);
         }
+        start_successor(release);
         tree_.kill_all();
-        // The guard's own end is the last KILL, and its timer still runs. So a child goes on.
-        if (run_is_gone_ && fork() == 0) {
-            closefrom(0);
-            if (await_end(groups)) on_orphaned(tokens);
-        }
     }
 
 private:
+    /// Once `run` is gone, forks a child that does `work` after the guard's own end, which is the
+    /// last KILL. It is forked early, since on a busy host the timer may end the guard at any
+    /// point.
+    void start_successor(const std::function<void()>& work) {
+        std::array<int, 2> ends{};
+        if (!run_is_gone_ || std::exchange(has_successor_, true) || pipe(ends.data()) != 0 ||
+            fork() != 0) {
+            return;
+        }
+        dup2(ends[0], 0);
+        closefrom(1);
+        if (char none = 0; read(0, &none, 1) == 0) {
+            close(0);
+            work();
+        }
+        _exit(0);
+    }
+
     /// Returns false if the lease ends first. `groups` may have lost their link to the command.
     bool await_end(std::set<pid_t> groups) {
         // One scan may miss a process that is forked during it.
@@ -188,6 +207,7 @@ private:
     bool lost_{};
     bool run_is_gone_{};
     bool stopping_{};
+    bool has_successor_{};
 };
 
 [[noreturn]] void guard_main(int channel, const ProcessTree& tree, Duration grace, bool nested,
