@@ -28,6 +28,10 @@ private:
     std::shared_ptr<State> state_;
 };
 
+/// Whether a process on this host has `marker` in its environment. True if /proc cannot tell. It
+/// does not see processes that this user may not inspect, such as another user's.
+[[nodiscard]] CASLOCK_API bool any_process_may_have(std::string_view marker);
+
 /// Releases the hold with this token for a holder that is known to have ended, with all its work. A
 /// minimum hold stays. It does nothing if there is no such hold, or if that is detached.
 CASLOCK_API void release_dead_hold(Client& client, std::string_view name, Token token);

@@ -1,6 +1,7 @@
 #include "api/access.hpp"
 #include "api/checks.hpp"
 #include "base/text.hpp"
+#include "liveness/proof.hpp"
 #include "rules/grant.hpp"
 
 #include <caslock/reclaim.hpp>
@@ -27,6 +28,10 @@ void LivenessFile::add_processes(int group, std::string_view marker) const {
 std::shared_ptr<const liveness::File> Access::file(
     const std::shared_ptr<const LivenessFile>& given) {
     return given ? given->state_ : nullptr;
+}
+
+bool any_process_may_have(std::string_view marker) {
+    return liveness::may_be_in_an_environment(marker);
 }
 
 void release_dead_hold(Client& client, std::string_view name, Token token) {

@@ -67,7 +67,7 @@ File::File()
     require(mapping != MAP_FAILED);
     mapping_ = {mapping, [](void* start) { munmap(start, 1); }};
     append(identity_line(file_));
-    remove_old_files(folder_);
+    remove_old_files(folder_, file_);
 }
 
 void File::append(const std::string& line) const {

@@ -41,20 +41,6 @@ std::string pid_namespace() {
     return fs::read_symlink("/proc/self/ns/pid", error);
 }
 
-bool may_be_in_an_environment(const std::string& marker) {
-    std::error_code error;
-    for (fs::directory_iterator entry{"/proc", error}, end; entry != end; entry.increment(error)) {
-        const auto file = open_to_read(entry->path() / "environ");
-        const auto variables = contents_of(file);
-        // Any other failure, as for lack of descriptors, may hide a process of the work.
-        const bool gone_or_foreign = errno == ENOENT || errno == ENOTDIR || errno == ESRCH ||
-                                     errno == EACCES || errno == EPERM;
-        if (variables ? variables->find(marker) != std::string::npos : !gone_or_foreign)
-            return true;
-    }
-    return static_cast<bool>(error);
-}
-
 // A group's number that was reused only makes it seem alive.
 bool processes_have_ended(const std::string& line) {
     std::istringstream fields{line};
@@ -86,6 +72,21 @@ bool is_unlocked(const Descriptor& file) {
 }
 
 }  // namespace
+
+bool may_be_in_an_environment(std::string_view marker) {
+    if (pid_namespace().empty()) return true;
+    std::error_code error;
+    for (fs::directory_iterator entry{"/proc", error}, end; entry != end; entry.increment(error)) {
+        const auto file = open_to_read(entry->path() / "environ");
+        const auto variables = contents_of(file);
+        // Any other failure, as for lack of descriptors, may hide a process of the work.
+        const bool gone_or_foreign = errno == ENOENT || errno == ENOTDIR || errno == ESRCH ||
+                                     errno == EACCES || errno == EPERM;
+        if (variables ? variables->find(marker) != std::string::npos : !gone_or_foreign)
+            return true;
+    }
+    return static_cast<bool>(error);
+}
 
 std::string identity_line(const Descriptor& file) {
     const auto boot = contents_of(open_to_read("/proc/sys/kernel/random/boot_id")).value_or("");
@@ -123,9 +124,11 @@ bool proves_death(const Descriptor& folder, const std::string& path) {
 }
 
 // Nothing records when a holder died. So the first to notice takes away the write permission, and
-// the time of that change counts.
-void remove_old_files(const Descriptor& folder) {
-    using std::chrono::system_clock;
+// the time of that change counts. The present is the time of `own`, since this process may have
+// been given another clock than the kernel's.
+void remove_old_files(const Descriptor& folder, const Descriptor& own) {
+    struct stat present {};
+    if (fstat(own.get(), &present) != 0) return;
     for (const auto& subfolder : entries(folder, ".")) {
         for (const auto& path : entries(folder, subfolder)) {
             const auto file = open_entry(folder, path);
@@ -135,7 +138,7 @@ void remove_old_files(const Descriptor& folder) {
             if (status.st_size > 0 && (status.st_mode & S_IWUSR) != 0) {
                 futimens(file.get(), nullptr);
                 fchmod(file.get(), S_IRUSR);
-            } else if (system_clock::now() - system_clock::from_time_t(status.st_mtime) >
+            } else if (std::chrono::seconds{present.st_mtime - status.st_mtime} >
                        dead_file_retention) {
                 remove_entry(folder, path);
             }

@@ -12,6 +12,9 @@
 
 namespace caslock::liveness {
 
+/// Whether a process that this user may inspect has `marker` in its environment. True in any doubt.
+bool may_be_in_an_environment(std::string_view marker);
+
 /// The first line of this file. Empty if the kernel does not tell.
 std::string identity_line(const Descriptor& file);
 /// Any later line: further processes that must have ended. Empty likewise.
@@ -23,7 +26,7 @@ bool lock_file(const Descriptor& file);
 /// Whether all that the file stands for has ended. False in any doubt.
 bool proves_death(const Descriptor& folder, const std::string& path);
 
-/// Removes the files that an earlier call found unlocked, an hour ago or more.
-void remove_old_files(const Descriptor& folder);
+/// Removes the files that an earlier call found unlocked, an hour or more before `own` was written.
+void remove_old_files(const Descriptor& folder, const Descriptor& own);
 
 }  // namespace caslock::liveness

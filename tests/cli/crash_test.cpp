@@ -1,19 +1,25 @@
 // After `run` is killed, the lock passes on as soon as its command has ended, and never before.
 #include "fixture.hpp"
 
+#include <sys/resource.h>
+
 #include <csignal>
 
 namespace caslock::test {
 
 class Crash : public CliTest {
 protected:
+    static pid_t guard_of(const Process& holder) {
+        return std::stoi(
+            run({"pgrep", "-P", std::to_string(holder.pid()), "-x", "caslock-guard"}).out);
+    }
+
     /// The guard goes first, and while `run` cannot react, as when a supervisor kills them all.
     static void kill_with_guard(const Process& holder) {
-        const auto guard =
-            run({"pgrep", "-P", std::to_string(holder.pid()), "-x", "caslock-guard"});
+        const pid_t guard = guard_of(holder);
         holder.pause();
-        ASSERT_EQ(::kill(std::stoi(guard.out), SIGKILL), 0);
-        ASSERT_TRUE(dies(std::stoi(guard.out)));
+        ASSERT_EQ(::kill(guard, SIGKILL), 0);
+        ASSERT_TRUE(dies(guard));
         holder.signal(SIGKILL);
         holder.wait();
     }
@@ -51,6 +57,10 @@ class CrashOnSqlite : public Crash {
 protected:
     /// Runs a script with a /dev/shm, process ids and mounts of its own.
     Outcome in_container(const std::string& script) {
+        const TempDir folder{"/tmp"};  // The test's own may be in the /dev/shm that is hidden.
+        auto options = environment();
+        options.directory = folder.path();
+        options.env["CASLOCK_URL"] = "sqlite:" + folder / "locks.db";
         return run({"unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc",
                     "bash", "-c",
                     "mount -t tmpfs none /dev/shm || exit 99\n"
@@ -62,7 +72,7 @@ protected:
                     "newcomer() { \"$@\" caslock run -n --reclaim a true; echo \"exit $?\"; }\n"
                     "mkfifo ready\n" +
                         script},
-                   environment());
+                   options);
     }
 };
 CASLOCK_TEST_ON(CrashOnSqlite, backends({"sqlite"}));
@@ -76,8 +86,7 @@ TEST_P(CrashOnSqlite, TheGuardKeepsAMinimumHold) {
 // As its own timer does on a busy host.
 TEST_P(CrashOnSqlite, TheLockIsFreedThoughTheGuardEndsBeforeItsKill) {
     const Process holder = hold({"--lease", "1h", "a"});
-    const pid_t guard =
-        std::stoi(run({"pgrep", "-P", std::to_string(holder.pid()), "-x", "caslock-guard"}).out);
+    const pid_t guard = guard_of(holder);
     holder.signal(SIGKILL);
     ASSERT_TRUE(eventually([&] {
         return run({"pgrep", "-P", std::to_string(guard)}).status == 0;
@@ -104,6 +113,24 @@ TEST_P(CrashOnSqlite, TheGuardAwaitsAProcessThatHasLeftTheSession) {
     ASSERT_TRUE(holder.prints("started "));
     holder.signal(SIGKILL);
     EXPECT_TRUE(exits(caslock({"run", "-w", "1", "a", "true"}), 1));
+    holder.close_input();
+    EXPECT_TRUE(eventually([&] { return !is_held("a"); }));
+}
+
+TEST_P(CrashOnSqlite, TheGuardDoesNotTakeAFailedScanForAnEmptyOne) {
+    Process holder = start({"run", "--lease", "1h", "a", "setsid", "-w", "cli_probe"});
+    ASSERT_TRUE(holder.prints("started "));
+    const pid_t guard = guard_of(holder);
+    holder.signal(SIGKILL);
+    ASSERT_TRUE(dies(guard));
+    const pid_t successor = std::stoi(run({"pgrep", "-s", std::to_string(guard), "-n"}).out);
+
+    rlimit usual{};
+    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    const rlimit none{0, usual.rlim_max};
+    ASSERT_EQ(prlimit(successor, RLIMIT_NOFILE, &none, nullptr), 0);
+    EXPECT_TRUE(exits(caslock({"run", "-w", "1", "a", "true"}), 1));
+    ASSERT_EQ(prlimit(successor, RLIMIT_NOFILE, &usual, nullptr), 0) << "it has given up";
     holder.close_input();
     EXPECT_TRUE(eventually([&] { return !is_held("a"); }));
 }

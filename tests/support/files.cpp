@@ -10,7 +10,7 @@ namespace caslock::test {
 
 namespace fs = std::filesystem;
 
-TempDir::TempDir() : path_{fs::canonical(fs::temp_directory_path()) / unique_name("caslock-")} {
+TempDir::TempDir(const fs::path& parent) : path_{fs::canonical(parent) / unique_name("caslock-")} {
     fs::create_directory(path_);
 }
 

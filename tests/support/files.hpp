@@ -9,7 +9,8 @@ namespace caslock::test {
 /// A new temporary folder, removed with all that it holds.
 class TempDir {
 public:
-    TempDir();
+    TempDir() : TempDir{std::filesystem::temp_directory_path()} {}
+    explicit TempDir(const std::filesystem::path& parent);
     TempDir(const TempDir&) = delete;
     TempDir& operator=(const TempDir&) = delete;
     ~TempDir();

@@ -3,6 +3,8 @@
 #include "output/errors.hpp"
 #include "supervisor/ancestors.hpp"
 
+#include <caslock/reclaim.hpp>
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -15,9 +17,6 @@
 #include <array>
 #include <csignal>
 #include <ctime>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <utility>
 
 namespace caslock::cli {
@@ -28,6 +27,8 @@ using Instant = LeaseClock::time_point;
 
 /// Once `run` is gone, the guard looks this often whether the group is empty.
 constexpr int orphan_poll_ms = 50;
+/// And this often for a process that has left the session, which takes a scan of the whole host.
+constexpr int escaped_poll_ms = 250;
 
 struct DeadlineUpdate {
     Instant deadline;
@@ -125,29 +126,14 @@ private:
         for (int empty_scans = 0; empty_scans < 2;) {
             std::erase_if(groups,
                           [](pid_t group) { return kill(-group, 0) != 0 && errno == ESRCH; });
-            const bool empty = groups.empty() && !tree_.alive() && !has_escaped_process();
-            empty_scans = empty ? empty_scans + 1 : 0;
+            const bool stopped = groups.empty() && !tree_.alive();
+            // One in a session of its own, as under `su -c`, was not stopped and may be at work.
+            const bool escaped = stopped && any_process_may_have(run_marker(tree_.run_id()));
+            empty_scans = stopped && !escaped ? empty_scans + 1 : 0;
             if (LeaseClock::now() >= lease_end_) return false;
-            if (empty_scans == 0) poll(nullptr, 0, orphan_poll_ms);
+            if (empty_scans == 0) poll(nullptr, 0, escaped ? escaped_poll_ms : orphan_poll_ms);
         }
         return true;
-    }
-
-    /// One in a session of its own, as under `su -c`, was not stopped and may still be at work.
-    bool has_escaped_process() {
-        const auto is_ours = [&](const std::filesystem::path& process) {
-            std::ostringstream variables;
-            variables << std::ifstream{process / "environ"}.rdbuf();
-            return descends_from(tree_.run_id(), variables.str());
-        };
-        if (!escaped_.empty() && is_ours(escaped_)) return true;
-        std::error_code error;
-        for (std::filesystem::directory_iterator entry{"/proc", error}, end; entry != end;
-             entry.increment(error)) {
-            escaped_ = entry->path();
-            if (is_ours(escaped_)) return true;
-        }
-        return false;
     }
 
     [[nodiscard]] std::vector<Token> receive_tokens() const {
@@ -203,7 +189,6 @@ private:
     timer_t kill_timer_{};
     Instant deadline_{};
     Instant lease_end_{};
-    std::filesystem::path escaped_;  // The last one seen, which saves a scan while it lives.
     bool lost_{};
     bool run_is_gone_{};
     bool stopping_{};

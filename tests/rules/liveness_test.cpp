@@ -1,0 +1,36 @@
+#include "liveness/proof.hpp"
+
+#include "support/files.hpp"
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+
+namespace caslock::liveness {
+namespace {
+
+// As when the process's clock is two days ahead of the kernel's.
+TEST(LivenessFiles, AgeByTheKernelsClock) {
+    namespace fs = std::filesystem;
+    using namespace std::chrono_literals;
+    const test::TempDir dir;
+    const auto own = dir / "own";
+    const auto dead = dir / "name/dead";
+    const auto found_dead_at = fs::file_time_type::clock::now() - 48h;
+    fs::create_directory(dir / "name");
+    test::write_file(own, "");
+    test::write_file(dead, "text");
+    fs::permissions(dead, fs::perms::owner_read);
+    fs::last_write_time(dead, found_dead_at);
+
+    const auto stays_for = [&](std::chrono::seconds time) {
+        fs::last_write_time(own, found_dead_at + time);
+        remove_old_files(Descriptor{open(dir.path().c_str(), O_RDONLY)},
+                         Descriptor{open(own.c_str(), O_RDONLY)});
+        return fs::exists(dead);
+    };
+    EXPECT_TRUE(stays_for(1h));
+    EXPECT_FALSE(stays_for(1h + 1s));
+}
+
+}  // namespace
+}  // namespace caslock::liveness
