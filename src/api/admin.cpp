@@ -102,6 +102,8 @@ std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& 
     check_name(name);
     check_text("reason", options.reason, max_note_bytes);
 
+    const auto rule = name.ends_with(once_suffix) ? rules::revoke_mark : rules::revoke;
+    const auto force = options.now ? rules::Force::now : rules::Force::at_lease_end;
     // Fixed at the first reading, so that a second try never hits the next holder.
     std::optional<std::vector<Token>> tokens;
     if (options.token) tokens = {{*options.token}};
@@ -109,10 +111,7 @@ std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& 
     Time revoked_at;
     core_->change(name, store::Durability::full, [&](rules::Row& row, Time now, bool in_doubt) {
         if (!tokens) tokens = active_tokens(row, now);
-        const bool is_mark = name.ends_with(once_suffix) && rules::has_mark(row);
-        const auto force = options.now || is_mark ? rules::Force::now : rules::Force::at_lease_end;
-        auto grants = rules::revoke(row, now, *tokens, options.reason, force);
-        if (is_mark && !grants.empty()) rules::end_mark(row);
+        auto grants = rule(row, now, *tokens, options.reason, force);
         if (grants.empty() && in_doubt) return;
         revoked = std::move(grants);
         revoked_at = now;

@@ -2,7 +2,6 @@
 
 #include "api/access.hpp"
 #include "api/checks.hpp"
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "engine/loss.hpp"
 #include "rules/mark.hpp"
@@ -146,7 +145,7 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
 
     Once once{OnceState::granted, period.of_start(started)};
     rules::Mark mark{
-        .id = core->runtime.tag() + random_text(rules::id_length - rules::tag_length),
+        .id = core->runtime.new_grant_id(),
         .owner = locks->front().owner(),
         .started = started,
         .period_end = once.period_.end,

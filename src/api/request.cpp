@@ -1,6 +1,5 @@
 #include "api/request.hpp"
 
-#include "base/random.hpp"
 #include "base/text.hpp"
 
 namespace caslock::detail {
@@ -21,7 +20,7 @@ struct CancelRequest {
 engine::Request make_request(const Requester& requester, std::string_view name) {
     const auto& [core, session, options, wait_end, blocks] = requester;
     return {.name = std::string{name},
-            .grant = {.id = core->runtime.tag() + random_text(rules::id_length - rules::tag_length),
+            .grant = {.id = core->runtime.new_grant_id(),
                       .owner = session ? session->label() : owner_label(new_owner_id()),
                       .mode = options.mode,
                       .limit = options.limit,

@@ -3,18 +3,33 @@
 #include "rules/queue.hpp"
 
 namespace caslock::rules {
+namespace {
+
+bool is_standing_mark(const Grant& grant) {
+    return grant.state == State::free && grant.hold_until != Time{};
+}
+
+// Release 1.0 revokes a mark as it does a lease. Its minimum hold still tells it from one.
+bool is_worked_under(const Grant& grant, Time now) {
+    return grant.active(now) && (grant.open() || grant.hold_until != grant.expires_at);
+}
+
+}  // namespace
 
 bool is_marked(const Row& row, Time earliest) {
-    const auto& grant = row.exclusive;
-    return grant.state == State::free && grant.hold_until != Time{} && grant.since >= earliest;
+    return is_standing_mark(row.exclusive) && row.exclusive.since >= earliest;
 }
 
-bool has_mark(const Row& row) {
-    return row.exclusive.state == State::free && row.exclusive.hold_until != Time{} &&
-           row.shared.empty();
+std::vector<Grant> revoke_mark(Row& row, Time now, std::span<const Token> tokens,
+                               std::string_view reason, Force force) {
+    if (!is_standing_mark(row.exclusive) || !row.shared.empty()) {
+        return revoke(row, now, tokens, reason, force);
+    }
+    auto revoked = revoke(row, now, tokens, reason, Force::now);
+    // No clock must find it active again.
+    if (!revoked.empty()) row.exclusive.expires_at = {};
+    return revoked;
 }
-
-void end_mark(Row& row) { row.exclusive.expires_at = row.exclusive.hold_until = {}; }
 
 Marking set_mark(Row& row, Time now, const Mark& mark, Time earliest) {
     if (row.exclusive.id == mark.id) {
@@ -23,11 +38,8 @@ Marking set_mark(Row& row, Time now, const Mark& mark, Time earliest) {
         return Marking::own;
     }
     if (is_marked(row, earliest)) return Marking::another;
-    // A mark that was revoked was granted to nobody, and its minimum hold tells it from a lease.
-    const auto& old = row.exclusive;
-    const bool is_mark = !old.open() && old.hold_until == old.expires_at;
     const auto active = [&](const Grant& grant) { return grant.active(now); };
-    if ((active(old) && !is_mark) || std::ranges::any_of(row.shared, active))
+    if (is_worked_under(row.exclusive, now) || std::ranges::any_of(row.shared, active))
         return Marking::in_use;
 
     const Claim claim{

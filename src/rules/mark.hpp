@@ -5,7 +5,7 @@
 // that every release reads it, and no reaper deletes it before its period is over.
 #pragma once
 
-#include "rules/row.hpp"
+#include "rules/revoke.hpp"
 
 namespace caslock::rules {
 
@@ -20,10 +20,9 @@ struct Mark {
 /// Whether the row marks a job that started at `earliest` or later. A revoked mark does not count.
 bool is_marked(const Row& row, Time earliest);
 
-/// Whether the row has the form of a mark that stands.
-bool has_mark(const Row& row);
-/// For a mark that was just revoked. Nobody works under it, so no clock must find it active again.
-void end_mark(Row& row);
+/// revoke(), for a name that may have a mark. Nobody works under a mark, so that ends at once.
+std::vector<Grant> revoke_mark(Row& row, Time now, std::span<const Token> tokens,
+                               std::string_view reason, Force force);
 
 enum class Marking {
     own,      ///< The row has this mark, and is to be written.

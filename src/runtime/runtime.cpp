@@ -49,6 +49,10 @@ Runtime::Runtime(std::string_view url, const ClientOptions& options)
                .wants_events = events_.has_listeners(),
                .seed = static_cast<std::uint32_t>(detail::random_bits())}} {}
 
+std::string Runtime::new_grant_id() const {
+    return tag_ + detail::random_text(rules::id_length - rules::tag_length);
+}
+
 // All at once, so that a crowd needs no thread that one request does not.
 void Runtime::start() {
     if (started_) return;

@@ -24,6 +24,7 @@ public:
     ~Runtime() { stop(); }
 
     [[nodiscard]] const std::string& tag() const { return tag_; }
+    [[nodiscard]] std::string new_grant_id() const;
     [[nodiscard]] store::Store& store() const { return *store_; }
     [[nodiscard]] EventDispatcher& events() { return events_; }
     [[nodiscard]] LossCallbackRunner& loss_callbacks() { return loss_callbacks_; }
