@@ -1,5 +1,6 @@
 #include "store/functions.hpp"
 
+#include "store/ddl.hpp"
 #include "store/store.hpp"
 
 #include <fmt/format.h>

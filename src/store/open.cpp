@@ -5,6 +5,7 @@
 #include "store/backends/memory/memory_tables.hpp"
 #include "store/backends/rotating_login.hpp"
 #include "store/backends/sql_store.hpp"
+#include "store/ddl.hpp"
 
 namespace caslock::store {
 namespace {

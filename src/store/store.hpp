@@ -295,8 +295,6 @@ std::vector<std::unique_ptr<Store>> open_each_host(std::string_view text,
                                                    const ClientOptions& options,
                                                    const Hooks& hooks);
 
-/// The text of schema/*.sql, for this table.
-std::string ddl_for(std::string_view ddl, const TableName& table);
 /// The schema of a database, named as in a URL.
 std::string ddl(std::string_view scheme, std::string_view table);
 

@@ -1,6 +1,7 @@
 #include "store/backends/sql_sessions.hpp"
 
 #include "base/text.hpp"
+#include "store/ddl.hpp"
 
 namespace caslock::store {
 namespace {

@@ -1,15 +1,12 @@
 #include "store/connection/schema.hpp"
 
 #include "base/text.hpp"
+#include "store/ddl.hpp"
 #include "store/sql/run_queries.hpp"
-
-#include <sstream>
-#include <utility>
 
 namespace caslock::store {
 namespace {
 
-constexpr std::string_view default_table = "caslock_locks";
 constexpr std::size_t max_tables_named = 4;
 
 std::optional<Result> unless_missing(Connection& connection, Op op, Instant deadline) {
@@ -19,17 +16,6 @@ std::optional<Result> unless_missing(Connection& connection, Op op, Instant dead
         if (failure.fault != Fault::missing) throw;
         return std::nullopt;
     }
-}
-
-std::vector<std::string> statements_of(const std::string& ddl) {
-    std::istringstream lines{without_comments(ddl)};
-    std::vector<std::string> statements;
-    std::string statement;
-    for (std::string line; std::getline(lines, line);) {
-        statement += line + '\n';
-        if (line.ends_with(';')) statements.push_back(std::exchange(statement, {}));
-    }
-    return statements;
 }
 
 [[noreturn]] void cannot_create(const TableName& table, std::string_view why) {
@@ -53,29 +39,6 @@ std::vector<std::string> statements_of(const std::string& ddl) {
 }
 
 }  // namespace
-
-std::string without_comments(const std::string& ddl) {
-    std::istringstream lines{ddl};
-    std::string text;
-    for (std::string line; std::getline(lines, line);) {
-        if (!detail::trim(line).starts_with("--")) text += line + '\n';
-    }
-    return text;
-}
-
-std::string ddl_for(std::string_view ddl, const TableName& table) {
-    std::string text;
-    for (auto at = ddl.find(default_table); at != ddl.npos; at = ddl.find(default_table)) {
-        const auto quote = ddl[at - 1];
-        const auto end = ddl.find(quote, at);
-        const auto suffix = ddl.substr(at, end - at).substr(default_table.size());
-        // An index is in its table's schema, and must not say so.
-        const auto named = suffix == "_claimed" ? TableName{.name = table.name} : table;
-        text.append(ddl.substr(0, at - 1)).append(named.as_sql(quote, suffix));
-        ddl.remove_prefix(end + 1);
-    }
-    return text.append(ddl);
-}
 
 TableName Schema::table() const {
     const std::scoped_lock lock{mutex_};
@@ -169,15 +132,13 @@ Schema::Part Schema::first_missing(Connection& connection, const Choice& choice,
 
 void Schema::create(Connection& connection, const TableName& table, Part first, Access access,
                     Instant deadline) {
-    auto statements = statements_of(ddl_for(wanted_.ddl, table));
-    statements.pop_back();  // The table of runs.
+    auto all = statements_for(wanted_.ddl, table);
+    auto& statements = all.tables;
     // The parts after the table are one statement each. Those that exist may need other privileges.
     if (first > Part::meta) {
-        const auto wanted = static_cast<int>(Part::none) - static_cast<int>(first);
+        const auto wanted = static_cast<int>(Part::view) - static_cast<int>(first);
         statements.erase(statements.begin(), statements.end() - wanted);
     }
-    const auto view = std::move(statements.back());
-    statements.pop_back();
     const auto& dialect = connection.dialect();
     for (auto& statement : statements) {
         if (wanted_.plain) statement = dialect.simplify_ddl(statement);
@@ -193,7 +154,7 @@ void Schema::create(Connection& connection, const TableName& table, Part first, 
                     // Another user may have just made it in another schema.
                     if (choose(connection, deadline).table != table) return;
                     for (; next != statements.end(); ++next) connection.execute(*next, deadline);
-                    if (with_view) connection.create_view(view, deadline);
+                    if (with_view) connection.create_view(all.view, deadline);
                 },
                 deadline);
         } catch (const Failure& failure) {
@@ -214,7 +175,7 @@ void Schema::create_runs(Connection& connection, Access access, Instant deadline
     const auto locks = table();
     const TableName runs{locks.schema, locks.name + std::string{runs_suffix}};
     if (access != Access::init && !wanted_.may_create) cannot_create(runs, "create_table is off");
-    auto statement = statements_of(ddl_for(wanted_.ddl, locks)).back();
+    auto statement = statements_for(wanted_.ddl, locks).runs;
     for (;;) {
         try {
             return connection.change_schema([&] { connection.execute(statement, deadline); },

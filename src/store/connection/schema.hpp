@@ -9,9 +9,6 @@ namespace caslock::store {
 
 inline constexpr int format_version = 1;
 
-/// SOCI would take a quote or a colon in a comment for SQL.
-std::string without_comments(const std::string& ddl);
-
 /// Finds the one table that a name means, and creates what is missing of it. Thread-safe.
 class Schema {
 public:
@@ -51,7 +48,7 @@ public:
     [[nodiscard]] TableName table() const;
 
 private:
-    /// In the order of the DDL, in which the table of runs follows them.
+    /// In the order of the DDL.
     enum class Part { table, meta, format, view, none };
     struct Choice {
         TableName table;
