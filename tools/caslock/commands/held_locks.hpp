@@ -1,6 +1,6 @@
 #pragma once
 
-#include "supervisor/descriptor.hpp"
+#include "supervisor/polling.hpp"
 
 #include <caslock/caslock.hpp>
 

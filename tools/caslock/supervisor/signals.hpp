@@ -1,7 +1,7 @@
 // Signals as events to read, never as handlers.
 #pragma once
 
-#include "supervisor/descriptor.hpp"
+#include "supervisor/polling.hpp"
 
 #include <sys/signalfd.h>
 
