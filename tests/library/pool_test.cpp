@@ -11,15 +11,18 @@ TEST_P(ManyLocks, AThousandAreKeptOnTwoConnections) {
     std::optional<Proxy> proxy;
     if (backend().is_server()) proxy.emplace(url());
     auto small = connect_to(proxy ? proxy->url() : url(), {.connections = 2});
+    // Long enough that nothing depends on the server's speed. It is renewed every 10 s all the
+    // same.
+    constexpr auto lease = 1h;
     std::vector<std::vector<Lock>> locks(20);
     in_parallel(locks.size(), [&](std::size_t thread) {
         for (std::size_t index = 0; index < 50; ++index) {
             locks[thread].push_back(
-                small.try_acquire(std::to_string(thread * 50 + index), {.lease = 15s}).value());
+                small.try_acquire(std::to_string(thread * 50 + index), {.lease = lease}).value());
         }
     });
 
-    const auto renewed_deadline = LeaseClock::now() + 15s;
+    const auto renewed_deadline = LeaseClock::now() + lease;
     for (const auto& share : locks) {
         for (const auto& lock : share) {
             ASSERT_TRUE(eventually([&] { return lock.deadline() > renewed_deadline; }))
