@@ -2,11 +2,14 @@
 # Holds a lock across the rest of a script, as `exec 9>file; flock 9` does on one host.
 set -euo pipefail
 
-# The lock is released when the script ends, however it does. A loss ends it and its children.
+# Ends the script and its children. The coprocess that calls it is one of them.
 # shellcheck disable=SC2046 # One argument for each child.
-coproc lock { caslock hold -w 5m deploy || (($? != 75)) || kill $$ $(pgrep -P $$); }
+stop() { trap '' TERM; kill $$ $(pgrep -P $$); }
+
+# The lock is released when the script ends, however it does. 75 is a loss, and from 128 on a crash.
+coproc lock { caslock hold -w 5m deploy || (($? != 75 && $? < 128)) || stop; }
 disown # So that a bare `wait` leaves it out.
 read -r token <&"${lock[0]}"
 
-echo "deploying with token $token"
-read -r -p 'Press Enter to finish: '
+echo "deploying with token $token; press Enter to finish"
+head -n 1 >/dev/null # Stands for the work.

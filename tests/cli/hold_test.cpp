@@ -22,7 +22,7 @@ protected:
 CASLOCK_TEST_ON(HoldCommand, all_backends());
 
 TEST_P(HoldCommand, RenewsUntilItsInputCloses) {
-    Process holder = granted({"--lease", "3", "a"});
+    Process holder = granted({"--lease", "9", "a"});
     const auto first = status("a").holds.at(0);
     EXPECT_EQ(holder.out(), fmt::format("{}\n", first.token));
     holder.write("this is no end\n");
@@ -75,7 +75,7 @@ TEST_P(HoldOnOneDatabase, LeavesTheQueueWhenItsCallerHasGone) {
 }
 
 TEST_P(HoldOnOneDatabase, ReleasesOnASignalFromItsCallerAlone) {
-    const Process holder = granted({"--lease", "3", "a"});
+    const Process holder = granted({"--lease", "9", "a"});
     ASSERT_TRUE(exits(shell(fmt::format("kill {}", holder.pid())), 0));
     const auto end = status("a").holds.at(0).expires_at;
     EXPECT_TRUE(eventually([&] { return status("a").holds.at(0).expires_at > end; }));
@@ -87,7 +87,7 @@ TEST_P(HoldOnOneDatabase, ReleasesOnASignalFromItsCallerAlone) {
 TEST_P(HoldOnOneDatabase, DoesNotTakeTheOneThatAdoptsItForItsCaller) {
     // As a service manager does. The pipe stays open, since the script is still at work.
     ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
-    const Process shell{{"bash", "-c", "caslock hold --lease 3 a <&0 & echo hold $!; wait"},
+    const Process shell{{"bash", "-c", "caslock hold --lease 9 a <&0 & echo hold $!; wait"},
                         environment()};
     ASSERT_TRUE(eventually([&] { return lines_of(shell.out()).size() == 2; }));
     shell.signal(SIGTERM);
@@ -101,11 +101,23 @@ TEST_P(HoldOnOneDatabase, DoesNotTakeTheOneThatAdoptsItForItsCaller) {
 TEST_P(HoldOnOneDatabase, ExitsOnALossThoughItsErrorsAreNotRead) {
     const Process script{{"bash", "-c",
                           "mkfifo full; exec 3<>full; dd if=/dev/zero of=full bs=1 count=1M "
-                          "oflag=nonblock 2>&-; caslock hold --lease 3 a 2>&3"},
+                          "oflag=nonblock 2>&-; caslock hold --lease 9 a 2>&3"},
                          environment()};
     ASSERT_TRUE(script.prints("\n"));
     admin_.revoke("a");
     EXPECT_TRUE(exits(script, 75));
+}
+
+// The pipe has room for one page, so poll() allows a write. The message is longer.
+TEST_P(HoldOnOneDatabase, ExitsOnALossThoughItsLastMessageHangs) {
+    const Process script{{"bash", "-c",
+                          "mkfifo full; exec 3<>full; dd if=/dev/zero of=full bs=4096 count=15 "
+                          "2>&-; caslock hold --lease 9 \"$0\" 2>&3",
+                          std::string(max_name_bytes, '\x01')},
+                         environment()};
+    ASSERT_TRUE(script.prints("\n"));
+    admin_.revoke(std::string(max_name_bytes, '\x01'));
+    EXPECT_TRUE(exits(script, 128 + SIGALRM));
 }
 
 TEST_P(HoldOnOneDatabase, RefusesAnInputThatCannotStayOpen) {
@@ -114,6 +126,28 @@ TEST_P(HoldOnOneDatabase, RefusesAnInputThatCannotStayOpen) {
         const auto outcome = shell(script);
         EXPECT_TRUE(exits(outcome, 64, "must be a pipe")) << script;
         EXPECT_EQ(outcome.out, "");
+    }
+}
+
+TEST_P(HoldOnOneDatabase, TheBashExampleStopsItsWorkOnALossAndOnACrash) {
+    const auto child_of = [](pid_t parent, const std::string& name) {
+        std::string found;
+        EXPECT_TRUE(eventually([&] {
+            found = run({"pgrep", "-P", std::to_string(parent), "-x", name}).out;
+            return !found.empty();
+        }));
+        return std::stoi(found);
+    };
+    for (const bool crash : {false, true}) {
+        const Process script{{"bash", source_path("examples/hold.bash")}, environment()};
+        const pid_t work = child_of(script.pid(), "head");
+        if (crash) {
+            ASSERT_EQ(::kill(child_of(child_of(script.pid(), "bash"), "caslock"), SIGKILL), 0);
+        } else {
+            admin_.revoke("deploy", {.now = true});
+        }
+        EXPECT_TRUE(dies(work)) << crash;
+        EXPECT_TRUE(exits(script, 128 + SIGTERM));
     }
 }
 
