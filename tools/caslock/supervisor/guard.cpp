@@ -99,6 +99,7 @@ public:
         }
         start_successor(release);
         tree_.kill_all();
+        start_successor(release);  // The command may have used up the process limit until now.
     }
 
 private:
@@ -107,8 +108,11 @@ private:
     /// point.
     void start_successor(const std::function<void()>& work) {
         std::array<int, 2> ends{};
-        if (!run_is_gone_ || std::exchange(has_successor_, true) || pipe(ends.data()) != 0 ||
-            fork() != 0) {
+        if (!run_is_gone_ || has_successor_ || pipe(ends.data()) != 0) return;
+        if (const pid_t child = fork(); child != 0) {
+            has_successor_ = child > 0;
+            close(ends[0]);
+            if (!has_successor_) close(ends[1]);
             return;
         }
         dup2(ends[0], 0);
