@@ -78,6 +78,13 @@ TEST_P(Operating, ListShowsHoldersAndWaitersInColumns) {
     EXPECT_EQ(all[1]["holds"][0]["limit"], 3);
 }
 
+TEST_P(Operating, RevokeEndsTheMinimumHoldOfAReleasedLockWithNoWarning) {
+    client_.acquire("a", {.min_hold = 1h}).release();
+    const Outcome outcome = caslock({"revoke", "a", "--now"});
+    EXPECT_TRUE(exits(outcome, 0, "the hold has ended"));
+    EXPECT_EQ(outcome.err, "");
+}
+
 TEST_P(Operating, RevokeKeepsTheLockTakenUnlessToldNow) {
     const Lock lock = client_.acquire("a", {.lease = 1h, .min_hold = 1h});
     EXPECT_TRUE(exits(caslock({"revoke", "a", "--token", "1"}), 75));

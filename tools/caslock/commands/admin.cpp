@@ -103,6 +103,11 @@ int revoke_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
     find_table(client);
     const std::string& name = arguments.names.front();
+    const auto before = arguments.now ? Admin{client}.status(name).holds : std::vector<HoldInfo>{};
+    const auto was_released = [&](const HoldInfo& hold) {
+        const auto same = std::ranges::find(before, hold.token, &HoldInfo::token);
+        return same != before.end() && same->state == HoldState::min_hold;
+    };
     const auto holds = Admin{client}.revoke(
         name, {.token = arguments.token, .reason = arguments.reason, .now = arguments.now});
     if (holds.empty()) {
@@ -117,7 +122,7 @@ int revoke_command(const Arguments& arguments) {
                                       : "the hold has ended"));
     }
     flush_output();
-    if (arguments.now && !holds.empty()) {
+    if (arguments.now && !std::ranges::all_of(holds, was_released)) {
         print_error("warning: the old holder may still be running, beside the next one");
     }
     point_out_related_holds(Admin{client}, name);
