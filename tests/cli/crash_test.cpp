@@ -64,8 +64,8 @@ protected:
         return run({"unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc",
                     "bash", "-c",
                     "mount -t tmpfs none /dev/shm || exit 99\n"
-                    "holder() { \"$@\" caslock run --lease 1h --reclaim a -c 'echo >ready; exec "
-                    "sleep 600' & read <ready; }\n"
+                    "holder() { \"$@\" caslock run --lease 1h --reclaim a sleep 600 &\n"
+                    "  until job=$(pgrep -x sleep); do sleep 0.01; done; }\n"
                     "kill_holder() { p=$(pgrep -x caslock); kill -STOP $p; kill -9 $(pgrep -x "
                     "caslock-guard) $p;\n"
                     "  while pgrep -x 'sleep|caslock.*' >/dev/null; do sleep 0.01; done; }\n"
@@ -178,7 +178,7 @@ TEST_P(CrashOnSqlite, ReclaimIsNotFooledByACloneOfTheHost) {
 }
 
 TEST_P(CrashOnSqlite, ReclaimTakesAReusedPidForALivingOne) {
-    EXPECT_EQ(in_container("holder; job=$(pgrep -x sleep); kill_holder\n"
+    EXPECT_EQ(in_container("holder; kill_holder\n"
                            "echo $((job - 1)) >/proc/sys/kernel/ns_last_pid\n"
                            "setsid sh -c 'echo >ready; exec sleep 600' & read <ready\n"
                            "echo $(($! - job)); newcomer; kill $!; wait; newcomer")

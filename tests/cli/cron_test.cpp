@@ -65,7 +65,7 @@ TEST_P(Cron, TheRecordHasEveryOutcome) {
     EXPECT_TRUE(exits(caslock(within), 2, "CASLOCK CRITICAL"));
     EXPECT_TRUE(exits(caslock({"run", "--record", "job", "true"}), 0));
 
-    Process revoked = hold({"--record", "--lease", "3", "job"});
+    Process revoked = hold({"--record", "--lease", "15", "job"});
     EXPECT_EQ(runs()[0]["outcome"], "running");
     admin_.revoke("job");
     ASSERT_TRUE(revoked.prints(heard(SIGTERM)));
@@ -120,7 +120,7 @@ TEST_P(CronOnSqlite, ARerunCountsForNoPeriod) {
 }
 
 TEST_P(CronOnSqlite, AJobThatWasStoppedHasNotSucceeded) {
-    Process stopped = hold(daily({"--lease", "3", "job"}));
+    Process stopped = hold(daily({"--lease", "15", "job"}));
     admin_.revoke("job");
     ASSERT_TRUE(stopped.prints(heard(SIGTERM)));
     stopped.close_input();

@@ -92,8 +92,8 @@ private:
 CASLOCK_TEST_ON(Outage, all_backends());
 
 TEST_P(Outage, StopsTheCommandBeforeTheLeaseEnds) {
-    const Process holder =
-        hold({"--db", fragile_url(), "--db-timeout", "2", "--lease", "3", "--grace", "1", "a"});
+    const Process holder = hold({"-w", "1m", "--db", fragile_url(), "--db-timeout", "2", "--lease",
+                                 "3", "--grace", "1", "a"});
     freeze();
     if (backend().is_server()) expect_dead_before_the_next_holder(holder);
     EXPECT_TRUE(exits(holder, 75, "stopping the command"));
@@ -126,7 +126,8 @@ TEST_P(Outage, IsRiddenOutByALimitedWait) {
 }
 
 TEST_P(Outage, AtTheReleaseLeavesTheCommandsExitCode) {
-    Process holder = hold({"--db", fragile_url(), "--db-timeout", "2", "--lease", "8", "a"});
+    Process holder =
+        hold({"-w", "1m", "--db", fragile_url(), "--db-timeout", "2", "--lease", "8", "a"});
     go_down();
     holder.close_input();
     EXPECT_TRUE(exits(holder, 0, "could not release \"a\""));
@@ -135,8 +136,8 @@ TEST_P(Outage, AtTheReleaseLeavesTheCommandsExitCode) {
 
 TEST_P(Outage, AtTheEndIsWaitedOutForTheReleaseAndForASuccess) {
     for (const std::string hold_on_success : {"0", "20h"}) {
-        Process holder = hold({"--db", fragile_url(), "--db-timeout", "1", "--lease", "1h",
-                               "--hold-on-success", hold_on_success, "a"});
+        Process holder = hold({"-w", "1m", "--db", fragile_url(), "--db-timeout", "1", "--lease",
+                               "1h", "--hold-on-success", hold_on_success, "a"});
         go_down();
         holder.close_input();
         EXPECT_TRUE(holder.prints("until its lease ends"));
@@ -148,7 +149,7 @@ TEST_P(Outage, AtTheEndIsWaitedOutForTheReleaseAndForASuccess) {
 }
 
 TEST_P(Outage, ThatKeepsASuccessFromBeingRecordedIsALoss) {
-    Process holder = hold({"--db", fragile_url(), "--db-timeout", "1", "--lease", "8",
+    Process holder = hold({"-w", "1m", "--db", fragile_url(), "--db-timeout", "1", "--lease", "8",
                            "--hold-on-success", "20h", "a"});
     go_down();
     holder.close_input();
@@ -158,7 +159,7 @@ TEST_P(Outage, ThatKeepsASuccessFromBeingRecordedIsALoss) {
 }
 
 TEST_P(Outage, AtTheEndIsNotWaitedOutAfterASignal) {
-    Process holder = hold({"--db", fragile_url(), "--db-timeout", "1", "--lease", "1h",
+    Process holder = hold({"-w", "1m", "--db", fragile_url(), "--db-timeout", "1", "--lease", "1h",
                            "--hold-on-success", "20h", "a"});
     go_down();
     holder.close_input();

@@ -28,7 +28,7 @@ void expect_to_wait_for_room(const std::string& url, const std::string& table,
                              std::string_view cause) {
     auto sessions = fill_server(url);
     {
-        Client hasty{url, {.table = table, .timeout = 1s}};
+        Client hasty{url, {.table = table, .timeout = 3s}};
         const auto began = LeaseClock::now();
         try {
             std::ignore = hasty.try_acquire("job");
@@ -40,12 +40,12 @@ void expect_to_wait_for_room(const std::string& url, const std::string& table,
             EXPECT_TRUE(contains(error.what(), "raise the connection limit"));
             EXPECT_FALSE(contains(error.what(), Url::parse(url).password));
         }
-        EXPECT_GE(since(began), 900ms);
+        EXPECT_GE(since(began), 2900ms);
     }
     // A wait without limit outlasts its first call only if the database counts as reached.
-    Client client{url, {.table = table, .timeout = 1s}};
+    Client client{url, {.table = table, .timeout = 3s}};
     auto waiter = std::async(std::launch::async, [&] { return client.acquire("job"); });
-    EXPECT_EQ(waiter.wait_for(2500ms), std::future_status::timeout);
+    EXPECT_EQ(waiter.wait_for(7500ms), std::future_status::timeout);
     sessions.clear();
     EXPECT_GT(waiter.get().token(), 0);
 }

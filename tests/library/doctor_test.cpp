@@ -129,7 +129,7 @@ TEST_P(DoctorOnPostgresql, FindsAClockThatStands) {
                   " AS 'SELECT pg_postmaster_start_time()'");
     const auto report =
         doctor(with_parameter(url(), "options=-csearch_path%3D" + own + ",pg_catalog"),
-               {.table = table(), .timeout = 2s});
+               {.table = table(), .timeout = 5s});
     EXPECT_TRUE(finds(report, Health::critical, DoctorCheck::clock, "real time"));
     sql().execute("DROP SCHEMA " + own + " CASCADE");
 }

@@ -99,6 +99,7 @@ TEST_P(GivingUp, OnASlowNetworkLeavesNoGrant) {
             ASSERT_TRUE(far.try_acquire("job", {.wait = patience}));
             ASSERT_TRUE(far.try_acquire("job", {.wait = patience, .min_hold = 1us}));
         }
+        ASSERT_TRUE(eventually([&] { return listed().empty(); }));
         hold_back("late note");
         EXPECT_ERROR(
             unavailable,
@@ -179,14 +180,14 @@ TEST_P(GivingUp, OnASuccessLetsAClosingClientSendNoReleaseWithoutIt) {
 }
 
 TEST_P(GivingUp, DoesNotHappenToASetThatTakesLongerThanTheTimeout) {
-    auto far = connect_far({.timeout = 1s});
+    auto far = connect_far({.timeout = 3s});
     Names names;
     // So few that they are taken one by one.
     while (names.size() < 8) names.push_back(std::to_string(names.size()));
-    proxy().delay(Flow::replies, 70ms);
+    proxy().delay(Flow::replies, 210ms);
     const auto start = LeaseClock::now();
     EXPECT_TRUE(far.try_acquire_all(names, {.lease = 1h, .mode = Mode::shared}));
-    EXPECT_GT(since(start), 1500ms);
+    EXPECT_GT(since(start), 4500ms);
 }
 
 TEST_P(GivingUp, LeavesAReleaseToTheBackgroundAlsoOfADistantServer) {

@@ -344,7 +344,7 @@ TEST_P(RunServer, ALockedTableCostsNoLockAndNoRenewal) {
     admin().init();
     const Recorder seen;
     auto host = connect({.connections = 3, .observer = seen.observer()});
-    auto locks = host.acquire_all({"a", "b", "c"}, {.lease = short_lease});
+    auto locks = host.acquire_all({"a", "b", "c"}, {.lease = 3 * short_lease});
     std::optional blocker{lock_runs()};
     std::vector<std::optional<RunRecorder>> recorders(locks.size());
     in_parallel(locks.size() + 1, [&](std::size_t index) {

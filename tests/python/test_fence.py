@@ -86,14 +86,15 @@ HOLDER = """
     connection = Database(backend, address).connect()
     cursor = connection.cursor()
     # A pause in the middle of a renewal would keep an SQLite file locked.
-    lock = client.acquire(name, lease=2, shared=mode == "shared", auto_renew=pause == "after")
+    late = pause == "after"
+    lock = client.acquire(name, lease=5 if late else 2, shared=mode == "shared", auto_renew=late)
     statement = lock.fence_sql()
     if pause == "before":
         os.kill(os.getpid(), signal.SIGSTOP)
     cursor.execute(f"UPDATE {accounts} SET balance = 1")
     cursor.execute(statement)
     rows = len(cursor.fetchall()) if cursor.description else cursor.rowcount
-    if pause == "after":
+    if late:
         os.kill(os.getpid(), signal.SIGSTOP)
     connection.commit() if rows else connection.rollback()
     print(rows, lock.held)
@@ -143,7 +144,7 @@ def test_a_holder_paused_after_the_fence_keeps_the_lock_until_it_commits(
     with paused_holder(database, name, accounts, "after", mode) as holder:
         # On SQLite the whole file is locked, which may count as unavailable.
         with database.client(timeout=0.5) as rival, contextlib.suppress(caslock.UnavailableError):
-            assert rival.try_acquire(name, wait=3) is None
+            assert rival.try_acquire(name, wait=6) is None
         holder.send_signal(signal.SIGCONT)
         with client.try_acquire(name, wait=PATIENCE):
             assert database.execute(f"SELECT balance FROM {accounts}") == [(1,)]

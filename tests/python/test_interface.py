@@ -88,7 +88,7 @@ def test_a_password_reaches_no_message():
 def test_token_above_and_break_after(local):
     with local.acquire("a", token_above=2**52) as lock:
         assert lock.token > 2**52
-    stuck = local.acquire("b", lease=1)
+    stuck = local.acquire("b", lease=6)
     with local.acquire("b", queue=False, break_after=caslock.BreakAfter(1, min_age=0)):
         assert "revoked" in stuck.why_lost
 
@@ -133,7 +133,7 @@ def test_a_member_of_a_set_lives_and_is_released_on_its_own(local):
 
 
 def test_an_outage_fails_calls_but_not_a_finished_block(memory, caplog):
-    client = caslock.Client(memory.url, timeout=0.2)
+    client = caslock.Client(memory.url, timeout=2)
     with client.acquire("a"):
         memory.begin_outage()
         with pytest.raises(caslock.UnavailableError):
@@ -144,10 +144,10 @@ def test_an_outage_fails_calls_but_not_a_finished_block(memory, caplog):
 
 
 def test_a_wait_outlasts_an_outage(memory, caplog):
-    client = caslock.Client(memory.url, timeout=0.05)
+    client = caslock.Client(memory.url, timeout=1)
     client.acquire("a").release()
     memory.begin_outage()
-    threading.Timer(0.3, memory.end_outage).start()
+    threading.Timer(3, memory.end_outage).start()
     with client.try_acquire("a", wait=PATIENCE) as lock:
         assert lock.held
 

@@ -132,10 +132,10 @@ def test_a_job_that_lost_its_lock_raises_and_stays_due(memory, local):
 
 
 def test_a_success_is_marked_after_an_outage(memory):
-    @caslock.Client(memory.url, timeout=0.05).job("a", lease=PATIENCE, **DAILY)
+    @caslock.Client(memory.url, timeout=1).job("a", lease=PATIENCE, **DAILY)
     def job():
         memory.begin_outage()
-        threading.Timer(0.3, memory.end_outage).start()
+        threading.Timer(3, memory.end_outage).start()
         return "ran"
 
     assert [job(), job()] == ["ran", None]

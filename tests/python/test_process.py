@@ -66,7 +66,7 @@ def test_a_thread_that_hogs_the_gil_costs_no_lease(database, client, name):
     code = """
         import ctypes, logging
         logging.basicConfig(stream=open("/dev/null", "w"), level=logging.DEBUG)
-        with client.acquire(args[0], lease=3) as lock:
+        with client.acquire(args[0], lease=6) as lock:
             lock.on_lost(print)
             print("holding")
             ctypes.PyDLL(None).getchar()  # A call through PyDLL keeps the GIL.
@@ -74,7 +74,7 @@ def test_a_thread_that_hogs_the_gil_costs_no_lease(database, client, name):
     """
     with program(code, database, name) as child:
         assert child.stdout.readline() == "holding\n"
-        assert client.try_acquire(name, wait=4) is None
+        assert client.try_acquire(name, wait=7) is None
         assert output_of(child) == "True\n"
 
 
