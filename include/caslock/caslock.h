@@ -29,7 +29,6 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-// NOLINTBEGIN(modernize-use-using)
 
 /// The connections and background threads for one lock table. Thread-safe; one is enough for a
 /// process. Each acquisition through it is a new owner.
@@ -362,7 +361,6 @@ caslock_mode caslock_waiter_mode(const caslock_waiter* waiter);
 uint32_t caslock_waiter_limit(const caslock_waiter* waiter);
 int64_t caslock_waiter_since_ms(const caslock_waiter* waiter);
 
-// NOLINTEND(modernize-use-using)
 #ifdef __cplusplus
 }
 #endif

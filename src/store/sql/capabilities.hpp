@@ -50,7 +50,6 @@ public:
         return from_bits(bits_ & ~some.bits_);
     }
 
-    // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is the compiler's own.
     auto operator<=>(const Capabilities&) const = default;
 
 private:

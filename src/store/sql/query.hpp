@@ -88,7 +88,6 @@ struct Query {
         return edits ? std::optional{Capability::edits} : std::nullopt;
     }
 
-    // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is the compiler's own.
     auto operator<=>(const Query&) const = default;
 };
 
