@@ -188,7 +188,7 @@ def test_ctrl_c_ends_a_wait_for_a_period():
             with client.acquire("a"):
                 job()
         except KeyboardInterrupt:
-            print("interrupted, and then", job())
+            print(f"interrupted, and then {job()}")  # One write, beside the log's thread.
     """
     with program(code, Database("memory", "memory:")) as child:
         assert any("waiting for" in line for line in child.stdout)
