@@ -193,5 +193,17 @@ TEST_P(SynchronousCommit, IsNeverWeakerForAGrantThanTheAdministratorSet) {
     sql().execute("DROP FUNCTION " + table() + "_record CASCADE");
 }
 
+class LongClaims : public LibraryTest {};
+CASLOCK_TEST_ON(LongClaims, backends({"postgresql"}));
+
+TEST_P(LongClaims, AreCompressedWithLz4) {
+    std::vector<Lock> readers;
+    while (readers.size() < 20) {
+        readers.push_back(client().session().acquire(
+            "job", {.mode = Mode::shared, .note = std::string(max_note_bytes, 'n')}));
+    }
+    EXPECT_EQ(sql().text("SELECT pg_column_compression(claims) FROM " + table()), "lz4");
+}
+
 }  // namespace
 }  // namespace caslock::test

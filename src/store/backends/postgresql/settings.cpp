@@ -15,10 +15,12 @@ constexpr std::string_view only_read =
 constexpr std::string_view for_safety =
     "('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'on'),"
     " ('client_min_messages', 'warning')";
-// A plan that is kept must also suit a table that grows.
+// A plan that is kept must also suit a table that grows. Every write compresses a long queue anew,
+// while it has the row locked.
 constexpr std::string_view for_speed =
     ", ('jit', 'off'), ('plan_cache_mode', 'force_generic_plan'), ('enable_seqscan', 'off'),"
-    " ('enable_bitmapscan', 'off'), ('enable_indexscan', 'on'), ('enable_tidscan', 'on')";
+    " ('enable_bitmapscan', 'off'), ('enable_indexscan', 'on'), ('enable_tidscan', 'on'),"
+    " ('default_toast_compression', 'lz4')";
 
 // A row with no name is about a table.
 Settings read_settings(const std::vector<Cells>& rows) {
@@ -36,11 +38,13 @@ Settings read_settings(const std::vector<Cells>& rows) {
     return settings;
 }
 
+// A server may be built without lz4.
 Settings exchange(const Ask& ask, std::string_view wanted, std::string_view is_direct,
                   std::string_view sought) {
     const Sql alone{
         fmt::format("SELECT name, setting, version(), CAST({1} AS integer),"
                     " CASE WHEN {1} AND wanted <> setting AND setting <> 'remote_apply'"
+                    " AND (wanted <> 'lz4' OR wanted = ANY (enumvals))"
                     " THEN set_config(name, wanted, false) END"
                     " FROM pg_settings JOIN (VALUES {0}) AS s(asked, wanted) ON name = asked",
                     wanted, is_direct),
