@@ -124,7 +124,8 @@ TEST_P(FenceSql, KeepsTheLockFromPassingUntilTheTransactionEnds) {
         ASSERT_EQ(rows(lock.fence_sql()), 1);
         ASSERT_TRUE(eventually([&] { return !is_held("a"); }));
         const Process next = start({"run", "-w", "5m", "a", "true"});
-        EXPECT_TRUE(exits(caslock({"run", "-n", "a", "true"}), 1));
+        // MySQL 5.7 waits for the row at each try.
+        EXPECT_TRUE(exits(caslock({"run", "-n", "--db-timeout", "30", "a", "true"}), 1));
         EXPECT_TRUE(next.running());
         rows("COMMIT");
         EXPECT_TRUE(exits(next, 0));

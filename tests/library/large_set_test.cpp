@@ -107,8 +107,8 @@ TEST_P(RoundTrips, ANewNameAfterAnotherTakesOneAndSoDoesAKnownOne) {
         return least;
     };
     // MySQL's INSERT would wait for a locked row, so there it never comes first.
-    EXPECT_EQ(fewest([](int round) { return fmt::format("new {}", round); }),
-              backend().name == "mysql" ? 3 : 1);
+    const bool is_mysql = backend().engine == Engine::mysql && backend().server != "mariadb";
+    EXPECT_EQ(fewest([](int round) { return fmt::format("new {}", round); }), is_mysql ? 3 : 1);
     EXPECT_EQ(fewest([](int round) { return fmt::format("new {}", round); }), 1);
 }
 
