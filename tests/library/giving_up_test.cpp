@@ -96,8 +96,8 @@ TEST_P(GivingUp, OnASlowNetworkLeavesNoGrant) {
         auto far = connect_far({.timeout = 1s});
         // Twice more, so that the statements are prepared and the request is one message.
         for (int round = 0; round < 2; ++round) {
-            ASSERT_TRUE(far.try_acquire("job", {.wait = patience}));
-            ASSERT_TRUE(far.try_acquire("job", {.wait = patience, .min_hold = 1us}));
+            ASSERT_TRUE(warm_up(far, "job"));
+            ASSERT_TRUE(warm_up(far, "job", {.min_hold = 1us}));
         }
         ASSERT_TRUE(eventually([&] { return listed().empty(); }));
         hold_back("late note");

@@ -82,7 +82,7 @@ TEST_P(LostReply, ToAReleaseDoesNotHarmTheNextHolder) {
 
 TEST_P(LostReply, AGrantThatNobodyHeardOfIsNotRenewed) {
     auto far = connect_far({.timeout = 1s});
-    for (int round = 0; round < 3; ++round) ASSERT_TRUE(far.try_acquire("job", {.wait = patience}));
+    for (int round = 0; round < 3; ++round) ASSERT_TRUE(warm_up(far, "job"));
     proxy().drop(Flow::replies);
     EXPECT_ERROR(unavailable, far.try_acquire("job", {.lease = short_lease, .note = "orphan"}));
     ASSERT_TRUE(eventually([&] { return listed({.include_ended = true}) == Names{"job"}; }));

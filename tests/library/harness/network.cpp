@@ -25,10 +25,22 @@ Flag at_request(Proxy& proxy, int nth, std::function<void()> fault) {
     return struck;
 }
 
+bool warm_up(Client& client, std::string_view name, const AcquireOptions& options) {
+    return eventually([&] {
+        try {
+            auto lock = client.try_acquire(name, options);
+            if (lock) lock->release();
+            return lock.has_value();
+        } catch (const Error& error) {
+            if (error.kind() != ErrorKind::unavailable) throw;
+            return false;
+        }
+    });
+}
+
 Client NetworkTest::connect_far(ClientOptions options) {
     auto far = connect_to(proxy_.url(), std::move(options));
-    // With a wait, since a short timeout may not be enough on a loaded machine.
-    EXPECT_TRUE(far.try_acquire("first contact", {.wait = patience}));
+    EXPECT_TRUE(warm_up(far, "first contact"));
     return far;
 }
 

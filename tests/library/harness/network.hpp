@@ -16,6 +16,11 @@ using Flag = std::shared_ptr<const std::atomic<bool>>;
 /// Calls `fault` just before the `nth` request from now passes, and raises the flag.
 Flag at_request(Proxy& proxy, int nth, std::function<void()> fault);
 
+/// Takes and releases a lock, so that its statements are prepared and none is left in flight. It
+/// tries again, since a short timeout may not be enough on a loaded machine.
+[[nodiscard]] bool warm_up(Client& client, std::string_view name,
+                           const AcquireOptions& options = {});
+
 /// For servers only: the table exists, and a proxy stands in front of it. client(), rival() and
 /// admin() go round the proxy.
 class NetworkTest : public LibraryTest {
