@@ -18,6 +18,16 @@ protected:
             throw std::runtime_error{holder.err()};
         return holder;
     }
+
+    /// Waits until there is one.
+    static pid_t child_of(pid_t parent, const std::string& name) {
+        std::string found;
+        EXPECT_TRUE(eventually([&] {
+            found = run({"pgrep", "-P", std::to_string(parent), "-x", name}).out;
+            return !found.empty();
+        }));
+        return std::stoi(found);
+    }
 };
 CASLOCK_TEST_ON(HoldCommand, all_backends());
 
@@ -98,17 +108,21 @@ TEST_P(HoldOnOneDatabase, DoesNotTakeTheOneThatAdoptsItForItsCaller) {
     EXPECT_TRUE(eventually([&] { return status("a").holds.at(0).expires_at > end; }));
 }
 
-TEST_P(HoldOnOneDatabase, ExitsOnALossThoughItsErrorsAreNotRead) {
-    const Process script{{"bash", "-c",
-                          "mkfifo full; exec 3<>full; dd if=/dev/zero of=full bs=1 count=1M "
-                          "oflag=nonblock 2>&-; caslock hold --lease 9 a 2>&3"},
-                         environment()};
+TEST_P(HoldOnOneDatabase, ExitsWithinTheLeaseThoughItsErrorsAreNotRead) {
+    Proxy proxy{url()};
+    const Process script{
+        {"bash", "-c",
+         "mkfifo full; exec 3<>full; dd if=/dev/zero of=full bs=1 count=1M "
+         "oflag=nonblock 2>&-; caslock hold --db \"$0\" --lease 8 --grace 4 a 2>&3",
+         proxy.url()},
+        environment()};
     ASSERT_TRUE(script.prints("\n"));
-    admin_.revoke("a");
+    proxy.freeze();
     EXPECT_TRUE(exits(script, 75));
+    EXPECT_TRUE(is_held("a"));
 }
 
-// The pipe has room for one page, so poll() allows a write. The message is longer.
+// The pipe has room for one page, so the write begins. The message is longer.
 TEST_P(HoldOnOneDatabase, ExitsOnALossThoughItsLastMessageHangs) {
     const Process script{{"bash", "-c",
                           "mkfifo full; exec 3<>full; dd if=/dev/zero of=full bs=4096 count=15 "
@@ -117,7 +131,7 @@ TEST_P(HoldOnOneDatabase, ExitsOnALossThoughItsLastMessageHangs) {
                          environment()};
     ASSERT_TRUE(script.prints("\n"));
     admin_.revoke(std::string(max_name_bytes, '\x01'));
-    EXPECT_TRUE(exits(script, 128 + SIGALRM));
+    EXPECT_TRUE(exits(script, 75));
 }
 
 TEST_P(HoldOnOneDatabase, RefusesAnInputThatCannotStayOpen) {
@@ -130,14 +144,6 @@ TEST_P(HoldOnOneDatabase, RefusesAnInputThatCannotStayOpen) {
 }
 
 TEST_P(HoldOnOneDatabase, TheBashExampleStopsItsWorkOnALossAndOnACrash) {
-    const auto child_of = [](pid_t parent, const std::string& name) {
-        std::string found;
-        EXPECT_TRUE(eventually([&] {
-            found = run({"pgrep", "-P", std::to_string(parent), "-x", name}).out;
-            return !found.empty();
-        }));
-        return std::stoi(found);
-    };
     for (const bool crash : {false, true}) {
         const Process script{{"bash", source_path("examples/hold.bash")}, environment()};
         const pid_t work = child_of(script.pid(), "head");
@@ -148,6 +154,21 @@ TEST_P(HoldOnOneDatabase, TheBashExampleStopsItsWorkOnALossAndOnACrash) {
         }
         EXPECT_TRUE(dies(work)) << crash;
         EXPECT_TRUE(exits(script, 128 + SIGTERM));
+    }
+}
+
+TEST_P(HoldOnOneDatabase, TheBashExampleKeepsItsLockWhileItCleansUpAfterASignal) {
+    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM}) {
+        const Process script{
+            {"bash", "-c", R"(trap 'env echo cleaning; head -n 1; exit 0' $1; source "$0")",
+             source_path("examples/hold.bash"), std::to_string(signal)},
+            environment()};
+        child_of(script.pid(), "head");
+        script.signal_group(signal);
+        ASSERT_TRUE(script.prints("cleaning")) << signal;
+        EXPECT_TRUE(exits(shell("caslock run -w 0.3 deploy true"), 1)) << signal;
+        script.write("\n");
+        EXPECT_TRUE(exits(script, 0));
     }
 }
 

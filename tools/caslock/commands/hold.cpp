@@ -12,15 +12,14 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
+#include <future>
 
 namespace caslock::cli {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr Duration last_message_time = 200ms;
-constexpr auto last_message_limit = 2s;
 
 // With any other, the caller would get a token and hold nothing.
 void require_input_that_can_close() {
@@ -86,13 +85,11 @@ private:
     // The caller may still be at work, so there is no release: the lease keeps others out.
     void leave_if_lost() const noexcept {
         if (locks_.lost() == nullptr && time_left() > 0s) return;
-        // Only the exit tells the caller, so a full standard error must not delay it for long.
-        // A write can hang though poll() allows it, as on a network disk.
-        end_in(last_message_limit);
-        if (pollfd errors{STDERR_FILENO, POLLOUT, 0};
-            poll(&errors, 1, poll_timeout(last_message_time)) > 0) {
+        // Only the exit tells the caller, so a write that hangs must not use up the grace period.
+        const auto message = std::async(std::launch::async, [this] {
             print_error(locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold));
-        }
+        });
+        message.wait_for(std::clamp<Duration>(arguments_.grace / 2, 100ms, 1s));
         _exit(exit_code::lost);
     }
 

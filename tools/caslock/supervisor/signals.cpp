@@ -90,13 +90,6 @@ void deliver_pending(int signal) {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-void end_in(std::chrono::seconds time) {
-    static_cast<void>(std::signal(SIGALRM, SIG_DFL));
-    const sigset_t set = signal_set({SIGALRM});
-    pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
-    alarm(static_cast<unsigned>(time.count()));
-}
-
 int end_by(int signal) {
     if (signal == SIGINT) {
         kill(getpid(), signal);

@@ -58,9 +58,6 @@ private:
 /// Lets a pending `signal` take its default action, although it is blocked.
 void deliver_pending(int signal);
 
-/// Has the kernel end this process with SIGALRM then, also inside a write that hangs.
-void end_in(std::chrono::seconds time);
-
 /// The exit code for an end by `signal`. For SIGINT it dies of the signal instead, since only then
 /// does a calling shell abort its script.
 int end_by(int signal);
