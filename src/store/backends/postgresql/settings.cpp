@@ -38,13 +38,13 @@ Settings read_settings(const std::vector<Cells>& rows) {
     return settings;
 }
 
-// A server may be built without lz4.
+// A server may be built without lz4. Some engines have enumvals as text, not as an array.
 Settings exchange(const Ask& ask, std::string_view wanted, std::string_view is_direct,
                   std::string_view sought) {
     const Sql alone{
         fmt::format("SELECT name, setting, version(), CAST({1} AS integer),"
                     " CASE WHEN {1} AND wanted <> setting AND setting <> 'remote_apply'"
-                    " AND (wanted <> 'lz4' OR wanted = ANY (enumvals))"
+                    " AND (wanted <> 'lz4' OR CAST(enumvals AS text) LIKE '%lz4%')"
                     " THEN set_config(name, wanted, false) END"
                     " FROM pg_settings JOIN (VALUES {0}) AS s(asked, wanted) ON name = asked",
                     wanted, is_direct),
