@@ -89,8 +89,12 @@ TEST_P(BesideClients, AWaitingSessionCostsHoldersNoLeaseAndKeepsNewcomersOut) {
     for (const auto mode : {Mode::exclusive, Mode::shared}) {
         auto lock = client_.acquire("a", {.lease = 3s, .mode = mode});
         auto answer = start(mine_, "SELECT get_lock('a', 60)");
-        EXPECT_TRUE(eventually(
-            [&] { return observer_("SELECT state FROM caslock_sessions('a')") == "next"; }));
+        // Its quick try also closes the gate for a moment, but gives it no place in the order.
+        EXPECT_TRUE(eventually([&] {
+            return observer_(
+                       "SELECT s.state, wait_event FROM caslock_sessions('a') AS s"
+                       " JOIN pg_stat_activity USING (pid)") == "next|PgSleep";
+        }));
         auto session = client_.session();
         Pending newcomer{session, "a", {.mode = mode}};
         EXPECT_TRUE(has_waiters("a", 2));
