@@ -24,6 +24,15 @@ list(PREPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
+# Most of the compiler's time goes to headers, so it reads many files at once. That can hide a
+# missing include, so users get the same groups of files as the tests.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
+endif()
+
 # Inside another project, these choices are that project's.
 if(PROJECT_IS_TOP_LEVEL)
   include(CMakeDependentOption)
@@ -77,8 +86,7 @@ if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   find_package(SOCI REQUIRED COMPONENTS core sqlite3 postgresql mysql)
   enable_testing()
   include(CaslockTest)
-  # Most of the compiler's time goes to headers, so from here on it reads many files at once.
-  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD ON) # Only the product is also built file by file.
   add_subdirectory(examples)
   add_subdirectory(tools/bench)
   add_subdirectory(tests)

@@ -5,11 +5,9 @@ project(caslock_python LANGUAGES CXX)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-# The wheel carries its own library. Compiling many files at once takes a fraction of the time.
+# The wheel carries its own library.
 block()
   set(BUILD_SHARED_LIBS OFF)
-  set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
   add_subdirectory(../.. caslock EXCLUDE_FROM_ALL)
 endblock()
 
