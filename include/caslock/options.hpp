@@ -3,6 +3,7 @@
 #include <caslock/events.hpp>
 #include <caslock/types.hpp>
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -120,6 +121,9 @@ struct ClientOptions {
     /// What shows that holds with `reclaim` are alive; by default, a file of the Client's own. See
     /// <caslock/reclaim.hpp>.
     std::shared_ptr<const LivenessFile> liveness_file{};
+    /// The lowest level that reaches `log`; by default, every level does. It may be changed at any
+    /// time, and has no effect on `observer`.
+    std::shared_ptr<const std::atomic<LogLevel>> log_level{};
 };
 
 }  // namespace caslock

@@ -2,14 +2,14 @@
 
 #include "runtime/serial_queue.hpp"
 
-#include <caslock/events.hpp>
+#include <caslock/options.hpp>
 
 namespace caslock::runtime {
 
 /// Calls the user's logger and observer on a thread of its own. Thread-safe, and never blocks.
 class EventDispatcher {
 public:
-    EventDispatcher(Logger logger, Observer observer);
+    explicit EventDispatcher(const ClientOptions& options);
 
     [[nodiscard]] bool has_listeners() const { return listeners_ != nullptr; }
     /// Also tells the logger.
@@ -25,6 +25,9 @@ private:
         Observer observer;
     };
 
+    [[nodiscard]] bool logs(LogLevel level) const;
+
+    std::shared_ptr<const std::atomic<LogLevel>> log_level_;
     std::shared_ptr<const Listeners> listeners_;  // Shared, since one may destroy its own Client.
     SerialQueue queue_;
 };

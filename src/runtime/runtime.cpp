@@ -23,7 +23,7 @@ constexpr std::size_t most_answers_before_statement = 256;
 
 Runtime::Runtime(std::string_view url, const ClientOptions& options)
     : tag_{detail::random_text(rules::tag_length)},
-      events_{options.log, options.observer},
+      events_{options},
       store_{store::open(
           url, options,
           {.tag = tag_,

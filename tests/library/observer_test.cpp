@@ -82,6 +82,24 @@ TEST_P(Observing, ALossIsToldOnceAndSafelyLogged) {
     EXPECT_EQ(recorder.log().find_first_of("\t\x1b"), std::string::npos);
 }
 
+TEST_P(Observing, TheLogLevelMayChangeAndHidesNothingFromTheObserver) {
+    const auto level = std::make_shared<std::atomic<LogLevel>>(LogLevel::warning);
+    observed =
+        connect({.log = recorder.logger(), .observer = recorder.observer(), .log_level = level});
+    auto lock = observed.acquire("job");
+    admin().revoke("job");
+    EXPECT_ERROR(lost, lock.renew());
+    *level = LogLevel::info;
+    observed.acquire("next").release();
+
+    EXPECT_EQ(kinds(), (std::vector{EventKind::granted, EventKind::lost, EventKind::granted,
+                                    EventKind::released}));
+    EXPECT_FALSE(contains(recorder.log(), "connected"));
+    EXPECT_FALSE(contains(recorder.log(), R"(acquired "job")"));
+    EXPECT_TRUE(contains(recorder.log(), R"(lost "job")"));
+    EXPECT_TRUE(contains(recorder.log(), R"(acquired "next")"));
+}
+
 TEST_P(Observing, ReentryIsNoEvent) {
     auto session = observed.session();
     auto outer = session.acquire("job");

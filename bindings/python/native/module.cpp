@@ -59,12 +59,21 @@ namespace nb = nanobind;
 using Blocks = nb::call_guard<WithoutGil>;
 using Text = const std::string&;
 
-// Lines below this level of `logging` never reach Python.
-std::atomic<int> log_threshold = 0;
+// Lines below this level never reach Python.
+const auto log_threshold = std::make_shared<std::atomic<LogLevel>>(LogLevel::debug);
 
 int logging_level(LogLevel level) {
     if (level == LogLevel::debug) return 10;
     return level == LogLevel::info ? 20 : 30;
+}
+
+void set_log_threshold(int level) {
+    if (level <= logging_level(LogLevel::debug)) {
+        *log_threshold = LogLevel::debug;
+    } else {
+        *log_threshold =
+            level <= logging_level(LogLevel::info) ? LogLevel::info : LogLevel::warning;
+    }
 }
 
 const char* class_name(ErrorKind kind) {
@@ -221,9 +230,9 @@ void bind_lockers(nb::module_& module) {
              [](ClientHandle* self, Text url, ClientOptions options, Mailbox& log, Mailbox& notices,
                 Ticket ask_password) {
                  options.log = [&log](LogLevel level, std::string_view line) {
-                     if (logging_level(level) >= log_threshold)
-                         log.post(logging_level(level), line);
+                     log.post(logging_level(level), line);
                  };
+                 options.log_level = log_threshold;
                  new (self) ClientHandle{url, std::move(options), notices, ask_password};
              })
         .def(
@@ -281,7 +290,7 @@ void bind(nb::module_& module) {
     module.attr("VERSION") = std::string{version()};
     module.attr("FOREVER") = forever;
     module.attr("MAX_DURATION") = max_duration;
-    module.def("set_log_threshold", [](int level) { log_threshold = level; });
+    module.def("set_log_threshold", &set_log_threshold);
     module.def("check_name", [](Text name) { check_name(name); });
     module.def("parse_duration", [](Text text) { return parse_duration(text); });
     bind_options(module);
