@@ -8,11 +8,11 @@
 
 namespace caslock {
 
-/// Reads "30" (seconds), "0.5", "500ms", "10m", "1h30m" or "7d", in any letter case and with blanks
-/// between the parts. Throws `invalid` for anything else, and above `max_duration`.
+/// Reads "30" (seconds), "0.5", "500ms", "10m", "1h30m", "7d" or "2w", in any letter case and with
+/// blanks between the parts. Throws `invalid` for anything else, and above `max_duration`.
 [[nodiscard]] CASLOCK_API Duration parse_duration(std::string_view text);
 
-/// The two largest units, such as "1h30m", "2.5s" or "250ms".
+/// The two largest units, from days down, such as "1h30m", "2.5s" or "250ms".
 [[nodiscard]] CASLOCK_API std::string format_duration(Duration duration);
 
 /// RFC 3339 in UTC, such as "2026-03-29T01:30:00.250Z".

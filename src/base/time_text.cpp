@@ -74,7 +74,9 @@ std::string format_duration(Duration duration) {
     duration = std::chrono::abs(std::max(duration, -forever));
     if (duration == 0us) return "0s";
 
-    const auto* unit = std::ranges::find_if(units, [&](auto& u) { return duration >= u.length; });
+    // Not in weeks: "1w" for 7d22h would hide too much.
+    const auto* unit = std::find_if(units.begin() + 1, units.end(),
+                                    [&](const Unit& each) { return duration >= each.length; });
     const auto whole = duration / unit->length;
     const auto rest = duration % unit->length;
     if (unit->length > 1s && rest >= unit[1].length) {

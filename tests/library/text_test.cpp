@@ -26,6 +26,8 @@ TEST(Text, DurationsAreShownInTwoUnits) {
     EXPECT_EQ(format_duration(250ms), "250ms");
     EXPECT_EQ(format_duration(2500ms), "2.5s");
     EXPECT_EQ(format_duration(90min + 5s), "1h30m");
+    EXPECT_EQ(format_duration(7 * 24h + 22h), "7d22h");
+    EXPECT_EQ(format_duration(max_duration), "3650d");
     EXPECT_EQ(format_duration(-90s), "-1m30s");
 }
 
