@@ -5,6 +5,9 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
 
 #include <array>
 #include <atomic>
@@ -19,8 +22,16 @@ namespace {
 std::shared_mutex loading;
 
 // Only the thread that locked it can unlock it, and the child's thread is another.
-[[maybe_unused]] const int fork_handlers = pthread_atfork(
-    [] { loading.lock(); }, [] { loading.unlock(); }, [] { std::construct_at(&loading); });
+void reset_in_child() {
+#ifdef __SANITIZE_THREAD__  // ThreadSanitizer would take the new mutex to be locked still.
+    __tsan_mutex_pre_unlock(&loading, 0);
+    __tsan_mutex_post_unlock(&loading, 0);
+#endif
+    std::construct_at(&loading);
+}
+
+[[maybe_unused]] const int fork_handlers =
+    pthread_atfork([] { loading.lock(); }, [] { loading.unlock(); }, reset_in_child);
 
 // The loader made it absolute as the library was loaded, so a change of directory does no harm.
 std::string library_folder() {
