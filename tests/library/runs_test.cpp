@@ -41,6 +41,13 @@ protected:
         return Client{database_->url(), {.table = database_->table(), .timeout = max_timeout}};
     }
 
+    /// SQLite's clock counts milliseconds, so two ends within one may be recorded out of order.
+    void record_earlier_success(std::string_view name) {
+        record_run(client_, name, 0);
+        const auto ended = admin_.history(name).last_success.value_or(Time{});
+        EXPECT_TRUE(eventually([&] { return admin_.history(name).now > ended + 1ms; }));
+    }
+
     MemoryDatabase memory_;
     std::optional<Database> database_;
     Client client_ = open();
@@ -113,7 +120,7 @@ TEST_P(RunRecord, TellsSuccessFailureLossAndCrashApart) {
 
 TEST_P(RunRecord, IsBoundedAndKeepsTheLastSuccess) {
     record_run(client_, "other", 1);
-    record_run(client_, "job", 0);
+    record_earlier_success("job");
     const auto success = record_run(client_, "job", 0);
     const auto ended = admin_.history("job").last_success;
     for (std::size_t count = 0; count < max_recorded_runs + 2; ++count) {
@@ -173,7 +180,8 @@ TEST_P(RunRecord, TheCheckIsCriticalUnlessASuccessIsRecent) {
 
 TEST_P(RunRecord, MetricsHaveTheOldestSuccessesUpToTheLimit) {
     EXPECT_FALSE(contains(metrics(admin_), "success"));
-    for (const auto* name : {"job.b", "job.c", "other"}) record_run(client_, name, 0);
+    record_earlier_success("job.b");
+    for (const auto* name : {"job.c", "other"}) record_run(client_, name, 0);
     record_run(client_, "job.d", 1);
     const auto text = metrics(admin_, {.prefix = "job.", .max_names = 2});
     const std::chrono::duration<double> ended =
