@@ -7,7 +7,7 @@ set_tests_properties(servers.stop PROPERTIES FIXTURES_CLEANUP servers)
 
 # Optimising the tests takes many times longer than running them.
 add_compile_options($<$<CONFIG:Release>:-O0>)
-if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC takes each file of a unity build for a header, and warns of its anonymous namespace.
   add_compile_options(-Wno-subobject-linkage)
 endif()
