@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(caslock VERSION 1.1.0 LANGUAGES CXX
+project(caslock VERSION 1.2.0 LANGUAGES CXX
   DESCRIPTION "Named locks with leases, kept in one SQL table")
 
 # The number in the SONAME. It rises whenever a built program would no longer fit the library,
