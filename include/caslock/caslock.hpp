@@ -10,8 +10,8 @@
 // answer to that.
 //
 // Failures throw Error. Every call is bounded in time, but for a wait without limit. The library
-// prints nothing and changes no signal handler. In the child of a fork, inherited objects are
-// inert: they hold nothing, release nothing, and refuse new requests.
+// prints nothing and changes no signal handler. In the child of a fork, inherited objects hold
+// nothing, release nothing, and refuse new requests: their locks count as lost there.
 #pragma once
 
 #include <caslock/async.hpp>
@@ -42,9 +42,9 @@ class CASLOCK_API Lock {
 public:
     Lock(Lock&& other) noexcept;
     Lock& operator=(Lock&& other) noexcept;
-    /// Releases. It waits for an answer for a twentieth of ClientOptions::timeout at most, and
-    /// not at all while an earlier one is overdue; the Client then goes on in the background. A
-    /// failure goes to the log.
+    /// Releases, as let_go() does. It waits for an answer for a twentieth of ClientOptions::timeout
+    /// at most, and not at all while an earlier one is overdue; the Client then goes on in the
+    /// background. A failure goes to the log.
     ~Lock();
 
     [[nodiscard]] const std::string& name() const noexcept;
@@ -85,16 +85,22 @@ public:
     /// ClientOptions::timeout, and then throws `unavailable`; the Client goes on trying for as long
     /// as the lease lasts, and sends no release without it.
     void keep_for(Duration duration) const;
-    /// Lets go. Throws `lost` if the lock had been lost, so the work may have overlapped with
+    /// Releases. Throws `lost` if the lock had been lost, so the work may have overlapped with
     /// another's. It tries for ClientOptions::timeout, or briefly if another call has just given
     /// up, and then throws `unavailable`; the Client goes on trying until the lease ends or it is
     /// closed. A second call does nothing.
     void release();
-    /// Lets go and returns at once. `done` gets what release() would have thrown; without it, a
+    /// Releases and returns at once. `done` gets what release() would have thrown; without it, a
     /// failure goes to the log. See <caslock/async.hpp>. A second call does nothing, and gets no
     /// error.
     /// Once the Client is closed, `done` is not called, and this throws `lost` in its place.
     void release_async(std::function<void(std::optional<Error>)> done = {});
+    /// release() and release_async() for the end of a block, which may lie inside the transaction
+    /// that called fence(). They do not wait while a transaction keeps the lock's row locked. The
+    /// Client releases the lock when that transaction ends. With a `keep_for`, it writes that
+    /// first.
+    void let_go(Duration keep_for = {});
+    void let_go_async(std::function<void(std::optional<Error>)> done);
 
 private:
     friend struct detail::Access;
@@ -106,6 +112,11 @@ private:
 /// Lock::release() for each of these, with one statement for up to 256 exclusive locks. It releases
 /// all that it can, and then throws the first `lost`, or else the first other error.
 CASLOCK_API void release_all(std::span<Lock> locks);
+/// The same with Lock::let_go().
+CASLOCK_API void let_go_all(std::span<Lock> locks);
+/// Releases locks under which no work was done, as when their request was cancelled too late. So it
+/// drops their minimum holds. It returns at once, and a failure goes to the log.
+CASLOCK_API void give_back(std::span<Lock> locks) noexcept;
 
 /// The verbs of Client and Session. Waiters are served in arrival order, across hosts.
 class CASLOCK_API Locker {

@@ -32,7 +32,7 @@ struct BreakAfter {
 };
 
 enum class Renewal {
-    background,  ///< Every third of the lease, and at least every 10 s.
+    background,  ///< Every eighth of the lease, and at least every 10 s.
     manual,      ///< Only by Lock::renew().
 };
 

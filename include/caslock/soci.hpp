@@ -21,8 +21,8 @@ namespace caslock {
 ///
 /// Until the transaction ends the lock's row cannot be written, not even to renew or release it.
 /// On SQLite that goes for every name. The call waits as long as any statement of `sql` may. It
-/// throws `unavailable` when the transaction must be tried again, as it may at the stricter
-/// isolation levels, and `invalid` outside a transaction.
+/// throws `unavailable` when the transaction must be run again, as when its snapshot is older than
+/// the grant, and `invalid` outside a transaction.
 CASLOCK_API void fence(soci::session& sql, const Lock& lock);
 
 }  // namespace caslock

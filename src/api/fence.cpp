@@ -20,13 +20,15 @@ void let_overdue_renewal_through(engine::Hold& hold) {
     }
 }
 
+store::FencedGrant fenced(const engine::Grant& grant) {
+    return {grant.name, grant.id, grant.token, grant.mode};
+}
+
 }  // namespace
 
 std::string Lock::fence_sql() const {
     const auto ownership = Access::held(*this);
-    const auto& grant = ownership->hold->grant;
-    return ownership->core->runtime.store().fence_sql(
-        {grant.name, grant.id, grant.token, grant.mode});
+    return ownership->core->runtime.store().fence_sql(fenced(ownership->hold->grant));
 }
 
 void fence(soci::session& sql, const Lock& lock) {
@@ -38,7 +40,7 @@ void fence(soci::session& sql, const Lock& lock) {
     const auto is_held = [&](const Snapshot& seen) {
         return rules::status_of(seen.row, seen.now, grant.id) == rules::GrantStatus::held;
     };
-    auto seen = store.fence(sql, grant.name);
+    auto seen = store.fence(sql, fenced(grant));
     if (!is_held(seen) && store.traits().several_writers) {
         // Our own sessions never lag.
         seen = ownership->core->call_store(grant.name, [&](store::Store& own, Call call) {

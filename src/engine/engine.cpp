@@ -51,7 +51,8 @@ void Engine::renew(const HoldPtr& hold, OnDone on_done, Instant now) {
                            .hold = hold});
 }
 
-void Engine::keep_for(const HoldPtr& hold, Duration duration, OnDone on_done, Instant now) {
+void Engine::keep_for(const HoldPtr& hold, Duration duration, OnDone on_done, Instant now,
+                      IfFenced if_fenced) {
     hold->keep_owed_until = std::max(hold->keep_owed_until, now + duration);
     add(hold->grant.name, {.kind = Task::Kind::keep,
                            .began = now,
@@ -60,10 +61,11 @@ void Engine::keep_for(const HoldPtr& hold, Duration duration, OnDone on_done, In
                            .expires = hold->held(now) ? never : now,
                            .patience = hold->deadline(),
                            .hold = hold,
-                           .keep_until = now + duration});
+                           .keep_until = now + duration,
+                           .if_fenced = if_fenced});
 }
 
-void Engine::release(const HoldPtr& hold, OnDone on_done, Instant now) {
+void Engine::release(const HoldPtr& hold, OnDone on_done, Instant now, IfFenced if_fenced) {
     const auto lease_end = hold->deadline();
     const bool first = hold->end(now);
     context_.report_loss(hold, Context::Signal::by_runtime, now);
@@ -79,7 +81,8 @@ void Engine::release(const HoldPtr& hold, OnDone on_done, Instant now) {
                            .expires = lease_end,
                            .patience = outage ? Instant{} : lease_end,
                            .hold = hold,
-                           .lease_end = lease_end});
+                           .lease_end = lease_end,
+                           .if_fenced = if_fenced});
 }
 
 void Engine::give_back(const HoldPtr& hold, Duration wait, OnDone on_done, Instant now) {
@@ -152,6 +155,15 @@ void Engine::on_row_changed(const store::Snapshot& seen, Instant now) {
     auto& entry = entry_of(seen.row.name);
     entry.machine.observe(seen, now);
     update(entry, now);
+}
+
+void Engine::on_reopened(Instant now) {
+    for (auto next = entries_.begin(); next != entries_.end();) {
+        const auto& machine = (next++)->second->machine;
+        if (machine.holds().empty()) continue;
+        change(
+            machine.name(), [](auto&&...) {}, {}, [](auto&&) {}, now);
+    }
 }
 
 void Engine::on_timer(Instant now) {

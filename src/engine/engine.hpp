@@ -30,8 +30,10 @@ public:
     void cancel(std::string_view id, Instant now);
     /// The hold says whether these found it lost. The caller then stops its loss_signal().
     void renew(const HoldPtr& hold, OnDone on_done, Instant now);
-    void keep_for(const HoldPtr& hold, Duration duration, OnDone on_done, Instant now);
-    void release(const HoldPtr& hold, OnDone on_done, Instant now);
+    void keep_for(const HoldPtr& hold, Duration duration, OnDone on_done, Instant now,
+                  IfFenced if_fenced = IfFenced::wait);
+    void release(const HoldPtr& hold, OnDone on_done, Instant now,
+                 IfFenced if_fenced = IfFenced::wait);
     /// Releases a hold that its caller was never given, without its minimum hold. It answers after
     /// `wait` at the latest.
     void give_back(const HoldPtr& hold, Duration wait, OnDone on_done, Instant now);
@@ -51,6 +53,8 @@ public:
     /// A waiter's turn has come. With an empty id, anyone's may have.
     void on_notification(std::string_view id, Instant now);
     void on_row_changed(const store::Snapshot& seen, Instant now);
+    /// Any hold may be gone from the table, so their rows are read.
+    void on_reopened(Instant now);
     void on_timer(Instant now);
 
     /// A statement in flight.

@@ -37,7 +37,7 @@ Instant Hold::deadline() const {
 Instant Hold::renewal_due(Instant now) {
     const std::scoped_lock lock{mutex_};
     if (grant.renewal != Renewal::background || !check_held(now)) return never;
-    const auto interval = std::min(grant.lease / 3, max_renewal_interval);
+    const auto interval = renewal_interval(grant.lease);
     const auto due = renewed_at_ + interval;
     // The rounding makes batches.
     return due > grant.renew_until ? never : due - due.time_since_epoch() % (interval / 10);

@@ -110,6 +110,7 @@ private:
     void commit(Plan& plan, Instant now);
     void hand_out(const Plan::Granted& granted, Instant lease_start, Instant now);
     void finish(Task& task, Instant now);
+    void find_loss_before_release(const Task& task, Instant now);
     void place_waiters(const Plan& plan, Instant now);
     void announce_wait(Waiter& waiter, const store::Snapshot& seen);
     void answer_busy(const WaiterPtr& waiter, std::string_view blocker, Instant now);
@@ -118,6 +119,7 @@ private:
     // lock_machine_setbacks.cpp
     void on_miss(const Plan& plan, std::int64_t version, Instant now);
     void learn_despite_miss(const Plan& plan, Instant now);
+    void stop_waiting_for_row(const Plan& plan, Instant now);
     [[nodiscard]] bool row_seems_locked() const;
     void answer_despite_miss(const Plan& plan, bool fenced, Instant now);
     void note_doubt(const Plan& plan, Instant now);

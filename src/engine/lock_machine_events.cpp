@@ -20,12 +20,17 @@ void LockMachine::end_wait(const WaiterPtr& waiter, const Failure& failure, Dura
 
 // A request that was left in its row would hold up the queue, and could look like a deadlock.
 void LockMachine::answer(const WaiterPtr& waiter, Answer result, Duration wait, Instant now) {
-    const bool withdraws = !result.hold && (waiter->state == Waiter::State::queued ||
-                                            waiter->in_flight || waiter->may_be_in_row);
+    const bool may_be_granted = !result.hold && (waiter->in_flight || waiter->may_be_in_row);
+    const bool withdraws =
+        may_be_granted || (!result.hold && waiter->state == Waiter::State::queued);
     waiters_.remove(*waiter);
     context_.remove(*waiter);
-    auto tell = [on_answer = std::move(waiter->on_answer), told = std::move(result)](
-                    const std::optional<Failure>& = {}) mutable { on_answer(std::move(told)); };
+    auto tell = [on_answer = std::move(waiter->on_answer), told = std::move(result),
+                 doubt = may_be_granted ? explain_doubt(waiter->request) : ""](
+                    const std::optional<Failure>& not_withdrawn = {}) mutable {
+        if (told.failure && not_withdrawn) told.failure->message += doubt;
+        on_answer(std::move(told));
+    };
     if (!withdraws) return context_.outbox.answers.push_back(std::move(tell));
 
     // The last try may have used up the time that a call has.

@@ -234,18 +234,11 @@ void LockMachine::finish(Task& task, Instant now) {
     } else {
         task.finished = true;
     }
+    find_loss_before_release(task, now);
     const auto hold = std::exchange(task.hold, {});
     if (!hold) return;
     if (task.keep_until >= hold->keep_owed_until) hold->keep_owed_until = {};
 
-    if (task.kind == Task::Kind::release && cached_) {
-        const auto& seen = cached_->seen();
-        if (rules::status_of(seen.row, seen.now, task.id) != rules::GrantStatus::held &&
-            ((!task.in_doubt && now < task.lease_end) ||
-             lost_before_release(hold->grant, seen, now - task.began + context_.traits.skew))) {
-            hold->lose(explain_loss(hold->grant, seen), Hold::Lease::over, now);
-        }
-    }
     using Signal = Context::Signal;
     context_.report_loss(hold, was_awaited ? Signal::by_caller : Signal::by_runtime, now);
     if (task.kind != Task::Kind::release && task.kind != Task::Kind::withdraw) return;
@@ -255,6 +248,17 @@ void LockMachine::finish(Task& task, Instant now) {
     }
     if (const auto next = waiters_.first(List::backing_off)) {
         waiters_.move(next, Waiter::State::arrived, now);
+    }
+}
+
+void LockMachine::find_loss_before_release(const Task& task, Instant now) {
+    if (task.kind != Task::Kind::release || !task.hold || !cached_) return;
+    const auto& seen = cached_->seen();
+    const auto& grant = task.hold->grant;
+    if (rules::status_of(seen.row, seen.now, task.id) != rules::GrantStatus::held &&
+        ((!task.in_doubt && now < task.lease_end) ||
+         lost_before_release(grant, seen, now - task.began + context_.traits.skew))) {
+        task.hold->lose(explain_loss(grant, seen), Hold::Lease::over, now);
     }
 }
 

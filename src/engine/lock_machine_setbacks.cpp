@@ -13,6 +13,7 @@ void LockMachine::on_miss(const Plan& plan, std::int64_t version, Instant now) {
     const auto try_took = std::min(now - (cached_ ? cached_->verified_at() : sent_at_), brief_try);
     const bool was_used = cached_ && cached_->used;
     if (cached_) learn_despite_miss(plan, now);
+    if (misses_.repeats(version)) stop_waiting_for_row(plan, now);
     cached_.reset();
     misses_.count(version, sent_at_);
     ++streak_;
@@ -65,6 +66,15 @@ void LockMachine::learn_despite_miss(const Plan& plan, Instant now) {
     check_tasks(now);
     check_holds(now);
     watchers_.on_row(cached_->seen(), cached_->verified_at(), context_);
+}
+
+// The transaction that has locked the row may be the caller's own, which cannot end while it waits.
+void LockMachine::stop_waiting_for_row(const Plan& plan, Instant now) {
+    for (const auto& task : plan.tasks) {
+        if (task->if_fenced == IfFenced::wait || !task->on_done) continue;
+        find_loss_before_release(*task, now);
+        answer(*task, std::nullopt);
+    }
 }
 
 // Conflicts and reservations change the row sooner than this.
@@ -186,7 +196,8 @@ Duration LockMachine::retry_renewals(const Failure& failure, Instant now) {
         token = hold->grant.token;
     }
     if (shortest == forever) return forever;
-    const auto duration = context_.jitter(shortest);
+    // A try that hung has been pause enough.
+    const auto duration = std::max<Duration>(context_.jitter(shortest) - (now - sent_at_), 1ms);
     context_.report(EventKind::retried, name_, token, duration, failure.message);
     return duration;
 }

@@ -22,6 +22,15 @@ std::string explain_loss(const Grant& grant, const store::Snapshot& seen) {
     return "it has expired by the database's clock, or was freed by force";
 }
 
+std::string explain_doubt(const Request& request) {
+    return fmt::format(
+        "; the lock {} may be held all the same, for up to {}: if `caslock status` shows the owner "
+        "{}, free it with `caslock revoke --now --token TOKEN`",
+        detail::quote(request.name),
+        format_duration(std::max(request.grant.lease, request.grant.min_hold)),
+        printable(request.grant.owner));
+}
+
 std::string damage_message(std::string_view name, std::string_view table, std::string_view damage) {
     return fmt::format(
         "the row of the lock {} in {} is damaged: {}; fix it, or delete it once nobody holds it",

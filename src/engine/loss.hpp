@@ -1,7 +1,7 @@
-// What a row says about a hold that is no longer in it.
+// What to tell of a hold that is no longer in its row, or may be in it unawares.
 #pragma once
 
-#include "engine/hold.hpp"
+#include "engine/operations.hpp"
 
 #include <span>
 
@@ -9,6 +9,9 @@ namespace caslock::engine {
 
 /// The cause of a loss, for people.
 std::string explain_loss(const Grant& grant, const store::Snapshot& seen);
+
+/// What to add to the error of a request that may have been granted, and could not be withdrawn.
+std::string explain_doubt(const Request& request);
 
 /// The message of the error `table` for a row that cannot be read.
 std::string damage_message(std::string_view name, std::string_view table, std::string_view damage);

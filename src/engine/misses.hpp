@@ -26,6 +26,8 @@ public:
     }
     void count_edit() { ++edits_; }
 
+    /// Whether the last miss was at this version too, so that no other write was its cause.
+    [[nodiscard]] bool repeats(std::int64_t version) const { return version == version_; }
     [[nodiscard]] int total() const { return total_; }
     [[nodiscard]] Instant since() const { return since_; }
     /// Since when nobody at all has written the row.

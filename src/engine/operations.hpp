@@ -37,6 +37,9 @@ struct Answer {
     std::optional<Failure> failure{};
 };
 
+/// What the caller of a release or a keep_for does while a transaction keeps the row locked.
+enum class IfFenced { wait, go_on };
+
 /// Each of these is called exactly once.
 using OnAnswer = std::function<void(Answer)>;
 using OnDone = std::function<void(std::optional<Failure>)>;

@@ -27,6 +27,7 @@ struct Task {
     std::string id{};  ///< Of the grant or the request.
     Instant keep_until{};
     Instant lease_end{};  ///< Of a hold that is being released.
+    IfFenced if_fenced{};
     Rule rule{};
     store::Durability durability{};
 

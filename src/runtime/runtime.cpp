@@ -36,7 +36,9 @@ Runtime::Runtime(std::string_view url, const ClientOptions& options)
                [this](const store::Snapshot& seen) {
                    if (!started_) return;
                    post([&](Engine& engine, Instant at) { engine.on_row_changed(seen, at); });
-               }})},
+               },
+           .reopened =
+               [this] { post([](Engine& engine, Instant at) { engine.on_reopened(at); }); }})},
       max_statements_{
           store_->single_writer() ? 2 : std::min(options.connections, most_statements_in_flight)},
       engine_{{.tag = tag_,

@@ -251,8 +251,9 @@ public:
     virtual Location locate(Call call) = 0;
     virtual Examination examine(Call call) = 0;
     /// Reads a row in the application's open transaction. Nobody else writes it until that ends; or
-    /// else, with several writers, the transaction cannot commit.
-    virtual Snapshot fence(soci::session& sql, std::string_view name) = 0;
+    /// else, with several writers, the transaction cannot commit. Throws `unavailable` if the row
+    /// has the grant, but the transaction's snapshot does not.
+    virtual Snapshot fence(soci::session& sql, const FencedGrant& grant) = 0;
     /// A statement that does the same on any session, and finds a row only while the grant is held.
     [[nodiscard]] virtual std::string fence_sql(const FencedGrant& grant) const = 0;
 
@@ -284,6 +285,8 @@ struct Hooks {
     std::function<void(LogLevel, std::string message)> log{};
     /// Takes a row that a test has changed by force. Only the memory store calls it.
     std::function<void(const Snapshot&)> changed{};
+    /// The database's file may have been replaced, so every hold should be checked against its row.
+    std::function<void()> reopened{};
 };
 
 /// Checks the URL and the table's name, but does not connect.

@@ -107,7 +107,8 @@ TEST_P(CClients, AreInertInTheChildOfAFork) {
               CASLOCK_OK);
     const auto child = fork();
     if (child == 0) {
-        const bool inert = caslock_lock_held(lock) == 0 && attempt("other") == CASLOCK_INVALID;
+        const bool inert = caslock_lock_held(lock) == 0 && attempt("other") == CASLOCK_INVALID &&
+                           caslock_lock_release(lock, nullptr) == CASLOCK_LOST;
         lock.reset();
         client.reset();
         _exit(inert ? 0 : 1);

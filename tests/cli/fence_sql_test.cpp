@@ -97,6 +97,28 @@ TEST_P(FenceSql, FindsNoRowOnceTheHoldHasEnded) {
     }
 }
 
+TEST_P(FenceSql, RefusesASnapshotFromBeforeTheGrant) {
+    client_.acquire("a").release();
+    for (const auto mode : modes) {
+        rows(backend().engine == Engine::postgresql ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
+                                                    : "BEGIN");
+        ASSERT_EQ(rows("SELECT name FROM " + table()), 1);
+        const auto lock = client_.acquire("a", {.mode = mode});
+        const auto statement = lock.fence_sql();
+        // With several writers, MySQL has no statement that both writes and reads the snapshot.
+        const bool can_tell = !statement.starts_with("UPDATE") || !backend().is_server();
+        std::size_t found = 0;
+        try {
+            found = rows(statement);
+        } catch (const std::runtime_error& error) {
+            EXPECT_TRUE(std::regex_search(error.what(), std::regex{"locked|has changed"}));
+        }
+        rows("ROLLBACK");
+        EXPECT_EQ(found, can_tell ? 0 : 1);
+        EXPECT_TRUE(passes(statement));
+    }
+}
+
 TEST_P(FenceSql, CannotBeForgedByANote) {
     auto lock = client_.acquire("a", {.mode = Mode::shared});
     const auto statement = lock.fence_sql();

@@ -185,6 +185,26 @@ TEST_P(OnCluster, NorDoesOneThatRanTheFenceAsSql) {
     }
 }
 
+TEST_P(OnCluster, AFenceRefusesASnapshotFromBeforeTheGrant) {
+    auto holder = client_at(0);
+    auto sql = sql_at(0);
+    holder.acquire("job").release();
+    for (const bool as_sql : {false, true}) {
+        if (as_sql && GetParam().cluster != "galera") continue;
+        sql.execute("START TRANSACTION");
+        if (GetParam().engine == Engine::postgresql)
+            sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+        EXPECT_EQ(sql.number("SELECT count(*) FROM " + table_ + " WHERE name = 'job'"), 1);
+        const auto lock = holder.acquire("job");
+        if (as_sql) {
+            EXPECT_THROW(std::ignore = sql.number(lock.fence_sql()), soci::soci_error);
+        } else {
+            EXPECT_THROW(fence(sql.session(), lock), Error);
+        }
+        sql.execute("ROLLBACK");
+    }
+}
+
 // On Galera, node 2's clock is ahead by most of the allowance.
 TEST_P(OnCluster, ALeaseEndsForItsHolderFirstWhicheverClockJudgesIt) {
     auto holder = client_at(0);

@@ -3,6 +3,8 @@
 
 #include <caslock/soci.hpp>
 
+#include <list>
+
 namespace caslock::test {
 namespace {
 
@@ -12,6 +14,11 @@ protected:
     void TearDown() override { application_.reset(); }
 
     void begin() { application_->execute("BEGIN"); }
+    void begin_with_snapshot() {
+        execute(backend().engine == Engine::postgresql ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
+                                                       : "BEGIN");
+        EXPECT_GE(number("SELECT count(*) FROM " + table()), 1);
+    }
     void fence(const Lock& lock) { caslock::fence(application_->session(), lock); }
     void execute(const std::string& statement) { application_->execute(statement); }
     std::int64_t number(const std::string& query) { return application_->number(query); }
@@ -53,9 +60,7 @@ TEST_P(Fence, StopsAHolderThatDoesNotKnowOfItsLoss) {
 
 TEST_P(Fence, IsNotFooledByAnOldSnapshot) {
     const auto lock = client().acquire("job", {.renewal = Renewal::manual});
-    execute(backend().engine == Engine::postgresql ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
-                                                   : "BEGIN");
-    EXPECT_EQ(number("SELECT count(*) FROM " + table()), 1);
+    begin_with_snapshot();
     admin().revoke("job", {.now = true});
     const auto next = rival().try_acquire("job").value();
     // MySQL reads the newest row. The others ask for the transaction to be tried again.
@@ -66,12 +71,27 @@ TEST_P(Fence, IsNotFooledByAnOldSnapshot) {
 
 TEST_P(Fence, IsNotFooledByARowThatOnlyAnOldSnapshotHas) {
     const auto lock = client().acquire("job", {.renewal = Renewal::manual});
-    execute(backend().engine == Engine::postgresql ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
-                                                   : "BEGIN");
-    EXPECT_EQ(number("SELECT count(*) FROM " + table()), 1);
+    begin_with_snapshot();
     sql().execute("DELETE FROM " + table());
     EXPECT_THROW(fence(lock), Error);
     execute("ROLLBACK");
+}
+
+TEST_P(Fence, RefusesASnapshotFromBeforeTheGrant) {
+    rival().acquire("job").release();
+    for (const auto* name : {"job", "new"}) {
+        for (const auto mode : {Mode::exclusive, Mode::shared}) {
+            begin_with_snapshot();
+            auto lock = client().acquire(name, {.mode = mode, .renewal = Renewal::manual});
+            EXPECT_THROW(fence(lock), Error);
+            execute("ROLLBACK");
+
+            begin_with_snapshot();
+            EXPECT_NO_THROW(fence(lock));
+            execute("COMMIT");
+            lock.release();
+        }
+    }
 }
 
 TEST_P(Fence, NeedsATransactionAndALock) {
@@ -107,6 +127,51 @@ TEST_P(Fence, ThatEndsWithinTheLeaseOnlyDelaysTheRelease) {
     execute("COMMIT");
     EXPECT_NO_THROW(released.get());
     EXPECT_TRUE(is_free("job"));
+}
+
+// To wait would take all of the longest timeout, and end in an error.
+TEST_P(Fence, DoesNotHoldUpTheEndOfABlock) {
+    const std::vector<std::function<void(Lock)>> ends{
+        [](Lock lock) { lock.let_go(); },
+        [](Lock lock) {
+            let_go_all({&lock, 1});
+        },
+        [](Lock lock) {
+            std::promise<std::optional<Error>> done;
+            lock.let_go_async([&](auto error) { done.set_value(std::move(error)); });
+            EXPECT_FALSE(done.get_future().get());
+        }};
+    for (const auto mode : {Mode::exclusive, Mode::shared}) {
+        for (const auto& end : ends) {
+            auto lock = client().acquire("job", {.lease = 1h, .mode = mode});
+            begin();
+            fence(lock);
+            EXPECT_NO_THROW(end(std::move(lock)));
+            EXPECT_TRUE(only_hold("job").active);
+            execute("COMMIT");
+            EXPECT_TRUE(eventually([&] { return is_free("job"); }));
+        }
+    }
+}
+
+TEST_P(Fence, DoesNotHoldUpTheEndOfABlockThatKeepsItsLock) {
+    auto lock = client().acquire("job", {.lease = 1h});
+    begin();
+    fence(lock);
+    EXPECT_NO_THROW(lock.let_go(5h));
+    execute("COMMIT");
+    EXPECT_TRUE(eventually([&] { return only_hold("job").state == HoldState::min_hold; }));
+    EXPECT_GT(time_left("job"), 4h);
+}
+
+TEST_P(Fence, ThatFailedDoesNotHideTheLossFromTheEndOfABlock) {
+    auto lock = client().acquire("job", {.lease = 1h, .renewal = Renewal::manual});
+    admin().revoke("job");
+    begin();
+    EXPECT_ERROR(lost, fence(lock));
+    EXPECT_ERROR_SAYS(lost, "revoked", lock.let_go());
+    execute("ROLLBACK");
+    EXPECT_TRUE(eventually([&] { return is_free("job"); }));
 }
 
 TEST_P(Fence, IsOnlyBusyToAWaiterThatWouldBreakIt) {
@@ -159,6 +224,24 @@ TEST_P(FenceOnServer, DelaysNoOtherName) {
     EXPECT_EQ(summary.freed, 0);
     EXPECT_EQ(summary.deleted, 1);
     execute("COMMIT");
+}
+
+class FenceOnMariadb : public Fence {};
+CASLOCK_TEST_ON(FenceOnMariadb, backends({"mariadb", "mariadb_plain"}));
+
+TEST_P(FenceOnMariadb, WithSnapshotIsolationPassesAfterARenewalAndANewWaiter) {
+    execute("SET innodb_snapshot_isolation = ON");  // The default from 11.6.2 on.
+    auto lock = client().acquire("job");
+    std::list<Pending> waiters;
+    for (const bool as_sql : {false, true}) {
+        begin_with_snapshot();
+        lock.renew();
+        waiters.emplace_back(rival(), "job");
+        ASSERT_TRUE(has_waiters("job", waiters.size()));
+        EXPECT_NO_THROW(as_sql ? static_cast<void>(number(lock.fence_sql())) : fence(lock));
+        execute("COMMIT");
+    }
+    EXPECT_EQ(number("SELECT @@innodb_snapshot_isolation"), 1);
 }
 
 // On openGauss and on Citus, a session cannot bound them.

@@ -44,7 +44,7 @@ TEST_P(HostProgram, InAForkedChildInheritsNothingAndMayStartAnew) {
     ASSERT_EQ(host.ask("fork"), "child");
     EXPECT_EQ(host.ask("held job"), "no");
     EXPECT_TRUE(contains(host.ask("try other"), "invalid: "));
-    EXPECT_EQ(host.ask("release job"), "ok");
+    EXPECT_TRUE(contains(host.ask("release job"), "lost: "));
 
     EXPECT_EQ(host.ask("close"), "ok");
     EXPECT_EQ(host.ask("try job"), "busy");

@@ -9,6 +9,13 @@ namespace {
 class Lease : public LibraryTest {};
 CASLOCK_TEST_ON(Lease, all_backends());
 
+TEST_P(Lease, ALockThatIsGivenBackLeavesNoMinimumHold) {
+    auto locks = client().acquire_all({"a", "b"}, {.lease = 1h, .min_hold = 1h});
+    give_back(locks);
+    EXPECT_FALSE(locks[0].held());
+    EXPECT_TRUE(eventually([&] { return is_free("a") && is_free("b"); }));
+}
+
 TEST_P(Lease, IsThirtySecondsByTheDatabasesClock) {
     const auto lock = client().acquire("job", {.renewal = Renewal::manual});
     const auto hold = only_hold("job");

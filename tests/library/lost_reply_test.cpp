@@ -91,6 +91,32 @@ TEST_P(LostReply, AGrantThatNobodyHeardOfIsNotRenewed) {
     EXPECT_TRUE(Pending(rival(), "job").result());
 }
 
+TEST_P(LostReply, ToAGrantThatCannotBeUndoneIsToldWithItsCure) {
+    auto far = connect_far({.timeout = 2s});
+    // The second write is the one that grants the hour.
+    const auto is_granted = [&] {
+        const auto holds = admin().status("job").holds;
+        return !holds.empty() && holds[0].active;
+    };
+    std::function<void()> cut_after_first_write = [&] {
+        if (!is_granted()) return proxy().on_request("job", cut_after_first_write);
+        proxy().refuse();
+        proxy().cut_at_reply();
+    };
+    proxy().on_request("job", cut_after_first_write);
+    try {
+        std::ignore = Admin{far}.try_acquire_detached("job", {.lease = 1h});
+        FAIL();
+    } catch (const Error& error) {
+        EXPECT_TRUE(contains(error.what(), "may be held all the same, for up to 1h"));
+        EXPECT_TRUE(contains(error.what(), only_hold("job").owner));
+        EXPECT_TRUE(contains(error.what(), "caslock revoke --now"));
+    }
+    // Nothing was sent, so nothing is in doubt.
+    EXPECT_FALSE(throws(ErrorKind::unavailable, "may be held",
+                        [&] { std::ignore = Admin{far}.try_acquire_detached("other"); }));
+}
+
 TEST_P(LostReply, ThatIsOnlyLateShortensTheHoldersLease) {
     auto far = connect_far();
     for (int round = 0; round < 3; ++round) far.acquire("job").release();

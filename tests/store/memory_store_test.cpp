@@ -140,7 +140,7 @@ TEST_F(InMemory, ClaimsThatCouldNotBeReadBackAreDamage) {
 
 TEST_F(InMemory, FenceNeedsAnSqlDatabase) {
     soci::session sql;
-    EXPECT_EQ(kind_thrown_by([&] { store_.fence(sql, "a"); }), ErrorKind::invalid);
+    EXPECT_EQ(kind_thrown_by([&] { store_.fence(sql, {}); }), ErrorKind::invalid);
 }
 
 TEST_F(InMemory, ATableIsSharedByNameWhileAnythingRefersToIt) {

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "rules/claims_codec.hpp"
+#include "rules/grant.hpp"
 #include "store/backends/fast_path.hpp"
 #include "store/sql/portable_fence.hpp"
 #include "store/sql/snapshot.hpp"
@@ -249,49 +250,61 @@ bool SqlStore::listen() {
            executor_.listen();
 }
 
-// A share lock holds off no other node.
-Capabilities SqlStore::fence_capabilities() const {
-    const auto capabilities = executor_.capabilities();
-    return single_writer() || traits().several_writers
-               ? capabilities.without({Capability::skip_locked})
-               : capabilities;
-}
-
 std::string SqlStore::fence_sql(const FencedGrant& grant) const {
-    return compose_fence(grant, fence_capabilities(), executor_.dialect(), executor_.table());
+    return compose_fence(grant, executor_.capabilities(), traits().several_writers,
+                         executor_.dialect(), executor_.table());
 }
 
-Snapshot SqlStore::fence(soci::session& sql, std::string_view name) {
+Snapshot SqlStore::fence(soci::session& sql, const FencedGrant& grant) {
     if (!database_->in_transaction(sql)) {
         detail::fail(ErrorKind::invalid,
                      "fence needs an open transaction on {}: begin one, and call fence last in it",
                      printable(describe()));
     }
-    const auto& dialect = database_->dialect();
-    const auto hex = to_hex(name);
-    const Parameters parameters{{"name", name}, {"hex", hex}};
-    const auto capabilities = fence_capabilities();
+    const auto& dialect = executor_.dialect();
+    const auto hex = to_hex(grant.name);
+    const Parameters parameters{{"name", grant.name}, {"hex", hex}};
+    const auto no_share_lock = executor_.capabilities().without({Capability::skip_locked});
+    // A share lock holds off no other node.
+    const auto capabilities =
+        single_writer() || traits().several_writers ? no_share_lock : executor_.capabilities();
     Snapshot seen;
-    const auto run = [&](Op op) {
-        return Statement{
-            sql, compose({.op = op, .capabilities = capabilities}, dialect, executor_.table()),
-            parameters, Statement::Reuse::unnamed}
-            .run(parameters, [&](std::span<Cell> cells) {
+    const auto run = [&](Op op, Capabilities with) {
+        auto statement = compose({.op = op, .capabilities = with}, dialect, executor_.table());
+        statement.text = dialect.for_application(std::move(statement.text));
+        return known_count(Statement{sql, statement, parameters, Statement::Reuse::unnamed}.run(
+            parameters, [&](std::span<Cell> cells) {
                 if (cells[static_cast<std::size_t>(Column::read_only)].number != 0)
                     fail_read_only();
                 decode_hex(cells);
                 seen = to_snapshot(cells);
-            });
+            }));
     };
+    const auto has_grant = [&] { return rules::find_grant(seen.row, grant.id) != nullptr; };
+    bool snapshot_is_old = false;
     try {
-        const bool locked = capabilities.has(Capability::skip_locked) || run(Op::fence_lock) > 0;
-        run(Op::fence_read);
+        // First, since a transaction sees a row that it has written as it is now.
+        if (dialect.locks_past_snapshot()) {
+            run(Op::fence_read, no_share_lock);
+            snapshot_is_old = !has_grant();
+            seen = {};
+        }
+        const bool locked =
+            capabilities.has(Capability::skip_locked) || run(Op::fence_lock, capabilities) > 0;
+        run(Op::fence_read, capabilities);
         // The read may show a row that has gone since, or one that came after the write.
         if (!locked && !single_writer() && seen.damage.empty()) seen = {.now = seen.now};
     } catch (const Failure& failure) {
         throw executor_.to_error(failure);
     } catch (const soci::soci_error& error) {
         throw executor_.to_error({dialect.classify(error), message_of(error)});
+    }
+    if (snapshot_is_old &&
+        rules::status_of(seen.row, seen.now, grant.id) == rules::GrantStatus::held) {
+        detail::fail(ErrorKind::unavailable,
+                     "this transaction's snapshot is older than the grant of the lock {}, and may "
+                     "hide the last holder's work: roll back, and run it again",
+                     detail::quote(grant.name));
     }
     return seen;
 }

@@ -42,7 +42,7 @@ public:
     void change_functions(FunctionsChange change, Call call) override;
     Location locate(Call call) override;
     Examination examine(Call call) override;
-    Snapshot fence(soci::session& sql, std::string_view name) override;
+    Snapshot fence(soci::session& sql, const FencedGrant& grant) override;
     [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
     RunTable& runs() override { return runs_; }
     bool listen() override;
@@ -56,7 +56,6 @@ public:
 private:
     std::vector<Snapshot> select(Op op, Parameters parameters, Access access, Call call);
     /// With Capability::skip_locked only if a share lock keeps every writer off a row.
-    [[nodiscard]] Capabilities fence_capabilities() const;
 
     const std::shared_ptr<const Database> database_;
     Executor executor_;

@@ -19,6 +19,11 @@ void fail_read_only() {
     throw Failure{Fault::read_only, "the server or the session is read-only: use the primary"};
 }
 
+std::size_t known_count(std::optional<std::size_t> rows) {
+    if (!rows) throw Failure{Fault::unavailable, "a write did not tell how many rows it changed"};
+    return *rows;
+}
+
 Hazard second_table(const TableName& table, const std::vector<Cells>& schemas) {
     const TableName first{schemas.at(0)[0].text, table.name};
     return {
@@ -100,6 +105,7 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
                                      "table locked, or a commit waiting for a standby"}
                            : Failure{dialect_->classify(error), message_of(error)};
         if (known == nullptr && !interrupted) failure.unsupported = dialect_->is_unsupported(error);
+        if (known == nullptr) failure.timed_out = interrupted;
         // A collision is routine, and must not cost a statement that was prepared by hand.
         if (query != nullptr && failure.fault != Fault::contended) statements_.erase(*query);
         broken_ = broken_ || failure.fault == Fault::unavailable;
@@ -121,10 +127,10 @@ Result Connection::run(Query query, const Parameters& parameters, Instant deadli
         }
         ++cached.uses;
         result.returns_rows = cached.statement->returns_rows();
-        result.count = cached.statement->run(parameters, [&](std::span<Cell> cells) {
+        result.count = known_count(cached.statement->run(parameters, [&](std::span<Cell> cells) {
             result.rows.emplace_back(std::move_iterator{cells.begin()},
                                      std::move_iterator{cells.end()});
-        });
+        }));
         if (!result.returns_rows && result.count > 0) result.reported = reported(query);
         if (result.rows.empty()) return;
 

@@ -15,6 +15,7 @@ struct CASLOCK_FOR_DRIVERS Failure : std::runtime_error {
     Failure(Fault kind, const std::string& message) : runtime_error{message}, fault{kind} {}
     Fault fault;
     bool unsupported = false;  ///< See Dialect::is_unsupported().
+    bool timed_out = false;    ///< The deadline came before a connection or an answer did.
 };
 
 /// The database is a file, which does not exist yet.
@@ -51,6 +52,7 @@ struct Server {
     bool views_hang{};
     /// A setting that makes it lose commits, and that no session can change.
     std::optional<Hazard> unsynced{};
+    bool behind_pooler{};
 };
 
 /// Gives the rows of a statement about the server, or nothing if that is unsupported.
@@ -65,6 +67,8 @@ inline bool has_rows(const Ask& ask, const Sql& sql, const Parameters& parameter
 CASLOCK_FOR_DRIVERS Hazard second_table(const TableName& table, const std::vector<Cells>& schemas);
 
 [[noreturn]] void fail_read_only();
+/// Takes what Statement::run() returns. A write with no count is in doubt, so it throws.
+std::size_t known_count(std::optional<std::size_t> rows);
 
 /// One session with a database, for one thread at a time. Its calls throw Failure.
 class CASLOCK_FOR_DRIVERS Connection {

@@ -15,6 +15,10 @@ using namespace std::chrono_literals;
 constexpr Duration unready_timeout = 1s;
 constexpr Backoff statement_backoff{1ms, 50ms};
 constexpr Backoff too_many_clients_backoff{20ms, 1s};
+// A pooler keeps a statement waiting in silence.
+constexpr std::string_view full_pool_hint =
+    "; other clients may have taken every server connection of the pooler's pool: give caslock a "
+    "role or a pool of its own";
 
 namespace {
 
@@ -167,6 +171,7 @@ void Executor::start(Connection& connection, Instant deadline) {
     if (!connected_before_.exchange(true) && server.unsynced) {
         hooks_.log(LogLevel::warning, server.unsynced->message);
     }
+    behind_pooler_ = server.behind_pooler;
     if (server.several_clocks) clock_.expect_several_clocks();
     if (!server.several_writers) return;
     several_writers_ = true;
@@ -341,7 +346,8 @@ Error Executor::to_error(const Failure& failure) const {
                                 shown, where, failure.what())};
         default:
             return {ErrorKind::unavailable,
-                    fmt::format("{} is unavailable: {}", where, failure.what())};
+                    fmt::format("{} is unavailable: {}{}", where, failure.what(),
+                                failure.timed_out && behind_pooler_ ? full_pool_hint : "")};
     }
 }
 

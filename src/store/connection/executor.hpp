@@ -75,6 +75,7 @@ private:
     std::atomic<Capabilities> capabilities_;
     std::atomic<const Dialect*> dialect_{&database_->dialect()};
     std::atomic<bool> several_writers_ = false;
+    std::atomic<bool> behind_pooler_ = false;
     std::atomic<bool> reached_ = false;
     std::atomic<bool> connected_before_ = false;
     std::atomic<Instant> last_kept_out_{};

@@ -14,7 +14,9 @@ struct PoolOptions {
 
 /// The deadline came before a connection did.
 struct NoConnection : Failure {
-    explicit NoConnection(const std::string& message) : Failure{Fault::unavailable, message} {}
+    explicit NoConnection(const std::string& message) : Failure{Fault::unavailable, message} {
+        timed_out = true;
+    }
 };
 
 /// Connections, opened as needed. Ordinary callers are served in order, and leave one slot free

@@ -57,10 +57,14 @@ struct Write {
 struct PortableFence {
     std::string where;
     std::string expiry;
-    Capabilities capabilities;
+    Capabilities capabilities{};
+    /// Whether a row lock holds off no other node.
+    bool several_writers{};
 
     /// Whether it must change the row, since a share lock may not hold.
-    [[nodiscard]] bool writes() const { return !capabilities.has(Capability::skip_locked); }
+    [[nodiscard]] bool writes() const {
+        return several_writers || !capabilities.has(Capability::skip_locked);
+    }
 };
 
 /// Why a write finds no row to change, other than an open transaction.
@@ -107,6 +111,12 @@ public:
     [[nodiscard]] virtual std::string purge(std::string_view where) const = 0;
 
     [[nodiscard]] virtual std::string fence(const PortableFence& fence) const = 0;
+    /// Whether a statement that locks a row sees past its transaction's snapshot, with no error.
+    [[nodiscard]] virtual bool locks_past_snapshot() const { return false; }
+    /// A statement that locks a row in the application's transaction, in the form to send.
+    [[nodiscard]] virtual std::string for_application(std::string statement) const {
+        return statement;
+    }
     /// An expression for this text in any character set, in which no driver sees a placeholder.
     [[nodiscard]] virtual std::string literal(std::string_view text) const = 0;
 

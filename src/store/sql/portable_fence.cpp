@@ -21,23 +21,22 @@ PortableFence shared_fence(const FencedGrant& grant, const Dialect& dialect) {
     constexpr std::string_view expiry_key = R"("e":)";
     return {fmt::format("{} > 0 AND {} BETWEEN 1 AND {}", start, held, find(rest, R"("s":)")),
             fmt::format("CAST(substr({}, {} + {}, {}) AS DECIMAL({}))", rest,
-                        find(rest, expiry_key), expiry_key.size(), time_digits, time_digits),
-            {}};
+                        find(rest, expiry_key), expiry_key.size(), time_digits, time_digits)};
 }
 
 PortableFence exclusive_fence(const FencedGrant& grant, const Dialect& dialect) {
     return {fmt::format("grant_id = {} AND state = 'held'", dialect.literal(grant.id)),
-            "expires_at",
-            {}};
+            "expires_at"};
 }
 
 }  // namespace
 
-std::string compose_fence(const FencedGrant& grant, Capabilities capabilities,
+std::string compose_fence(const FencedGrant& grant, Capabilities capabilities, bool several_writers,
                           const Dialect& dialect, const TableName& table) {
     auto fence = (grant.mode == Mode::shared ? shared_fence : exclusive_fence)(grant, dialect);
     fence.where = fmt::format("name = {} AND {}", dialect.literal(grant.name), fence.where);
     fence.capabilities = capabilities;
+    fence.several_writers = several_writers;
     return fill_marks(dialect.fence(fence), capabilities, dialect, table);
 }
 

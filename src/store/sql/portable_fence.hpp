@@ -6,7 +6,7 @@
 namespace caslock::store {
 
 /// The statement of Lock::fence_sql().
-std::string compose_fence(const FencedGrant& grant, Capabilities capabilities,
+std::string compose_fence(const FencedGrant& grant, Capabilities capabilities, bool several_writers,
                           const Dialect& dialect, const TableName& table);
 
 }  // namespace caslock::store

@@ -64,7 +64,7 @@ Statement::Statement(soci::session& session, const Sql& sql, const Parameters& s
     statement_.define_and_bind();
 }
 
-std::size_t Statement::run(const Parameters& parameters, const OnRow& on_row) {
+std::optional<std::size_t> Statement::run(const Parameters& parameters, const OnRow& on_row) {
     for (auto& slot : slots_) {
         const auto& value = find(parameters, slot.key).value;
         if (const auto* number = std::get_if<std::int64_t>(&value)) {
@@ -74,7 +74,10 @@ std::size_t Statement::run(const Parameters& parameters, const OnRow& on_row) {
         }
     }
     bool more = statement_.execute(true);
-    if (!returns_rows()) return static_cast<std::size_t>(statement_.get_affected_rows());
+    if (!returns_rows()) {
+        const auto written = statement_.get_affected_rows();
+        return written < 0 ? std::nullopt : std::optional{static_cast<std::size_t>(written)};
+    }
 
     // SQLite commits, or fails to, only when the last row has been passed.
     std::size_t count = 0;

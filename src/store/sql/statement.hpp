@@ -37,8 +37,9 @@ public:
     /// `sample` gives the types of the parameters.
     Statement(soci::session& session, const Sql& sql, const Parameters& sample, Reuse reuse);
 
-    /// Returns the number of rows returned or, if the statement returns none, written.
-    std::size_t run(const Parameters& parameters, const OnRow& on_row);
+    /// Returns the number of rows returned or, if the statement returns none, written. Nothing
+    /// if the driver does not know.
+    std::optional<std::size_t> run(const Parameters& parameters, const OnRow& on_row);
 
     [[nodiscard]] bool returns_rows() const { return !cells_.empty(); }
 

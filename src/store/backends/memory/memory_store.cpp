@@ -389,7 +389,7 @@ Location MemoryStore::locate(Call call) {
 
 Examination MemoryStore::examine(Call /*call*/) { return {.engine = "memory"}; }
 
-Snapshot MemoryStore::fence(soci::session& /*sql*/, std::string_view /*name*/) {
+Snapshot MemoryStore::fence(soci::session& /*sql*/, const FencedGrant& /*grant*/) {
     refuse_fence(describe());
 }
 

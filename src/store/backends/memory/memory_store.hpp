@@ -46,7 +46,7 @@ public:
     void init(Call call) override;
     Location locate(Call call) override;
     Examination examine(Call call) override;
-    Snapshot fence(soci::session& sql, std::string_view name) override;
+    Snapshot fence(soci::session& sql, const FencedGrant& grant) override;
     [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
     RunTable& runs() override { return runs_; }
     bool listen() override { return true; }

@@ -8,6 +8,8 @@
 #include <mysqld_error.h>
 #include <soci/mysql/soci-mysql.h>
 
+#include <array>
+
 namespace caslock::store {
 namespace {
 
@@ -101,22 +103,33 @@ public:
     [[nodiscard]] std::string fence(const PortableFence& fence) const override {
         const auto where =
             fmt::format("{} AND {} > @now AND NOT @read_only", fence.where, fence.expiry);
-        if (!fence.writes()) {
+        if (!fence.several_writers) {
             // Only the subquery reads the transaction's snapshot. One from before the grant would
             // have hidden the last holder's work.
-            return fmt::format(
+            return for_application(fmt::format(
                 "SELECT 1 AS held FROM @table WHERE {} AND (SELECT count(*) FROM @table AS "
                 "snapshot WHERE {}) = 1 LOCK IN SHARE MODE",
-                where, fence.where);
+                where, fence.where));
         }
+        // No part of a write reads the snapshot, so only the server can refuse an old one.
         if (!insert_returns_rows() || !fence.capabilities.has(Capability::returning)) {
-            return "UPDATE @table SET version = version + 1 WHERE " + where;
+            return with_snapshot_isolation(
+                true, "UPDATE @table SET version = version + 1 WHERE " + where);
         }
-        return fmt::format(
-            "INSERT INTO @table (name, version, gmt_modified, claims) SELECT name, version, 0, ''"
-            " FROM @table AS source WHERE {} FOR UPDATE"
-            " ON DUPLICATE KEY UPDATE version = source.version + 1 RETURNING 1 AS held",
-            where);
+        return with_snapshot_isolation(
+            true,
+            fmt::format("INSERT INTO @table (name, version, gmt_modified, claims) SELECT name, "
+                        "version, 0, ''"
+                        " FROM @table AS source WHERE {} FOR UPDATE"
+                        " ON DUPLICATE KEY UPDATE version = source.version + 1 RETURNING 1 AS held",
+                        where));
+    }
+
+    [[nodiscard]] bool locks_past_snapshot() const override { return true; }
+
+    // Or else each renewal and each new waiter since the snapshot would fail the transaction.
+    [[nodiscard]] std::string for_application(std::string statement) const override {
+        return with_snapshot_isolation(false, std::move(statement));
     }
 
     [[nodiscard]] std::string literal(std::string_view text) const override {
@@ -214,6 +227,11 @@ private:
         return statement.insert(statement.find(' '), " /*+ SET_VAR(lock_wait_timeout = 1) */");
     }
     [[nodiscard]] virtual bool insert_returns_rows() const { return false; }
+    // Whether to fail on a row that has changed since the transaction's snapshot.
+    [[nodiscard]] virtual std::string with_snapshot_isolation(bool /*on*/,
+                                                              std::string statement) const {
+        return statement;
+    }
     // Unless the table is named, MySQL tries to lock the JSON_TABLE beside it, and fails.
     [[nodiscard]] virtual std::string_view lock_source() const { return "FOR UPDATE OF source"; }
 
@@ -227,6 +245,11 @@ private:
 };
 
 class Mariadb final : public Mysql {
+public:
+    explicit Mariadb(bool has_snapshot_isolation)
+        : has_snapshot_isolation_{has_snapshot_isolation} {}
+
+private:
     // Its sessions can be told never to, so one row needs no join.
     [[nodiscard]] bool waits_for_rows() const override { return false; }
     // Its UPDATE does not.
@@ -235,6 +258,15 @@ class Mariadb final : public Mysql {
     [[nodiscard]] std::string without_long_wait(std::string statement) const override {
         return "SET STATEMENT lock_wait_timeout = 0 FOR " + statement;
     }
+    [[nodiscard]] std::string with_snapshot_isolation(bool on,
+                                                      std::string statement) const override {
+        if (!has_snapshot_isolation_) return statement;
+        // As a comment, since a driver may tell by the first word whether rows will come.
+        return fmt::format("/*M! SET STATEMENT innodb_snapshot_isolation = {:d} FOR */ {}", on,
+                           statement);
+    }
+
+    bool has_snapshot_isolation_;
 };
 
 }  // namespace
@@ -245,9 +277,9 @@ const Dialect& mysql_dialect() {
     return *dialect;
 }
 
-const Dialect& mariadb_dialect() {
-    static const auto* const dialect = new Mariadb;
-    return *dialect;
+const Dialect& mariadb_dialect(bool has_snapshot_isolation) {
+    static const auto* const dialects = new std::array{Mariadb{false}, Mariadb{true}};
+    return dialects->at(has_snapshot_isolation ? 1 : 0);
 }
 
 }  // namespace caslock::store

@@ -1,0 +1,252 @@
+// The calls of a Lock that write its row: renewing it, keeping it, and each way to release it.
+#include "api/access.hpp"
+#include "base/text.hpp"
+
+#include <deque>
+#include <map>
+
+namespace caslock {
+
+using namespace detail;
+
+namespace {
+
+using engine::HoldPtr;
+using engine::IfFenced;
+using OnReleased = std::function<void(std::optional<Error>)>;
+
+// Its lease stands, or the engine would forget the hold before close() has released it.
+void lose_to_closing(engine::Hold& hold) {
+    hold.lose("its Client was closed", engine::Hold::Lease::stands, now());
+}
+
+// A loss matters more than the failure that caused it.
+template <class Ask>
+void await_unless_lost(const Ownership& ownership, const Ask& ask) {
+    try {
+        ownership.core->await(ownership.name(), ask);
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::cancelled) lose_to_closing(*ownership.hold);
+        throw_if_lost(*ownership.hold);
+        throw;
+    }
+    throw_if_lost(*ownership.hold);
+}
+
+std::optional<Error> release_error(engine::Hold& hold, const std::optional<Failure>& failure) {
+    if (const auto why = hold.why_lost(now()); !why.empty())
+        return lost_error(hold.grant.name, why);
+    return failure ? std::optional{failure->to_error()} : std::nullopt;
+}
+
+// `done` is called on any thread, and must not block. Call this under a CallGuard. The caller's
+// thread may work for it until `may_block_until`.
+void start_release(Core& core, const HoldPtr& hold, IfFenced if_fenced, OnReleased done,
+                   Instant may_block_until = {}) {
+    auto on_done = [&core, hold, done = std::move(done)](const std::optional<Failure>& failure) {
+        core.runtime.loss_callbacks().request_stop(hold->loss_signal());
+        done(release_error(*hold, failure));
+    };
+    core.runtime.drive(
+        hold->grant.name,
+        [&](Engine& engine, Instant at) {
+            engine.release(hold, std::move(on_done), at, if_fenced);
+        },
+        may_block_until);
+}
+
+// A loss has been reported already.
+void log_failed_release(Core& core, std::string_view name, const std::optional<Error>& error) {
+    if (!error || error->kind() == ErrorKind::lost) return;
+    core.warn(fmt::format("{} is not yet released, and may be left to its lease: {}", quote(name),
+                          error->what()));
+}
+
+// Waiting for a moment lets the next line of a program count on the release. While one is overdue
+// the database is frozen or far, and each of many locks would cost that moment.
+void wait_briefly_for_release(Core& core, const HoldPtr& hold) {
+    struct Wait {
+        runtime::Completion<bool> released;
+        std::atomic<bool> over = false;  // For whichever side comes second.
+    };
+    const auto wait = std::make_shared<Wait>();
+    const bool waits = core.overdue_releases <= 0;
+    const auto end = now() + engine::letting_go_time(core.options.timeout);
+    const auto done = [&core, hold, wait](const std::optional<Error>& error) {
+        log_failed_release(core, hold->grant.name, error);
+        if (wait->over.exchange(true)) --core.overdue_releases;
+        wait->released.set(true);
+    };
+    {
+        const Core::CallGuard guard{core};
+        // To cut a statement short would cost a connection to a server.
+        start_release(core, hold, IfFenced::go_on, done,
+                      waits && !core.runtime.store().is_server() ? end : Instant{});
+    }
+    if (!waits) return;
+    wait->released.wait_for(end - now());
+    if (!wait->over.exchange(true)) ++core.overdue_releases;
+    hold->loss_signal().request_stop();
+}
+
+// They reach the engine in one event, so that they share a statement. Returns the first failure.
+std::optional<Failure> release_together(Core& core, const std::vector<HoldPtr>& holds,
+                                        IfFenced if_fenced) try {
+    const Core::CallGuard guard{core};
+    std::deque<runtime::Completion<std::optional<Failure>>> answers(holds.size());
+    core.runtime.post([&](Engine& engine, Instant at) {
+        auto next = answers.begin();
+        for (const auto& hold : holds) {
+            engine.release(
+                hold, [&answer = *next++](auto result) { answer.set(std::move(result)); }, at,
+                if_fenced);
+        }
+    });
+    std::optional<Failure> first;
+    for (auto& answer : answers) {
+        if (auto failure = answer.get(); !first) first = std::move(failure);
+    }
+    return first;
+} catch (const Error& closed) {
+    for (const auto& hold : holds) lose_to_closing(*hold);
+    return Failure{closed.kind(), closed.what()};
+}
+
+void keep(const Lock& lock, Duration duration, IfFenced if_fenced) {
+    check_range("keep_for's duration", duration, Duration{}, max_duration);
+    const auto ownership = Access::held(lock);
+    await_unless_lost(*ownership, [&](Engine& engine, engine::OnDone on_done, Instant at) {
+        engine.keep_for(ownership->hold, duration, std::move(on_done), at, if_fenced);
+    });
+    Access::held(lock);
+}
+
+void release_one(Lock& lock, IfFenced if_fenced) {
+    if (const auto loss = Access::disown(lock)) throw Error{*loss};
+    const auto ownership = Access::unreleased(lock);
+    if (!ownership) return;
+    if (!Access::detach(lock)) return throw_if_lost(*ownership->hold);
+    await_unless_lost(*ownership, [&](Engine& engine, engine::OnDone on_done, Instant at) {
+        engine.release(ownership->hold, std::move(on_done), at, if_fenced);
+    });
+}
+
+void release_many(std::span<Lock> locks, IfFenced if_fenced) {
+    std::optional<Error> inherited;
+    std::vector<std::shared_ptr<Ownership>> ownerships;
+    std::map<Core*, std::vector<HoldPtr>> holds;
+    for (auto& lock : locks) {
+        if (auto loss = Access::disown(lock); !inherited) inherited = std::move(loss);
+        auto ownership = Access::unreleased(lock);
+        if (!ownership) continue;
+        if (auto hold = Access::detach(lock))
+            holds[ownership->core.get()].push_back(std::move(hold));
+        ownerships.push_back(std::move(ownership));
+    }
+    std::optional<Failure> failure;
+    for (const auto& [core, its_holds] : holds) {
+        if (auto failed = release_together(*core, its_holds, if_fenced); !failure)
+            failure = std::move(failed);
+    }
+    // Callbacks run here, for each lock that was lost.
+    for (const auto& ownership : ownerships) {
+        if (!ownership->hold->why_lost(now()).empty())
+            ownership->hold->loss_signal().request_stop();
+    }
+    for (const auto& ownership : ownerships) throw_if_lost(*ownership->hold);
+    if (inherited) throw Error{*inherited};
+    if (failure) throw failure->to_error();
+}
+
+void release_in_background(Lock& lock, IfFenced if_fenced, OnReleased done) {
+    if (const auto loss = Access::disown(lock); loss && done) throw Error{*loss};
+    const auto ownership = Access::ownership(lock);
+    if (!done && (!ownership || ownership->core->forked())) return;
+    if (!ownership) fail(ErrorKind::invalid, "this Lock was moved from");
+    const bool again = Access::released(lock);
+    auto& core = *ownership->core;
+    std::optional<Core::CallGuard> guard;
+    try {
+        guard.emplace(core);
+    } catch (const Error& error) {
+        // No callback can come any more, so it throws what release() would.
+        if (Access::detach(lock)) lose_to_closing(*ownership->hold);
+        if (!done) return;
+        if (!again && error.kind() == ErrorKind::cancelled) throw_if_lost(*ownership->hold);
+        throw;
+    }
+
+    OnReleased tell = [&core, name = ownership->name()](const std::optional<Error>& error) {
+        log_failed_release(core, name, error);
+    };
+    if (done) {
+        core.callbacks.start();
+        tell = [&core, callback = std::make_shared<OnReleased>(std::move(done))](
+                   std::optional<Error> error) {
+            core.call_back(
+                [call = std::exchange(*callback, {}), told = std::move(error)] { call(told); });
+        };
+    }
+    if (const auto hold = Access::detach(lock))
+        return start_release(core, hold, if_fenced, std::move(tell));
+    tell(again ? std::nullopt : release_error(*ownership->hold, std::nullopt));
+}
+
+}  // namespace
+
+// If the Client is closing, that releases the lock.
+void detail::release_and_wait_briefly(Lock& lock) noexcept {
+    ignoring_errors([&] {
+        if (const auto hold = Access::detach(lock)) {
+            wait_briefly_for_release(*Access::ownership(lock)->core, hold);
+        }
+    });
+}
+
+void Lock::renew() const {
+    const auto ownership = Access::held(*this);
+    if (now() > ownership->hold->grant.renew_until) return;
+    await_unless_lost(*ownership, [&](Engine& engine, engine::OnDone on_done, Instant at) {
+        engine.renew(ownership->hold, std::move(on_done), at);
+    });
+    Access::held(*this);
+}
+
+void Lock::keep_for(Duration duration) const { keep(*this, duration, IfFenced::wait); }
+
+void Lock::release() { release_one(*this, IfFenced::wait); }
+
+void Lock::let_go(Duration keep_for) {
+    if (keep_for != Duration{}) keep(*this, keep_for, IfFenced::go_on);
+    release_one(*this, IfFenced::go_on);
+}
+
+void Lock::release_async(OnReleased done) {
+    release_in_background(*this, IfFenced::wait, std::move(done));
+}
+void Lock::let_go_async(OnReleased done) {
+    release_in_background(*this, IfFenced::go_on, std::move(done));
+}
+
+void release_all(std::span<Lock> locks) { release_many(locks, IfFenced::wait); }
+void let_go_all(std::span<Lock> locks) { release_many(locks, IfFenced::go_on); }
+
+// If the Client is closing, that releases them.
+void give_back(std::span<Lock> locks) noexcept {
+    for (auto& lock : locks) {
+        ignoring_errors([&] {
+            const auto hold = Access::detach(lock);
+            if (!hold) return;
+            auto& core = *Access::ownership(lock)->core;
+            const auto on_done = [&core, hold](const std::optional<Failure>& failure) {
+                log_failed_release(core, hold->grant.name, release_error(*hold, failure));
+            };
+            const Core::CallGuard guard{core};
+            core.runtime.post([&](Engine& engine, Instant at) {
+                engine.give_back(hold, core.options.timeout, on_done, at);
+            });
+        });
+    }
+}
+
+}  // namespace caslock
