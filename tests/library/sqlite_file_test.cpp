@@ -3,6 +3,8 @@
 
 #include <sys/stat.h>
 
+#include <csignal>
+
 namespace caslock::test {
 namespace {
 
@@ -76,24 +78,53 @@ TEST_P(SqliteFile, ThatIsDeletedTakesItsLocksAlong) {
     EXPECT_FALSE(client().try_acquire("job"));
 }
 
-TEST_P(SqliteFile, WhoseSideFilesAreDeletedKeepsNoSecondHolder) {
-    for (const auto& suffixes : {Names{"-wal", "-shm"}, Names{"-wal"}, Names{"-shm"}}) {
-        const auto path = dir() / unique_name("f");
-        // Before the first connects, since a fork closes its connections.
-        Worker second{"sqlite:" + path, table()};
-        auto first = connect_to("sqlite:" + path);
-        const auto lock = first.acquire("job", {.lease = 1h, .renewal = Renewal::manual});
-        for (const auto& suffix : suffixes) std::filesystem::remove(path + suffix);
-        const bool taken = second.ask("try job lease=1h").starts_with("granted");
-        try {
-            lock.renew();
-            EXPECT_FALSE(taken) << suffixes.back();
-        } catch (const Error& error) {
-            EXPECT_TRUE(!taken || error.kind() == ErrorKind::lost) << error.what();
-        }
-        first.close();
-        EXPECT_TRUE(!taken || Worker("sqlite:" + path, table()).ask("try job") == "busy");
+TEST_P(SqliteFile, ThatIsDeletedIsNoticedWithNoRenewal) {
+    for (const bool forks : {false, true}) {
+        const auto lock = client().acquire("job", {.lease = 1h, .renewal = Renewal::manual});
+        // A fork closes the connections.
+        if (forks) std::ignore = Process::fork([] { return 0; }).wait();
+        for (const std::string suffix : {"", "-wal", "-shm"})
+            std::filesystem::remove(dir() / "locks.db" + suffix);
+        EXPECT_TRUE(becomes_lost(lock));
     }
+}
+
+TEST_P(SqliteFile, WhoseSideFilesAreDeletedKeepsItsHolds) {
+    for (const auto& suffixes : {Names{"-wal", "-shm"}, Names{"-wal"}, Names{"-shm"}}) {
+        SCOPED_TRACE(testing::PrintToString(suffixes));
+        const auto path = dir() / unique_name("f");
+        Worker first{"sqlite:" + path, table()};
+        Worker idle{"sqlite:" + path, table()};
+        first.hold("job lease=1h");
+        EXPECT_TRUE(idle.ask("detach deploy").starts_with("granted"));
+        // It cannot notice anything before the newcomer has come.
+        first.pause();
+        for (const auto& suffix : suffixes) std::filesystem::remove(path + suffix);
+        EXPECT_ERROR_SAYS(unavailable, "-wal",
+                          connect_to("sqlite:" + path, {.timeout = a_while}).try_acquire("job"));
+
+        first.signal(SIGCONT);
+        auto second = connect_to("sqlite:" + path);
+        EXPECT_FALSE(second.try_acquire("job"));
+        EXPECT_FALSE(second.try_acquire("deploy"));
+        EXPECT_EQ(first.ask("release job"), "ok");
+        EXPECT_TRUE(second.try_acquire("job"));
+    }
+}
+
+TEST_P(SqliteFile, WhoseSideFilesAnotherProgramHasReplacedLosesItsHolds) {
+    const auto path = dir() / "locks.db";
+    admin().init();
+    rival().close();
+    auto first = spawn();
+    first.hold("job lease=1h");
+    first.pause();
+    for (const auto* suffix : {"-wal", "-shm"}) std::filesystem::remove(path + suffix);
+    sql().execute("CREATE TABLE orders (id integer)");
+    first.signal(SIGCONT);
+    EXPECT_TRUE(eventually([&] { return first.ask("held job") == "no"; }));
+    EXPECT_EQ(sql().text("PRAGMA integrity_check"), "ok");
+    EXPECT_EQ(sql().number("SELECT count(*) FROM orders"), 0);
 }
 
 TEST_P(SqliteFile, GetsItsModeFromTheUmask) {

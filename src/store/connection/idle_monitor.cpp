@@ -2,12 +2,17 @@
 
 #include "base/thread.hpp"
 
+#include <utility>
+
 namespace caslock::store {
+
+constexpr Duration file_check_interval = std::chrono::milliseconds{250};
 
 bool IdleMonitor::start() {
     if (pool_.closed) return false;
     if (!thread_.joinable() && pool_.poller.open()) {
-        detail::ignoring_errors([this] { thread_ = detail::start_thread([this] { run(); }); });
+        const auto run = [this] { pool_.database->embedded() ? watch_file() : watch_server(); };
+        detail::ignoring_errors([&] { thread_ = detail::start_thread(run); });
     }
     return thread_.joinable();
 }
@@ -26,7 +31,19 @@ Instant IdleMonitor::expiry_of(const Connection& connection) const {
                                            : expiry;
 }
 
-void IdleMonitor::run() {
+// A connection to a deleted log keeps new ones out, and holds in a deleted file keep nobody out.
+void IdleMonitor::watch_file() {
+    for (std::unique_lock lock{pool_.mutex}; !pool_.closed; lock.lock()) {
+        // Under the mutex, since a fork must wait until a file is closed.
+        if (std::ranges::any_of(pool_.idle, &Connection::stale)) close_all(pool_.take_all_idle());
+        const bool emptied = std::exchange(pool_.emptied, false);
+        lock.unlock();
+        if (emptied) detail::ignoring_errors(pool_.on_reopened);
+        pool_.poller.wait_until(detail::now() + file_check_interval);
+    }
+}
+
+void IdleMonitor::watch_server() {
     for (std::unique_lock lock{pool_.mutex}; !pool_.closed; lock.lock()) {
         const auto now = detail::now();
         // A connection that comes back later expires later, so nobody need tell this thread.

@@ -6,8 +6,9 @@
 
 namespace caslock::store {
 
-/// The thread that looks after the idle connections of a pool. It closes those that stay unused,
-/// and receives notifications. Statements never wake it.
+/// The thread that looks after the idle connections of a pool. On a server it closes those that
+/// stay unused, and receives notifications. On a file it closes those whose file was deleted.
+/// Statements never wake it.
 class IdleMonitor {
 public:
     IdleMonitor(PoolState& pool, Duration idle_timeout)
@@ -19,7 +20,8 @@ public:
     void join();
 
 private:
-    void run();
+    void watch_server();
+    void watch_file();
     [[nodiscard]] Instant expiry_of(const Connection& connection) const;
 
     PoolState& pool_;

@@ -109,7 +109,7 @@ Pool::PooledConnection Pool::borrow(Call call) {
     take_slot(pool, call.priority);
     try {
         auto connection = await_connection(state_, lock, call);
-        if (!connection->started() && !pool.database->embedded()) monitor_.start();
+        if (!connection->started()) monitor_.start();
         ++pool.in_use;
         return {pool, call.priority, std::move(connection)};
     } catch (...) {

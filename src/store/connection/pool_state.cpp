@@ -24,6 +24,7 @@ std::unique_ptr<Connection> PoolState::take_best_idle() {
 }
 
 Connections PoolState::take_all_idle() {
+    emptied = true;
     Connections taken;
     while (!idle.empty()) taken.push_back(take_idle(0));
     return taken;

@@ -12,7 +12,10 @@ namespace caslock::store {
 /// ended. `mutex` guards all that is not const.
 struct PoolState {
     PoolState(std::shared_ptr<const Database> target, std::size_t slots, Hooks hooks)
-        : database{std::move(target)}, size{slots}, listener{std::move(hooks)} {}
+        : database{std::move(target)},
+          size{slots},
+          on_reopened{hooks.reopened},
+          listener{std::move(hooks)} {}
 
     void notify() {
         changed.notify_all();
@@ -28,6 +31,7 @@ struct PoolState {
 
     const std::shared_ptr<const Database> database;
     const std::size_t size;
+    const std::function<void()> on_reopened;
     std::mutex mutex;
     std::condition_variable changed;
 
@@ -41,6 +45,8 @@ struct PoolState {
 
     Connections idle;
     std::size_t in_use = 0;
+    /// Set by take_all_idle(). The next connection to a file may find another file.
+    bool emptied = false;
     /// When each connect attempt that is under way is overdue.
     std::multiset<Instant> attempts;
     /// After Fault::too_many_clients, a pool that has a connection asks for no other before then.

@@ -57,10 +57,31 @@ private:
 
     void configure(std::string_view /*sought*/) override {
         set_server({.engine = std::string{"SQLite "} + api::sqlite3_libversion()});
-        if (side_files_.intact()) return;
-        throw Failure{Fault::unavailable,
-                      "its -wal or -shm file was deleted while another Client of this process "
-                      "uses it: close that one, or let it make a call"};
+        // SQLite would make new ones, and the holds in the old log would keep nobody out.
+        if (side_files_.intact() &&
+            !(file_.writable() && side_files_.missing() && another_has_a_log_open())) {
+            return;
+        }
+        throw Failure{Fault::contended,
+                      "its -wal or -shm file was deleted while a program uses it: close or restart "
+                      "the programs that have the file open"};
+    }
+
+    // In WAL mode, each connection keeps a shared lock on the file itself until it closes. Call
+    // this before the first statement, while this one has no lock.
+    bool another_has_a_log_open() {
+        constexpr int write_version_offset = 18;
+        constexpr char wal_mode = 2;
+        api::sqlite3_file* file = nullptr;
+        api::sqlite3_file_control(handle(), "main", SQLITE_FCNTL_FILE_POINTER, &file);
+        const auto& io = *file->pMethods;
+        char write_version = 0;
+        io.xRead(file, &write_version, 1, write_version_offset);
+        if (write_version != wal_mode) return false;
+        const bool alone = io.xLock(file, SQLITE_LOCK_SHARED) == SQLITE_OK &&
+                           io.xLock(file, SQLITE_LOCK_EXCLUSIVE) == SQLITE_OK;
+        io.xUnlock(file, SQLITE_LOCK_NONE);
+        return !alone;
     }
 
     void enter(const std::function<void()>& call, Instant deadline, const Query* query) override {
@@ -97,12 +118,23 @@ private:
         full_sync_ = full;
     }
 
-    // Closing would copy a deleted log over the database, and delete the files that replaced it.
+    // A deleted log is copied into the database, so no hold is lost. But once another has taken its
+    // place, that copy would corrupt the database, and closing would delete the new files.
     void before_close() override {
         if (!side_files_.intact()) {
             api::sqlite3_db_config(handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+            if (side_files_.joined() && !side_files_.replaced()) save_log();
         }
         side_files_.leave();
+    }
+
+    // SQLite does not call the busy handler while another connection does the same.
+    void save_log() {
+        busy_deadline_ = detail::now() + read_busy_timeout;
+        for (int tries = 0; api::sqlite3_wal_checkpoint_v2(handle(), "main", SQLITE_CHECKPOINT_FULL,
+                                                           nullptr, nullptr) == SQLITE_BUSY;) {
+            if (wait_while_busy(this, tries++) == 0) return;
+        }
     }
 
     sqlite::OpenFile file_;

@@ -56,6 +56,16 @@ bool SideFiles::intact() const {
     return others == registry.by_database.end() || others->second.lock()->are_still(on_disk());
 }
 
+bool SideFiles::missing() const {
+    const auto [wal, shm] = on_disk();
+    return wal == 0 || shm == 0;
+}
+
+bool SideFiles::replaced() const {
+    const auto [wal, shm] = on_disk();
+    return in_use_ && ((wal != 0 && wal != in_use_->wal) || (shm != 0 && shm != in_use_->shm));
+}
+
 void SideFiles::join() {
     auto& registry = Registry::instance();
     const std::scoped_lock lock{registry.mutex};

@@ -18,6 +18,10 @@ public:
     ~SideFiles() { leave(); }
 
     [[nodiscard]] bool intact() const;
+    /// Whether either is not there.
+    [[nodiscard]] bool missing() const;
+    /// Whether another has taken the place of one that the connection has open.
+    [[nodiscard]] bool replaced() const;
 
     /// Call it once the connection has the files open.
     void join();
