@@ -72,9 +72,9 @@ public:
     /// What fence() in <caslock/soci.hpp> does, as one statement with no parameters, for any
     /// driver. Run it last in a transaction on the lock's database. If it returns no row, or fails,
     /// roll back. If it returns one, the lock passes to nobody until that transaction ends. On
-    /// MySQL with several writers, or in the plain dialect, it is an UPDATE that matches one row or
-    /// none. It is the same for as long as the hold lasts. Throws `lost` if the lock is not held,
-    /// and `invalid` on memory:.
+    /// MySQL Group Replication, and on Galera in the plain dialect, it is an UPDATE that matches
+    /// one row or none. It is the same for as long as the hold lasts. Throws `lost` if the lock is
+    /// not held, and `invalid` on memory:.
     [[nodiscard]] std::string fence_sql() const;
 
     /// Starts a new lease now. Throws `lost` if the lock is not held. After `unavailable`, or past
