@@ -12,12 +12,16 @@ enum class DoctorCheck {
     names,  ///< Critical: names that differ share a lock, or come back changed.
     clock,  ///< Critical: the clock stands, or runs at the wrong rate.
     features,  ///< Critical: waiting, sharing, renewing, listing or expiry went wrong.
-    host,      ///< A host of the URL cannot be reached. This and those below are warnings.
+    host,  ///< A host of the URL cannot be reached. This and the rest are warnings, unless marked.
     unsynced_commits,
     asynchronous_replication,
     semi_synchronous_timeout,
     skew,
     second_table,
+    pooler,  ///< Critical: the PostgreSQL functions are behind a pooler in transaction mode.
+    wal_reset_bug,
+    network_file_system,
+    reclaim,  ///< AcquireOptions::reclaim cannot work for this user on this host, or not for long.
 };
 
 /// Its name, with - for _.

@@ -12,8 +12,8 @@ namespace caslock {
 /// beside live traffic. With no flavour it keeps the one installed, at first `mysql`.
 ///
 /// Throws `invalid` unless the database is PostgreSQL. Throws `refused` if the user does not own
-/// the table, if a function of one of these names is somebody else's, or if the flavour would
-/// change while a session holds a lock.
+/// the table, if a function of one of these names is somebody else's, if the flavour would change
+/// while a session holds a lock, or if the URL is that of a pooler in transaction mode.
 CASLOCK_API void install_functions(Client& client, std::optional<Flavour> flavour = {});
 /// Harmless if they are not installed. Throws `refused` while a session holds or awaits a lock, and
 /// `table` if there is no table.

@@ -685,21 +685,18 @@ SELECT
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer);
 
 -- find_tables: lists the schemas that have a table of this name.
-SELECT nspname, CASE WHEN nspname = ANY (current_schemas(false)) THEN 2 ELSE 1 END
+SELECT nspname, CASE WHEN attname IS NULL THEN 3 WHEN nspname = ANY (current_schemas(false)) THEN 2 ELSE 1 END
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
+LEFT JOIN pg_attribute ON attrelid = c.oid AND attname = 'claims_until'
 WHERE relname = :table
     AND relpersistence <> 't'
-    AND (
-        pg_table_is_visible(c.oid)
-            OR relkind = 'r'
-                AND EXISTS (SELECT 1 FROM pg_attribute WHERE attrelid = c.oid AND attname = 'claims_until')
-    )
+    AND (pg_table_is_visible(c.oid) OR relkind = 'r' AND attname IS NOT NULL)
 UNION ALL
 SELECT current_schema(), 0
 ORDER BY 1;
 
--- has_functions: gives a row if the GET_LOCK functions are installed.
-SELECT 1
+-- has_functions: gives 1 if the GET_LOCK functions are installed, and a pid.
+SELECT count(*), pg_backend_pid()
 FROM pg_trigger JOIN pg_type AS t ON typrelid = tgrelid
 WHERE t.oid = pg_typeof(CAST(NULL AS "caslock_locks")) AND tgname = 'caslock_gate';
 

@@ -3,6 +3,8 @@
 #include "harness/user.hpp"
 #include "support/url.hpp"
 
+#include <caslock/doctor.hpp>
+
 #include <fmt/core.h>
 
 namespace caslock::test {
@@ -174,17 +176,75 @@ TEST_P(OwnSchemas, IgnoreAnUnrelatedTableOfThatNameElsewhere) {
     EXPECT_TRUE(connect_to(alice_.url()).try_acquire("job"));
 }
 
-class SearchPathInUrl : public LibraryTest {};
-CASLOCK_TEST_ON(SearchPathInUrl, backends({"postgresql"}));
-
-TEST_P(SearchPathInUrl, KeepsTenantsApart) {
-    const Schema first{backend()};
-    const Schema second{backend()};
-    for (const auto* schema : {&first, &second}) {
-        const auto own = url() + "?options=-csearch_path%3D" + schema->name() + ",public";
-        EXPECT_TRUE(connect_to(own).try_acquire("job", {.min_hold = 1h}));
-        EXPECT_FALSE(connect_to(own).try_acquire("job"));
+class SchemaInUrl : public LibraryTest {
+protected:
+    [[nodiscard]] Names urls_of(const Schema& schema) const {
+        Names urls{url() + "?schema=" + schema.name(), url() + "?currentSchema=" + schema.name(),
+                   url() + "?dialect=plain&schema=" + schema.name()};
+        // PgBouncer refuses it.
+        if (backend().name != "pgbouncer") {
+            urls.push_back(url() + "?options=-csearch_path%3D" + schema.name());
+        }
+        return urls;
     }
+    std::int64_t tables() {
+        return sql().number("SELECT count(*) FROM pg_class WHERE relname = '" + table() + "'");
+    }
+
+    const Schema app_{backend()};
+    const Schema other_{backend()};
+};
+CASLOCK_TEST_ON(SchemaInUrl, backends({"postgresql", "pgbouncer"}));
+
+TEST_P(SchemaInUrl, IsRefusedASecondTableAndToldOfBoth) {
+    const auto lock = client().acquire("job");
+    for (const auto& own : urls_of(app_)) {
+        auto second = connect_to(own);
+        for (const auto& named : {"public." + table(), app_.name() + '.' + table()}) {
+            EXPECT_ERROR_SAYS(table, named, second.try_acquire("job")) << own;
+            EXPECT_ERROR_SAYS(table, named, Admin{second}.status("job")) << own;
+        }
+        const auto finding = doctor(own, {.table = table(), .timeout = max_timeout}).findings.at(0);
+        EXPECT_EQ(finding.check, DoctorCheck::table);
+        EXPECT_TRUE(contains(finding.cure, "caslock init"));
+        EXPECT_FALSE(on_table(own, "public." + table()).try_acquire("job"));
+    }
+    EXPECT_FALSE(connect_to(url() + "?schema=public").try_acquire("job"));
+    EXPECT_EQ(tables(), 1);
+}
+
+TEST_P(SchemaInUrl, GetsASecondTableByInitOrByItsFullName) {
+    const auto lock = client().acquire("job");
+    auto tenant = connect_to(urls_of(app_).back());
+    Admin{tenant}.init();
+    const auto own = tenant.acquire("job");
+    auto named = on_table(url(), other_.name() + '.' + table());
+    const auto others = named.acquire("job");
+    for (const auto* schema : {&app_, &other_}) {
+        for (const auto& each : urls_of(*schema)) EXPECT_FALSE(connect_to(each).try_acquire("job"));
+    }
+    EXPECT_EQ(tables(), 3);
+}
+
+TEST_P(SchemaInUrl, MakesTheFirstTableWhateverElseHasItsName) {
+    sql().execute("CREATE TABLE " + table() + " (price integer)");
+    EXPECT_TRUE(connect_to(urls_of(app_).front()).try_acquire("job"));
+}
+
+TEST_P(SchemaInUrl, ClientsThatStartAtOnceMakeOneTable) {
+    auto urls = urls_of(app_);
+    std::ranges::copy(urls_of(other_), std::back_inserter(urls));
+    urls.push_back(url());
+    std::atomic<int> holders{};
+    in_parallel(urls.size(), [&](std::size_t index) {
+        try {
+            if (connect_to(urls[index]).try_acquire("job", {.min_hold = 1h})) ++holders;
+        } catch (const Error& error) {
+            EXPECT_TRUE(contains(error.what(), "the URL's schema asks for"));
+        }
+    });
+    EXPECT_EQ(holders, 1);
+    EXPECT_EQ(tables(), 1);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "support/process.hpp"
 #include "support/proxy.hpp"
+#include "support/psql.hpp"
 
 #include <fmt/core.h>
 #include <sqlite3.h>
@@ -119,6 +120,20 @@ TEST_P(InSqlOnAServer, ConnectionsShareOnePoolUntilTheLastCloses) {
     EXPECT_LE(proxy.connections_peak(), ClientOptions{}.connections);
     connections.clear();
     EXPECT_TRUE(eventually([&] { return proxy.connections_open() == 0; }));
+}
+
+class InSqlOnPostgresql : public InSql {};
+CASLOCK_TEST_ON(InSqlOnPostgresql, backends({"postgresql"}));
+
+TEST_P(InSqlOnPostgresql, TheSchemaOfAUrlMakesNoSecondTable) {
+    const auto first = open();
+    EXPECT_EQ(first("SELECT GET_LOCK('a')"), "1");
+    const ScratchSchema app{url()};
+    const SqliteConnection second{extension_path()};
+    const auto answer =
+        second(connect_to({url() + "?schema=" + app.name(), std::nullopt, std::nullopt, table()}));
+    EXPECT_TRUE(fails_with(answer, "public." + table()));
+    EXPECT_TRUE(fails_with(answer, app.name() + '.' + table()));
 }
 
 class Extension : public testing::Test {

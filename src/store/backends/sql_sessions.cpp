@@ -12,6 +12,12 @@ using namespace std::chrono_literals;
 constexpr Duration missing_time = 1s;
 // Longer than a waiter's pause between two reads.
 constexpr Duration meeting_time = 2s;
+// In one round, other traffic can make a shared session look like this client's own.
+constexpr int pooler_rounds = 16;
+
+constexpr std::string_view shared_sessions =
+    "a pooler in transaction mode lends one session to many clients, so two of them can get one "
+    "lock from GET_LOCK";
 
 SqlSession::State parse_state(std::string_view text) {
     using enum SqlSession::State;
@@ -26,7 +32,7 @@ bool SqlSessions::installed(Call call) {
     const auto result = executor_.run({Op::has_functions}, {}, Access::look, call);
     if (result.unsupported) may_exist_ = false;
     if (!result.table_missing) missing_until_ = now + missing_time;
-    return installed_ = !result.rows.empty();
+    return installed_ = !result.rows.empty() && result.rows[0][0].number > 0;
 }
 
 std::vector<Snapshot> SqlSessions::find(std::string_view name, Call call) {
@@ -65,8 +71,55 @@ std::vector<Snapshot> SqlSessions::all(Call call) {
     return installed(call) ? find("", call) : std::vector<Snapshot>{};
 }
 
+// No pooler tells its mode. But in transaction mode it either gives a second connection the same
+// server process, or does not keep this one on its own.
+bool SqlSessions::is_shared(Connection& own, Call call) {
+    // Only a direct connection can.
+    if (own.can_listen()) return false;
+    const auto process_of = [](const Result& result) {
+        return result.rows.empty() ? 0 : result.rows[0][1].number;
+    };
+    const auto own_process = [&] {
+        return process_of(own.try_run({Op::has_functions}, {}, call.deadline).value_or(Result{}));
+    };
+    const auto first = own_process();
+    if (first == 0) return false;
+    const auto quarter = (call.deadline - detail::now()) / 4;
+    const auto end = detail::now() + quarter;
+    try {
+        for (int round = 0; round < pooler_rounds && detail::now() < end; ++round) {
+            if (own_process() != first) return true;
+            // The client may have only two connections.
+            const Call brief{end + quarter, Priority::renewal};
+            const auto other = executor_.run({Op::has_functions}, {}, Access::look, brief);
+            if (process_of(other) == first) return true;
+        }
+    } catch (const Error& error) {
+        // A pooler in session mode may have no second session to give.
+        if (error.kind() != ErrorKind::unavailable) throw;
+    }
+    return own_process() != first;
+}
+
+void SqlSessions::examine(Examination& found, Call call) {
+    if (!found.pooler || !installed(call)) return;
+    executor_.run({Op::clock}, {}, Access::look, call, [&](Connection& connection) {
+        if (!is_shared(connection, call)) return;
+        found.hazards.push_back(
+            {DoctorCheck::pooler, std::string{shared_sessions},
+             "give those who call it a URL that is direct or in session mode, and check that one; "
+             "or run `caslock init --remove-functions`"});
+    });
+}
+
 void SqlSessions::change_functions(FunctionsChange change, Call call) {
     const auto send = [&](Connection& connection) {
+        if (!change.remove && is_shared(connection, call)) {
+            throw Failure{Fault::refused,
+                          fmt::format("{}: install and call the functions directly, or through a "
+                                      "pool in session mode",
+                                      shared_sessions)};
+        }
         try {
             connection.execute(without_comments(functions_script(change, executor_.table())),
                                call.deadline);

@@ -20,8 +20,12 @@ public:
     std::vector<Snapshot> all(Call call);
     /// See Store::change_functions().
     void change_functions(FunctionsChange change, Call call);
+    /// Adds to Store::examine().
+    void examine(Examination& found, Call call);
 
 private:
+    /// Whether a pooler lends the server's session behind `own` to other clients.
+    bool is_shared(Connection& own, Call call);
     bool installed(Call call);
     /// Of one name, or with an empty one of all.
     std::vector<Snapshot> find(std::string_view name, Call call);

@@ -38,6 +38,18 @@ std::optional<Result> unless_missing(Connection& connection, Op op, Instant dead
                  tables.size() > max_tables_named ? ", ..." : "");
 }
 
+[[noreturn]] void fail_second_table(const TableName& existing, const TableName& own) {
+    detail::fail(ErrorKind::table,
+                 "the lock table is {0}, but the URL's schema asks for {1}, whose locks would keep "
+                 "nobody out of it: to share the locks, give --table {0} or the option `table`; to "
+                 "keep them apart, name the schema for every client, and run `caslock init --table "
+                 "{1}`",
+                 existing.shown(), own.shown());
+}
+
+// The second column of Op::find_tables.
+enum class Place { for_new_tables, off_path, on_path, other_table_on_path };
+
 }  // namespace
 
 TableName Schema::table() const {
@@ -54,29 +66,39 @@ void Schema::require_creatable() const {
 }
 
 // A search path differs from user to user, so a name means the one lock table of the database that
-// has it, in whichever schema.
-Schema::Choice Schema::choose(Connection& connection, Instant deadline) {
+// has it, in whichever schema. A URL may choose among several, but only init adds to them.
+Schema::Choice Schema::choose(Connection& connection, Access access, Instant deadline) {
     const auto& name = wanted_.table.name;
     if (sought().empty() || !connection.dialect().replace({Op::find_tables}))
-        return {wanted_.table};
+        return {wanted_.named()};
     auto found = connection.find_tables(name, deadline);
     if (!found) {
         has_catalog_ = false;
-        return {wanted_.table};
+        return {wanted_.named()};
     }
-    TableName own;
+    auto own = wanted_.named();
     std::vector<TableName> tables;
+    std::optional<TableName> passed_over;
     for (auto& row : *found) {
-        if (row[1].number == 0) {
-            own = {std::move(row[0].text), name};
-        } else if (row[1].number == 2 || !wanted_.only_on_search_path) {
-            tables.push_back({std::move(row[0].text), name});
+        TableName table{std::move(row[0].text), name};
+        const auto place = static_cast<Place>(row[1].number);
+        if (place == Place::for_new_tables) {
+            if (wanted_.url_schema.empty()) own = std::move(table);
+        } else if (wanted_.url_schema.empty()
+                       ? place != Place::off_path || !wanted_.only_on_search_path
+                       : table == own) {
+            tables.push_back(std::move(table));
+        } else if (place != Place::other_table_on_path && !passed_over) {
+            passed_over = std::move(table);
         }
     }
     const std::scoped_lock lock{mutex_};
     // A table that appears later must not cost this client the locks that it holds.
     if (found_ && std::ranges::count(tables, table_) > 0) return {table_};
     if (tables.size() > 1) fail_ambiguous(tables);
+    if (tables.empty() && passed_over && access != Access::init) {
+        fail_second_table(*passed_over, own);
+    }
     if (tables.empty() || tables[0] == own) return {own};
     return {tables[0], own};
 }
@@ -152,7 +174,7 @@ void Schema::create(Connection& connection, const TableName& table, Part first, 
             return connection.change_schema(
                 [&] {
                     // Another user may have just made it in another schema.
-                    if (choose(connection, deadline).table != table) return;
+                    if (choose(connection, access, deadline).table != table) return;
                     for (; next != statements.end(); ++next) connection.execute(*next, deadline);
                     if (with_view) connection.create_view(all.view, deadline);
                 },
@@ -197,7 +219,7 @@ void Schema::create_runs(Connection& connection, Access access, Instant deadline
 Schema::Found Schema::prepare(Connection& connection, Access access, Instant deadline) {
     std::optional<Failure> failure;
     for (bool created = false;; created = true) {
-        const auto choice = choose(connection, deadline);
+        const auto choice = choose(connection, access, deadline);
         {
             const std::scoped_lock lock{mutex_};
             if (!found_) table_ = choice.table;

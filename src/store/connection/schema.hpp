@@ -18,6 +18,14 @@ public:
         bool only_on_search_path;
         bool may_create;
         bool plain = false;  ///< No view, and no options for the table.
+        /// For a table that is given with no schema. Such a URL is often the application's own, so
+        /// it does not show that a second table is wanted.
+        std::string url_schema{};
+
+        /// Where the table is, as far as the caller has said.
+        [[nodiscard]] TableName named() const {
+            return {table.schema.empty() ? url_schema : table.schema, table.name};
+        }
     };
     enum class Found {
         nothing,
@@ -29,12 +37,13 @@ public:
     Schema(Wanted wanted, DatabaseClock& clock)
         : wanted_{std::move(wanted)},
           clock_{clock},
-          table_{wanted_.table},
+          table_{wanted_.named()},
           may_have_view_{!wanted_.plain} {}
 
     /// Points the connection at the table. It sends DDL only if something is missing and `access`
-    /// allows it, and is safe when many do so at once. Throws Error if the name is ambiguous, the
-    /// table cannot be created, or its format is newer; and otherwise Failure.
+    /// allows it, and is safe when many do so at once. Throws Error if the name is ambiguous or
+    /// would mean a second table, the table cannot be created, or its format is newer; and
+    /// otherwise Failure.
     Found prepare(Connection& connection, Access access, Instant deadline);
     /// Throws Error if a table that is missing must not be created.
     void require_creatable() const;
@@ -56,7 +65,7 @@ private:
         std::optional<TableName> own{};
     };
 
-    Choice choose(Connection& connection, Instant deadline);
+    Choice choose(Connection& connection, Access access, Instant deadline);
     [[nodiscard]] std::optional<Result> probe_whole(Connection& connection, Instant deadline) const;
     Part first_missing(Connection& connection, const Choice& choice, Access access,
                        Instant deadline);

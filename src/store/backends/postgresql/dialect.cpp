@@ -164,20 +164,22 @@ public:
 private:
     static Sql find_tables() {
         return {
-            "SELECT nspname, CASE WHEN nspname = ANY (current_schemas(false)) THEN 2 ELSE 1 END"
+            "SELECT nspname, CASE WHEN attname IS NULL THEN 3"
+            " WHEN nspname = ANY (current_schemas(false)) THEN 2 ELSE 1 END"
             " FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace"
-            " WHERE relname = :table AND relpersistence <> 't' AND (pg_table_is_visible(c.oid) OR"
-            " relkind = 'r' AND EXISTS (SELECT 1 FROM pg_attribute"
-            " WHERE attrelid = c.oid AND attname = 'claims_until'))"
+            " LEFT JOIN pg_attribute ON attrelid = c.oid AND attname = 'claims_until'"
+            " WHERE relname = :table AND relpersistence <> 't'"
+            " AND (pg_table_is_visible(c.oid) OR relkind = 'r' AND attname IS NOT NULL)"
             " UNION ALL SELECT current_schema(), 0 ORDER BY 1",
             "tn"};
     }
 
     static Sql has_functions() {
         return {
-            "SELECT 1 FROM pg_trigger JOIN pg_type AS t ON typrelid = tgrelid"
+            "SELECT count(*), pg_backend_pid()"
+            " FROM pg_trigger JOIN pg_type AS t ON typrelid = tgrelid"
             " WHERE t.oid = pg_typeof(CAST(NULL AS @table)) AND tgname = 'caslock_gate'",
-            "n"};
+            "nn"};
     }
 
     static Sql has_runs() {
