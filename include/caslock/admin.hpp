@@ -58,6 +58,9 @@ struct LockInfo {
     std::string damage{};  ///< What is wrong with a row that cannot be read.
 };
 
+/// Whether that hold of the lock is the mark of a job that is done: see <caslock/once.hpp>.
+[[nodiscard]] CASLOCK_API bool is_mark(const LockInfo& lock, const HoldInfo& hold) noexcept;
+
 struct TableInfo {
     /// SCHEMA.NAME on a server, as ClientOptions::table takes it. If the table does not exist, it
     /// is where one would be created.
@@ -68,7 +71,7 @@ struct TableInfo {
 
 struct ListOptions {
     std::string prefix{};
-    /// Also locks whose only holds have ended, by expiry or revocation.
+    /// Also locks whose only holds have ended, by expiry or revocation, and the marks of jobs.
     bool include_ended{};
 };
 
@@ -107,6 +110,7 @@ public:
 
     /// Creates whatever is missing of the table, its view and the table of runs. Harmless when they
     /// exist. Locks do not need the last, so if only that is refused, the cause goes to the log.
+    /// It creates the table in the URL's schema even if another schema has one of that name.
     void init() const;
     /// The same, but it also throws unless this user can then read the table of runs.
     void init_runs() const;

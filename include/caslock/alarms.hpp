@@ -1,7 +1,7 @@
 // Monitoring: a verdict on the locks of a table, and their figures for Prometheus.
 //
 // The memory of a call does not grow with the table. A hold's age counts from its grant. A minimum
-// hold has no age, since nobody is working under it.
+// hold has no age, since nobody is working under it. The mark of a job counts as no hold at all.
 #pragma once
 
 #include <caslock/admin.hpp>

@@ -16,8 +16,8 @@
 
 namespace caslock {
 
-/// A job's name and this are the name of its mark, which shows as a minimum hold until the period
-/// ends. Revoking that makes the job due again.
+/// A job's name and this are the name of its mark, whose status is a minimum hold until the
+/// period ends. Revoking that makes the job due again.
 inline constexpr std::string_view once_suffix = ":once-per";
 
 enum class Retry {
@@ -47,10 +47,13 @@ public:
     /// In the order of the names; none unless granted. They may be moved away.
     [[nodiscard]] std::vector<Lock>& locks() noexcept { return locks_; }
 
-    /// Marks the period as done. Call it before the locks are released; it also works once they
-    /// are lost. It tries for ClientOptions::timeout, and then throws `unavailable`: call it again,
-    /// or the job may run again. Throws `invalid` unless granted.
+    /// Marks the period as done. Call it before the locks are released. It tries for
+    /// ClientOptions::timeout, and then throws `unavailable`: call it again, or the job may run
+    /// again. Throws `invalid` unless granted. Throws `lost` if a lock was lost before the first
+    /// call, since the job may have stopped early for that reason.
     void succeed();
+    /// The same, for a job that a loss does not interrupt. It never throws `lost`.
+    void succeed_despite_loss();
 
 private:
     struct Job;

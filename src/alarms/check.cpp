@@ -49,7 +49,7 @@ CheckReport check(const Admin& admin, const CheckOptions& options) {
         }
         report.waiters += lock.waiters.size();
         for (const HoldInfo& hold : lock.holds) {
-            if (hold.active) ++report.holds;
+            if (hold.active && !is_mark(lock, hold)) ++report.holds;
             report.oldest_hold = std::max(report.oldest_hold, alarms::working_age(hold, lock.now));
             if (auto finding = judge(lock, hold, options)) add(std::move(*finding));
         }

@@ -39,6 +39,7 @@ void add(TableFigures& table, const LockInfo& lock, std::size_t max_names) {
     }
     LockFigures figures{.name = lock.name, .waiters = lock.waiters.size()};
     for (const HoldInfo& hold : lock.holds) {
+        if (is_mark(lock, hold)) continue;
         if (hold.active || hold.state == HoldState::expired) ++table.holds[hold.state];
         if (hold.active) ++figures.holds;
         figures.age = std::max(figures.age, alarms::working_age(hold, lock.now));

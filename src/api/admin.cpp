@@ -17,7 +17,7 @@ namespace {
 bool is_listed(const LockInfo& info, const ListOptions& options) {
     return !info.damage.empty() || !info.waiters.empty() ||
            std::ranges::any_of(info.holds, [&](const HoldInfo& hold) {
-               return hold.active || options.include_ended;
+               return (hold.active && !is_mark(info, hold)) || options.include_ended;
            });
 }
 

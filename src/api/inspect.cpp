@@ -3,6 +3,8 @@
 #include "api/owner.hpp"
 #include "rules/queue.hpp"
 
+#include <caslock/once.hpp>
+
 #include <array>
 
 namespace caslock {
@@ -14,6 +16,11 @@ std::string_view to_string(HoldState state) noexcept {
 
 std::string_view to_string(Mode mode) noexcept {
     return mode == Mode::shared ? "shared" : "exclusive";
+}
+
+bool is_mark(const LockInfo& lock, const HoldInfo& hold) noexcept {
+    return hold.state == HoldState::min_hold && hold.mode == Mode::exclusive &&
+           lock.name.ends_with(once_suffix);
 }
 
 namespace detail {

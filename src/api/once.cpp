@@ -56,7 +56,8 @@ struct Once::Job {
     std::shared_ptr<Core> core;
     std::string mark_name;
     rules::Mark mark;
-    Time earliest;  // The first start that counts for its period.
+    Time earliest;                         // The first start that counts for its period.
+    std::vector<engine::HoldPtr> holds{};  // Until the job is known to have ended under them.
     bool marked = false;
 
     // Returns false if another's mark has come first.
@@ -82,6 +83,17 @@ Once& Once::operator=(Once&& other) noexcept = default;
 Once::~Once() = default;
 
 void Once::succeed() {
+    if (job_ && !job_->marked) {
+        for (const auto& hold : job_->holds) {
+            const auto why = hold->why_lost(now());
+            if (!why.empty()) throw lost_error(hold->grant.name, why);
+        }
+        job_->holds.clear();
+    }
+    succeed_despite_loss();
+}
+
+void Once::succeed_despite_loss() {
     if (!job_) fail(ErrorKind::invalid, "the job was not granted, so it cannot succeed");
     if (!job_->marked) job_->write_mark();
 }
@@ -152,6 +164,9 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
         .note = retry == Retry::allowed ? "succeeded" : "started, and may not be retried"};
     once.job_ = std::make_unique<Once::Job>(
         Once::Job{core, mark_name, std::move(mark), earliest_for(once.period_)});
+    for (const auto& lock : *locks) {
+        if (const auto own = Access::unreleased(lock)) once.job_->holds.push_back(own->hold);
+    }
     if (retry == Retry::forbidden && !once.job_->write_mark()) return {OnceState::done, *asked};
     once.locks_ = std::move(*locks);
     return once;

@@ -191,7 +191,8 @@ std::vector<UserLocks::Row> UserLocks::get_all_locks() const {
     std::vector<Row> rows;
     state_->admin.list({}, [&](const LockInfo& lock) {
         for (const auto& hold : lock.holds) {
-            if (hold.active) rows.push_back({.lockname = lock.name, .sessionid = hold.owner_id});
+            if (!hold.active || is_mark(lock, hold)) continue;
+            rows.push_back({.lockname = lock.name, .sessionid = hold.owner_id});
         }
     });
     return rows;

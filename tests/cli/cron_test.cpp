@@ -39,6 +39,9 @@ TEST_P(Cron, AJobIsTriedUntilItSucceedsAndThenNoMore) {
     EXPECT_EQ(late.out + late.err, "");
     EXPECT_TRUE(exits(run_daily("exit 4", {"-v"}), 0, "add --rerun"));
     EXPECT_TRUE(exits(run_daily("exit 5", {"--rerun"}), 5));
+    EXPECT_TRUE(exits(caslock({"check"}), 0, "OK - 0 held"));
+    EXPECT_TRUE(exits(caslock({"list"}), 0, "No lock is held"));
+    EXPECT_TRUE(exits(caslock({"list", "--all"}), 0, "job:once-per"));
     EXPECT_TRUE(exits(caslock({"status", "job"}), 0, "revoke \"job:once-per\""));
     EXPECT_TRUE(exits(caslock({"revoke", "job:once-per"}), 0, "the hold has ended"));
     EXPECT_TRUE(exits(caslock({"check", "--held-longer", "1ms"}), 0, "OK"));

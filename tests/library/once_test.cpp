@@ -196,8 +196,33 @@ TEST_P(OncePer, ALateSuccessOfAnOldPeriodLeavesANewerMark) {
     day_ = today;
     auto quick = ask(rival());
     quick.succeed();
-    slow.succeed();
+    slow.succeed_despite_loss();
     EXPECT_EQ(only_hold(the_mark).expires_at, quick.period().end);
+}
+
+TEST_P(OncePer, AJobThatALossMayHaveStoppedIsNotDone) {
+    for (const std::size_t lost : {0U, 1U}) {
+        auto once = try_acquire_once(client(), {"job", "also"}, day_, {.wait = patience});
+        ASSERT_TRUE(once);
+        const auto locks = std::move(once.locks());
+        Admin{client()}.revoke(locks[lost].name());
+        ASSERT_TRUE(becomes_lost(locks[lost]));
+        EXPECT_ERROR_SAYS(lost, locks[lost].name(), once.succeed());
+        EXPECT_ERROR(lost, once.succeed());
+    }
+    EXPECT_TRUE(ask(rival(), {.wait = patience}));
+}
+
+TEST_P(OncePer, AMarkIsNoHeldLockButALockOfSuchANameIs) {
+    ask(client()).succeed();
+    const auto lock = client().acquire("real:once-per");
+    EXPECT_EQ(listed(), Names{"real:once-per"});
+    EXPECT_EQ(listed({.include_ended = true}), (Names{the_mark, "real:once-per"}));
+    EXPECT_EQ(check(admin()).holds, 1);
+    const auto text = metrics(admin());
+    EXPECT_TRUE(contains(text, "\ncaslock_locks 1\n"));
+    EXPECT_TRUE(contains(text, "{state=\"min-hold\"} 0\n"));
+    EXPECT_FALSE(contains(text, the_mark));
 }
 
 TEST_P(OncePer, TheAllowanceForSeveralClocksDoesNotDelayTheNextPeriod) {
