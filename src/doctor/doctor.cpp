@@ -41,6 +41,9 @@ public:
             describe();
             ignoring_errors([&] { clean_up(); });
         }
+        if (const auto found = trials::examine_reclaiming()) {
+            add(found->check, found->message, found->cure);
+        }
         std::ranges::stable_sort(report_.findings, std::greater{}, &Diagnosis::health);
         if (!report_.findings.empty()) report_.health = report_.findings.front().health;
         return std::move(report_);
@@ -48,7 +51,8 @@ public:
 
 private:
     void add(DoctorCheck check, std::string_view message, std::string_view cure) {
-        const auto health = check < DoctorCheck::host ? Health::critical : Health::warning;
+        const bool critical = check < DoctorCheck::host || check == DoctorCheck::pooler;
+        const auto health = critical ? Health::critical : Health::warning;
         Diagnosis found{health, check, printable(message), printable(cure)};
         if (std::ranges::count(report_.findings, found.message, &Diagnosis::message) > 0) return;
         report_.findings.push_back(std::move(found));
@@ -205,7 +209,11 @@ std::string_view to_string(DoctorCheck check) noexcept {
                                "asynchronous-replication",
                                "semi-synchronous-timeout",
                                "skew",
-                               "second-table"};
+                               "second-table",
+                               "pooler",
+                               "wal-reset-bug",
+                               "network-file-system",
+                               "reclaim"};
     return names[static_cast<std::size_t>(check)];
 }
 

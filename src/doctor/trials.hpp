@@ -2,6 +2,7 @@
 // and may throw Error.
 #pragma once
 
+#include "store/examination.hpp"
 #include "store/store.hpp"
 
 #include <caslock/caslock.hpp>
@@ -35,5 +36,8 @@ Clocks compare_clocks(const Stores& stores, const Scratch& scratch);
 /// Two clients wait for each other, share, renew, and take over an expired hold. `store` is of the
 /// same table.
 Problem use_features(Client& first, Client& second, store::Store& store, const Scratch& scratch);
+
+/// What keeps this user's holders on this host from being reclaimed. It creates no folder.
+std::optional<store::Hazard> examine_reclaiming();
 
 }  // namespace caslock::trials

@@ -5,7 +5,7 @@
 
 namespace caslock::store {
 
-/// Something about a server that can give two holders.
+/// Something about a server, a file or this host that makes locks unsafe or slow to pass on.
 struct Hazard {
     DoctorCheck check;
     std::string message;

@@ -6,6 +6,8 @@
 
 #include <caslock/doctor.hpp>
 
+#include <cstring>
+
 namespace caslock::test {
 namespace {
 
@@ -44,8 +46,11 @@ CASLOCK_TEST_ON(Doctor, all_backends());
 TEST_P(Doctor, FindsASoundDatabaseFitAndLeavesNothingBehind) {
     const auto lock = client().acquire("job");
     const auto report = examine();
-    for (const auto& finding : report.findings) ADD_FAILURE() << finding.message;
-    EXPECT_EQ(report.health, Health::ok);
+    // That one depends on the system's SQLite.
+    for (const auto& finding : report.findings) {
+        EXPECT_EQ(finding.check, DoctorCheck::wal_reset_bug) << finding.message;
+    }
+    EXPECT_EQ(report.health, report.findings.empty() ? Health::ok : Health::warning);
     EXPECT_EQ(report.database, client().database());
     EXPECT_EQ(report.table.name, admin().table().name);
     EXPECT_NE(report.engine.find_first_of("123456789"), std::string::npos) << report.engine;
@@ -142,6 +147,23 @@ TEST_P(DoctorOnPostgresql, FindsAnUnloggedTable) {
 
 class DoctorOnAFile : public Doctor {};
 CASLOCK_TEST_ON(DoctorOnAFile, backends({"sqlite"}));
+
+TEST_P(DoctorOnAFile, FindsTheWalResetBugOnlyInWalMode) {
+    const auto version = sql().text("SELECT sqlite_version()");
+    const auto at_least = [&](const char* fixed) {
+        return strverscmp(version.c_str(), fixed) >= 0;
+    };
+    const bool fixed = at_least("3.51.3") || (at_least("3.50.7") && !at_least("3.51")) ||
+                       (at_least("3.44.6") && !at_least("3.45"));
+    const auto report = examine();
+    EXPECT_EQ(static_cast<bool>(finds(report, Health::warning, DoctorCheck::wal_reset_bug,
+                                      "journal_mode = DELETE")),
+              !fixed);
+
+    const auto other = "sqlite:" + dir() / "journal.db";
+    Sql{other}.execute("CREATE TABLE earlier (n)");
+    EXPECT_EQ(examine(other).health, Health::ok);
+}
 
 TEST_P(DoctorOnAFile, FindsAFeatureThatFails) {
     admin().init();
