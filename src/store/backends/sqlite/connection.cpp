@@ -1,6 +1,7 @@
 #include "base/random.hpp"
 #include "store/backends/databases.hpp"
 #include "store/backends/sqlite/file.hpp"
+#include "store/backends/sqlite/hazards.hpp"
 #include "store/backends/sqlite/side_files.hpp"
 #include "store/backends/sqlite/url.hpp"
 
@@ -43,6 +44,10 @@ public:
             if (pages == 0) session() << "PRAGMA journal_mode = WAL", soci::into(journal);
         });
         ddl();
+    }
+
+    void examine(Examination& found, Capabilities /*capabilities*/, Instant /*deadline*/) override {
+        sqlite::add_hazards(found, file_.path(), has_log_open());
     }
 
 private:
