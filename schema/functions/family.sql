@@ -9,19 +9,25 @@ DECLARE
     wanted text COLLATE "C" := caslock_name(lock_name);
     hex text COLLATE "C" := caslock_hex(wanted);
     gate bigint := caslock_gate(wanted);
-    spelled integer := 0;
+    queue bigint := caslock_queue(hex);
+    pieces bigint[] := caslock_pieces(hex);
+    done boolean;
     waits boolean;
     available boolean;
     granted boolean;
 BEGIN
+    -- An assignment is quicker than PERFORM.
+    done := caslock_require_same_client(gate)
+            AND caslock_require_room(gate, 3 + cardinality(pieces));
     LOOP
         BEGIN
+            -- So that others can see what it waits for.
+            done := caslock_borrow(pieces);
             IF waits THEN
                 available := caslock_wait(wanted, timeout);
             ELSIF timeout < 'NaN' AND current_setting('transaction_isolation') = 'read committed'
                   AND NOT row_security_active('"caslock_locks"'::regclass)
-                  AND pg_try_advisory_xact_lock(caslock_queue(hex))
-                  AND pg_try_advisory_xact_lock(gate) THEN
+                  AND pg_try_advisory_xact_lock(queue) AND pg_try_advisory_xact_lock(gate) THEN
                 PERFORM FROM "caslock_locks" AS t WHERE t.name = wanted AND NOT caslock_is_idle(t);
                 available := NOT FOUND;
             END IF;
@@ -29,50 +35,36 @@ BEGIN
                 IF flavour <> caslock_flavour() THEN
                     RAISE 'the flavour has just changed: try again' USING ERRCODE = '40001';
                 END IF;
-                WHILE spelled < length(hex) LOOP
-                    spelled := caslock_spell(hex, spelled);
-                END LOOP;
-                -- One expression, which a cancel cannot split.
-                granted := pg_try_advisory_lock(caslock_queue(hex)) AND pg_try_advisory_lock(gate)
-                           AND pg_try_advisory_lock_shared(gate);
+                granted := caslock_take(gate, queue, pieces);
             END IF;
             RAISE SQLSTATE 'CL001';
-        EXCEPTION
-            WHEN SQLSTATE 'CL001' THEN
-                EXIT WHEN granted OR waits;
-                waits := true;
-            WHEN undefined_function OR undefined_table THEN
-                RAISE 'the lock table was dropped or renamed (%): run `caslock init --functions`',
-                    SQLERRM USING ERRCODE = '55000';
-            WHEN query_canceled OR lock_not_available OR out_of_memory THEN
-                -- A cancel can also come between the grant and its assignment.
-                IF granted OR SQLSTATE = '57014' AND spelled >= length(hex)
-                              AND caslock_session_at(gate) = pg_backend_pid() THEN
-                    RAISE;
-                END IF;
-                WHILE spelled > 0 LOOP
-                    spelled := caslock_unspell(hex, spelled);
-                END LOOP;
-                IF SQLSTATE = '55P03' OR SQLSTATE = '57014' AND waits THEN
-                    RAISE WARNING 'get_lock gives NULL: %', SQLERRM USING ERRCODE = SQLSTATE;
-                    RETURN NULL;
-                END IF;
-                RAISE;
+        EXCEPTION WHEN SQLSTATE 'CL001' THEN
+            EXIT WHEN granted OR waits;
+            waits := true;
         END;
     END LOOP;
     RETURN available::integer;
+EXCEPTION
+    WHEN undefined_function OR undefined_table THEN
+        RAISE 'the lock table was dropped or renamed (%): run `caslock init --functions`',
+            SQLERRM USING ERRCODE = '55000';
+    WHEN query_canceled OR lock_not_available THEN
+        granted := CASE WHEN granted THEN NOT caslock_give(gate, queue, pieces) END;
+        IF SQLSTATE = '55P03' OR waits THEN
+            RAISE WARNING 'get_lock gives NULL: %', SQLERRM USING ERRCODE = SQLSTATE;
+            RETURN NULL;
+        END IF;
+        RAISE;
 END $$;
 
-CREATE OR REPLACE FUNCTION get_lock(lock_name text, timeout text) RETURNS integer
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ /* caslock */
-BEGIN
-    IF btrim(timeout, E' \t\r\n') COLLATE "C"
-       !~ '^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$' THEN
-        RAISE 'the timeout % is not a number: give seconds, such as 10 or 0.5',
-            quote_literal(left(timeout, 40)) USING ERRCODE = '22023';
-    END IF;
-    RETURN get_lock(lock_name, timeout::double precision);
-END $$;
+-- No form may take the timeout as text. The server would choose that for a parameter of no type,
+-- and a driver would then refuse to send a number.
+FOR routine IN
+    SELECT oid::regprocedure FROM pg_proc
+    WHERE pronamespace = home AND proname = 'get_lock' AND proargtypes[1] = 'text'::regtype
+LOOP
+    EXECUTE 'DROP FUNCTION ' || routine;
+END LOOP;
 
 CREATE OR REPLACE FUNCTION is_used_lock(lock_name text) RETURNS bigint
 LANGUAGE plpgsql SET search_path FROM CURRENT SET row_security = off AS $$ /* caslock */
@@ -91,6 +83,14 @@ LANGUAGE sql SET search_path FROM CURRENT AS $$ /* caslock */
                 WHEN lock_name IS NOT NULL THEN 1 END
 $$;
 
+-- A transaction id does not tell, since get_lock() may have needed one.
+CREATE OR REPLACE FUNCTION caslock_has_written() RETURNS boolean
+LANGUAGE plpgsql AS $$ /* caslock */
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation'
+                                          AND mode NOT IN ('AccessShareLock', 'RowShareLock'));
+END $$;
+
 -- The server warns of a lock that is not held, which is no fault here.
 CREATE OR REPLACE FUNCTION release_lock(lock_name text) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET client_min_messages = error AS $$ /* caslock */
@@ -98,14 +98,18 @@ DECLARE
     wanted text COLLATE "C" := caslock_name(lock_name);
     hex text COLLATE "C" := caslock_hex(wanted);
     gate bigint := caslock_gate(wanted);
-    spelled integer := length(hex);
+    queue bigint := caslock_queue(hex);
+    pieces bigint[] := caslock_pieces(hex);
+    done boolean := caslock_refuse_moved_client();
 BEGIN
-    IF pg_advisory_unlock_shared(gate) AND pg_advisory_unlock(gate)
-       AND pg_advisory_unlock(caslock_queue(hex)) THEN
-        -- A cancel here leaves some pieces until the session ends, which keep nobody out.
-        WHILE spelled > 0 LOOP
-            spelled := caslock_unspell(hex, spelled);
-        END LOOP;
+    -- The next holder would not see what this transaction has written, so that keeps the lock.
+    IF txid_current_if_assigned() IS NOT NULL THEN
+        IF caslock_has_written() AND caslock_session_at(gate) = pg_backend_pid() THEN
+            done := caslock_borrow(pieces || gate)
+                    AND pg_try_advisory_xact_lock(queue) AND pg_try_advisory_xact_lock(gate);
+        END IF;
+    END IF;
+    IF caslock_give(gate, queue, pieces) THEN
         RETURN 1;
     END IF;
     RETURN CASE WHEN is_used_lock(lock_name) IS NOT NULL THEN 0 END;
@@ -118,6 +122,7 @@ DECLARE
     total integer := 0;
     released integer;
 BEGIN
+    PERFORM caslock_refuse_moved_client();
     LOOP
         released := (SELECT sum(release_lock(name)) FROM caslock_sessions()
                      WHERE pid = pg_backend_pid() AND state = 'held');
@@ -134,6 +139,8 @@ LANGUAGE sql SET search_path FROM CURRENT SET row_security = off AS $$ /* casloc
           FROM (SELECT caslock_clock() OFFSET 0) AS clock(now), "caslock_locks" AS t,
                caslock_holds(t, now) AS h
           WHERE NOT caslock_is_idle(t) AND (t.claims = '' OR t.claims LIKE '[{"i":"%}]')
+            AND NOT (t.name ~ '[:]once-per$' AND t.state = 'free' AND h.token = t.token
+                     AND t.expires_at > now)
           UNION ALL
           SELECT name, pid, 0 FROM caslock_sessions() WHERE state = 'held') AS holds
     ORDER BY name COLLATE "C", token
@@ -146,10 +153,6 @@ $$;
 
 -- A name that is a number stands for its decimal text.
 CREATE OR REPLACE FUNCTION get_lock(lock_name numeric, timeout double precision DEFAULT -1)
-RETURNS integer LANGUAGE sql SET search_path FROM CURRENT
-AS $$ /* caslock */ SELECT get_lock(lock_name::text, timeout) $$;
-
-CREATE OR REPLACE FUNCTION get_lock(lock_name numeric, timeout text)
 RETURNS integer LANGUAGE sql SET search_path FROM CURRENT
 AS $$ /* caslock */ SELECT get_lock(lock_name::text, timeout) $$;
 

@@ -59,15 +59,45 @@ LANGUAGE sql STABLE AS $$ /* caslock */
            | ('x' || substr(hex, done + 1, 11))::bit(44)::bigint
 $$;
 
--- These take the next piece, or release the last, and give how many digits are spelled then.
-CREATE OR REPLACE FUNCTION caslock_spell(hex text, spelled integer) RETURNS integer
-LANGUAGE sql AS $$ /* caslock */
-    SELECT CASE WHEN pg_try_advisory_lock_shared(caslock_piece(hex, spelled)) IS NOT NULL
-                THEN spelled + 11 END
-$$;
+CREATE OR REPLACE FUNCTION caslock_pieces(hex text) RETURNS bigint[]
+LANGUAGE plpgsql STABLE AS $$ /* caslock */
+DECLARE
+    pieces bigint[] := '{}';
+BEGIN
+    FOR done IN 0 .. COALESCE(length(hex), 0) - 1 BY 11 LOOP
+        pieces := pieces || caslock_piece(hex, done);
+    END LOOP;
+    RETURN pieces;
+END $$;
 
-CREATE OR REPLACE FUNCTION caslock_unspell(hex text, spelled integer) RETURNS integer
-LANGUAGE sql AS $$ /* caslock */
-    SELECT CASE WHEN pg_advisory_unlock_shared(caslock_piece(hex, (spelled - 1) / 11 * 11))
-                     IS NOT NULL THEN (spelled - 1) / 11 * 11 END
-$$;
+-- These take one hold for the session, or give it back. The server looks for a cancel only between
+-- statements, so each is one expression, with a call for every piece that a name can have. Short
+-- names have an expression of their own, since each transaction prepares it anew.
+EXECUTE (
+    WITH calls(most, list) AS (
+        SELECT most, string_agg('%1$s(pieces[' || i || '])', ', ' ORDER BY i)
+        FROM (VALUES (4), (12), (47)) AS sizes(most), generate_series(1, most) AS i GROUP BY most)
+    SELECT format($$CREATE OR REPLACE FUNCTION caslock_take(gate bigint, queue bigint, pieces bigint[])
+                    RETURNS boolean LANGUAGE plpgsql AS %L;
+                    CREATE OR REPLACE FUNCTION caslock_give(gate bigint, queue bigint, pieces bigint[])
+                    RETURNS boolean LANGUAGE plpgsql AS %L$$,
+                  format(body, 'pg_try_advisory_lock_shared', 'pg_try_advisory_lock'),
+                  format(body, 'pg_advisory_unlock_shared', 'pg_advisory_unlock'))
+    FROM (SELECT '/* caslock */ BEGIN CASE' || string_agg(
+              ' WHEN cardinality(pieces) <= ' || most || ' THEN RETURN'
+              ' %1$s(gate) AND %2$s(gate) AND %2$s(queue) AND num_nonnulls(' || list || ') > 0;',
+              '' ORDER BY most) || ' END CASE; END'
+          FROM calls) AS generated(body));
+
+-- Takes the pieces until the end of the transaction, or of the block that is rolled back.
+CREATE OR REPLACE FUNCTION caslock_borrow(pieces bigint[]) RETURNS boolean
+LANGUAGE plpgsql AS $$ /* caslock */
+DECLARE
+    piece bigint;
+    taken boolean;
+BEGIN
+    FOREACH piece IN ARRAY pieces LOOP
+        taken := pg_try_advisory_xact_lock_shared(piece);
+    END LOOP;
+    RETURN true;
+END $$;

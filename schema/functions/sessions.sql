@@ -53,6 +53,106 @@ BEGIN
     FROM gated LEFT JOIN pg_stat_activity AS a USING (pid);
 END $$;
 
+-- The server's table of locks serves all its databases, and every statement fails once it is full.
+-- To count is slow. So a count holds for a time that is too short to use up the room that it found.
+CREATE OR REPLACE FUNCTION caslock_require_room(gate bigint, entries integer) RETURNS boolean
+LANGUAGE plpgsql STRICT AS $$ /* caslock */
+DECLARE
+    budget bigint;
+    room bigint;
+BEGIN
+    IF caslock_clock() < NULLIF(current_setting('caslock.room_until', true), '')::bigint THEN
+        RETURN true;
+    END IF;
+    budget := current_setting('max_locks_per_transaction')::bigint
+              * current_setting('max_connections')::bigint * 3 / 4;
+    room := budget - entries - (SELECT count(*) FROM pg_lock_status() WHERE locktype = 'advisory');
+    -- A re-entry needs none.
+    IF room < 0 AND caslock_session_at(gate) IS DISTINCT FROM pg_backend_pid() THEN
+        RAISE 'too many user locks: the budget of % advisory locks for all sessions of this server '
+              'is used up. Release some, or raise max_locks_per_transaction', budget
+            USING ERRCODE = '53400';
+    END IF;
+    PERFORM set_config('caslock.room_until', (caslock_clock() + room / 2)::text, false);
+    RETURN true;
+END $$;
+
+-- PgBouncer in transaction mode lends one session to many clients, and each would re-enter the
+-- locks of the others. It carries application_name along with each client. So a stamp in that name
+-- shows a client that has come from another session, or has taken the place of the stamped one.
+CREATE OR REPLACE FUNCTION caslock_refuse_moved_client() RETURNS boolean
+LANGUAGE plpgsql AS $$ /* caslock */
+DECLARE
+    stamp text := split_part(current_setting('application_name'), '[caslock ', 2);
+BEGIN
+    IF stamp <> '' AND split_part(stamp, '.', 1) <> pg_backend_pid()::text THEN
+        RAISE 'a pooler has moved this client to another session, so its user locks are not safe: '
+              'connect directly, or in session mode' USING ERRCODE = '55000';
+    END IF;
+    RETURN true;
+END $$;
+
+-- Readies a session at its first lock. Gives its value of caslock.client.
+CREATE OR REPLACE FUNCTION caslock_begin_session() RETURNS text
+LANGUAGE plpgsql AS $$ /* caslock */
+DECLARE
+    at_login text := (SELECT reset_val FROM pg_show_all_settings() WHERE name = 'application_name');
+BEGIN
+    -- Otherwise a client that dies in a statement or a wait keeps its locks until that ends.
+    IF current_setting('client_connection_check_interval', true) = '0' THEN
+        BEGIN
+            PERFORM set_config('client_connection_check_interval', '1s', false);
+        EXCEPTION WHEN invalid_parameter_value THEN
+            -- The operating system of the server cannot tell.
+            NULL;
+        END;
+    END IF;
+    -- PgBouncer gives no name when it logs in, so a session that has one needs no stamp.
+    IF at_login = '' THEN
+        RETURN 'new';
+    ELSIF EXISTS (SELECT FROM pg_db_role_setting
+                  WHERE 'application_name=' || at_login = ANY (setconfig)) THEN
+        RETURN 'new';
+    END IF;
+    RETURN set_config('caslock.client', 'direct', false);
+END $$;
+
+-- caslock.client is the name that was stamped last, and caslock.earlier has the gates that were
+-- held before that. A client may just have renamed itself, so only their re-entry is refused.
+CREATE OR REPLACE FUNCTION caslock_require_same_client(gate bigint) RETURNS boolean
+LANGUAGE plpgsql STRICT AS $$ /* caslock */
+DECLARE
+    client text := current_setting('application_name');
+    known text := COALESCE(NULLIF(current_setting('caslock.client', true), ''),
+                           caslock_begin_session());
+    earlier bigint[] := NULLIF(current_setting('caslock.earlier', true), '');
+BEGIN
+    IF known = 'direct' OR known = client AND earlier = '{}' THEN
+        RETURN true;
+    END IF;
+    PERFORM caslock_refuse_moved_client();
+    IF known = 'new' THEN
+        earlier := '{}';
+    ELSE
+        earlier := ARRAY(SELECT key FROM caslock_advisory_locks()
+                         WHERE pid = pg_backend_pid() AND (known <> client OR key = ANY (earlier))
+                         GROUP BY key HAVING count(*) = 2);
+    END IF;
+    IF gate = ANY (earlier) THEN
+        RAISE 'this session took the lock under another application_name, so a pooler may have '
+              'lent it to a second client: connect directly or in session mode, and keep that name '
+              'while you hold a lock' USING ERRCODE = '55000';
+    END IF;
+    PERFORM set_config('caslock.earlier', earlier::text, false);
+    IF known <> client OR known = 'new' THEN
+        client := left(rtrim(split_part(client, '[caslock ', 1)), 36);
+        client := ltrim(format('%s [caslock %s.%s]', client, pg_backend_pid(),
+                               right(to_hex(caslock_clock()), 7)));
+        PERFORM set_config('caslock.client', set_config('application_name', client, false), false);
+    END IF;
+    RETURN true;
+END $$;
+
 IF position('caslock_sessions' IN pg_get_viewdef(to_regclass('"caslock_locks_view"'))) = 0 THEN
     EXECUTE format($$CREATE OR REPLACE VIEW "caslock_locks_view" AS %s UNION ALL
         SELECT name, 'sql-session:' || pid, 'exclusive', replace(state, 'next', 'waiting'), NULL,

@@ -17,6 +17,35 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END $$;
 
+-- Whether the holder of a key waits for this session, also through others. The server would find
+-- that later, and might then fail a session that did not close the cycle.
+CREATE OR REPLACE FUNCTION caslock_closes_cycle(wanted bigint) RETURNS boolean
+LANGUAGE plpgsql AS $$ /* caslock */
+BEGIN
+    RETURN EXISTS (
+        WITH RECURSIVE locks AS (SELECT * FROM caslock_advisory_locks()),
+        awaited(key) AS (
+            SELECT wanted
+            UNION
+            SELECT wait.key FROM awaited JOIN locks AS hold USING (key) JOIN locks AS wait USING (pid)
+            WHERE hold.granted AND hold.exclusive AND NOT wait.granted)
+        SELECT FROM awaited JOIN locks USING (key)
+        WHERE granted AND exclusive AND pid = pg_backend_pid());
+END $$;
+
+-- Whether later statements are known to share the snapshot of this one. A transaction of the simple
+-- protocol, which lists no portal, begins before its statement only after a BEGIN.
+CREATE OR REPLACE FUNCTION caslock_keeps_snapshot() RETURNS boolean
+LANGUAGE plpgsql AS $$ /* caslock */
+DECLARE
+    level text := current_setting('transaction_isolation');
+BEGIN
+    RETURN level NOT LIKE 'read %'
+           AND (level <> current_setting('default_transaction_isolation')
+                OR transaction_timestamp() < statement_timestamp()
+                   AND NOT EXISTS (SELECT FROM pg_cursors WHERE name = ''));
+END $$;
+
 -- Whether a client has waited since before `arrival`. If the first of them lets its turn of 1.5 s
 -- pass, it is taken to be dead.
 CREATE OR REPLACE FUNCTION caslock_has_waiter(lock "caslock_locks", arrival bigint, now bigint)
@@ -128,19 +157,26 @@ LANGUAGE plpgsql SET row_security = off AS $$ /* caslock */
 DECLARE
     arrival bigint := caslock_clock();
     deadline bigint := caslock_deadline(arrival, timeout);
-    hex text := caslock_hex(wanted);
+    queue bigint := caslock_queue(caslock_hex(wanted));
 BEGIN
     IF wanted IS NULL OR timeout IS NULL AND caslock_flavour() = 'opengauss' THEN
         RETURN NULL;
     END IF;
-    -- So that others can see what it waits for.
-    PERFORM pg_try_advisory_xact_lock_shared(caslock_piece(hex, done))
-    FROM generate_series(0, length(hex) - 1, 11) AS done;
-
     IF caslock_session_at(caslock_gate(wanted)) = pg_backend_pid() THEN
         RETURN true;
-    ELSIF NOT caslock_wait_for(caslock_queue(hex), deadline) THEN
-        RETURN false;
+    ELSIF NOT pg_try_advisory_xact_lock(queue) THEN
+        IF deadline = arrival THEN
+            RETURN false;
+        ELSIF caslock_closes_cycle(queue) THEN
+            RAISE 'deadlock: the holder of this user lock waits for one that this session holds. '
+                  'Release your locks, and try again' USING ERRCODE = '40P01';
+        ELSIF NOT caslock_wait_for(queue, deadline) THEN
+            RETURN false;
+        ELSIF caslock_keeps_snapshot() THEN
+            RAISE 'another session has used this lock since the snapshot of this transaction, which '
+                  'would not see its work: run the transaction again, or take the lock before BEGIN'
+                USING ERRCODE = '40001';
+        END IF;
     END IF;
     WHILE caslock_obstacle(wanted, arrival) = 'waiter' LOOP
         IF NOT caslock_pause(arrival, deadline) THEN

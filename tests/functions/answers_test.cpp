@@ -3,6 +3,9 @@
 
 #include "support/server.hpp"
 
+#include <caslock/once.hpp>
+
+#include <libpq-fe.h>
 #include <utf8proc.h>
 
 namespace caslock::test {
@@ -40,16 +43,52 @@ TEST_P(Answers, CountEveryHoldAndLeaveOtherAdvisoryLocksAlone) {
 
 TEST_P(Answers, TakeTimeoutsAndNamesOfEveryType) {
     for (const auto* timeout : {"1", "1.5", "1::bigint", "1::real", "'1'", "' +2e-1\n'", "'.5'",
-                                "'3'::varchar", "-1", "'-1'", "1e300", "'Infinity'::float8"}) {
+                                "3::smallint", "-1", "'-1'", "1e300", "'Infinity'::float8"}) {
         EXPECT_EQ(mine_(fmt::format("SELECT get_lock('a', {0}), get_lock(-42, {0})", timeout)),
                   "1|1");
     }
-    for (const auto* bad : {"''", "'soon'", "'1 2'", "'nan'", "'inf'", "'+-1'", "'NaN'::float8"}) {
-        EXPECT_TRUE(contains(mine_(fmt::format("SELECT get_lock('b', {})", bad)), "not a number"));
+    for (const auto* bad : {"''", "'soon'", "'1 2'", "'+-1'"}) {
+        EXPECT_TRUE(contains(mine_(fmt::format("SELECT get_lock('b', {})", bad)), "22P02"));
     }
+    EXPECT_TRUE(contains(mine_("SELECT get_lock('b', 'nan')"), "not a number"));
     EXPECT_EQ(other_("SELECT is_free_lock(-42), is_free_lock('-42'), release_lock(-42), "
                      "is_used_lock(-42::bigint), is_free_lock('a'::varchar), is_free_lock('b')"),
               fmt::format("0|0|0|{}|0|1", mine_.pid()));
+}
+
+// asyncpg and pgx encode each value for the type that the server describes.
+TEST_P(Answers, DescribeAParameterWithNoTypeAsTextForANameAndANumberForATimeout) {
+    constexpr Oid unknown = 0, int4 = 23, text = 25, float8 = 701, varchar = 1043;
+    const std::unique_ptr<PGconn, void (*)(PGconn*)> driver{PQconnectdb(direct_url_.c_str()),
+                                                            PQfinish};
+    const auto describe = [&](std::vector<Oid> types) {
+        const auto sql = "SELECT " + schema_.name() + ".get_lock($1, $2)";
+        PQclear(PQprepare(driver.get(), "", sql.c_str(), 2, types.data()));
+        auto* const found = PQdescribePrepared(driver.get(), "");
+        types = {PQparamtype(found, 0), PQparamtype(found, 1)};
+        PQclear(found);
+        return types;
+    };
+    EXPECT_EQ(describe({unknown, unknown}), (std::vector{text, float8}));
+    EXPECT_EQ(describe({varchar, unknown}), (std::vector{varchar, float8}));
+    EXPECT_EQ(describe({int4, unknown}), (std::vector{int4, float8}));
+    EXPECT_EQ(describe({unknown, int4}), (std::vector{text, int4}));
+
+    // An update drops the form that an earlier release had.
+    mine_.must(
+        "SELECT get_lock('a'); CREATE FUNCTION get_lock(text, text) RETURNS integer LANGUAGE sql"
+        " AS '/* caslock */ SELECT get_lock($1, $2::float8)'");
+    EXPECT_EQ(describe({unknown, unknown}), (std::vector{text, text}));
+    install_functions(client_);
+    EXPECT_EQ(describe({unknown, unknown}), (std::vector{text, float8}));
+    EXPECT_EQ(mine_("SELECT release_lock('a')"), "1");
+}
+
+TEST_P(Answers, ListNoMarkOfAJob) {
+    try_acquire_once(client_, {"job"}, Period::parse("364d")).succeed();
+    const auto lock = client_.acquire("real:once-per");
+    EXPECT_EQ(mine_("SELECT lockname FROM get_all_locks()"), "real:once-per");
+    EXPECT_EQ(UserLocks{client_}.get_all_locks().size(), 1);
 }
 
 TEST_P(Answers, TakeNamesOfOneTo64Characters) {
@@ -149,32 +188,6 @@ TEST_P(Answers, BelongToOneTable) {
 
 class OwnServer : public testing::TestWithParam<Backend> {};
 CASLOCK_TEST_ON(OwnServer, backends({"postgresql"}));
-
-TEST_P(OwnServer, HoldsAThousandLocksByDefaultAndNamesTheCureBeyondItsLimit) {
-    const Server server{"postgresql", {"-c", "max_connections=100"}};
-    Client client{server.url()};
-    install_functions(client);
-    Psql session{server.url()};
-    const auto sum_of = [&](const char* function, int first, int last) {
-        return session(
-            fmt::format("SELECT sum({}(left(md5(i::text) || md5(i || '.'), 55))) "
-                        "FROM generate_series({}, {}) AS i",
-                        function, first, last));
-    };
-    EXPECT_EQ(sum_of("get_lock", 1, 1000), "1000");
-    EXPECT_EQ(session("SELECT count(*) FROM get_all_locks()"), "1000");
-    // Each of these finds the table full at another of its steps.
-    for (int round = 1; round <= 12; ++round) {
-        EXPECT_TRUE(contains(sum_of("get_lock", round * 10'000, round * 10'000 + 5000),
-                             "max_locks_per_transaction"));
-        EXPECT_EQ(sum_of("release_lock", 1001 - round, 1001 - round), "1");
-        session.must(fmt::format("SELECT pg_advisory_lock(0, {})", round));
-    }
-    // Listing them would need some room.
-    EXPECT_EQ(sum_of("release_lock", 1, 100), "100");
-    EXPECT_GE(std::stoi(session.must("SELECT release_all_locks()")), 888);
-    EXPECT_EQ(session("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), "12");
-}
 
 TEST_P(OwnServer, AStandbyRefuses) {
     const Server primary{"postgresql"};

@@ -34,7 +34,8 @@ TEST_P(WithTheCommand, EveryWayOfLookingShowsTheSession) {
 }
 
 TEST_P(WithTheCommand, InstallsAndRemoves) {
-    EXPECT_EQ(caslock({"init", "--functions", "--flavour", "openGauss"}).status, 0);
+    EXPECT_EQ(
+        caslock({"init", "--db", direct_url_, "--functions", "--flavour", "openGauss"}).status, 0);
     EXPECT_EQ(caslock({"init"}).status, 0);
     EXPECT_EQ(mine_("SELECT get_lock(NULL)"), "NULL");
     EXPECT_EQ(caslock({"init", "--remove-functions"}).status, 0);

@@ -21,7 +21,10 @@ inline constexpr std::array isolation_levels{"READ COMMITTED", "REPEATABLE READ"
 /// go past any pooler.
 class FunctionsTest : public testing::TestWithParam<Backend> {
 protected:
-    FunctionsTest() { install_functions(client_); }
+    FunctionsTest() {
+        Client direct{direct_url_, {.table = table_, .timeout = max_timeout}};
+        install_functions(direct);
+    }
 
     [[nodiscard]] Psql open() const { return Psql{direct_url_, schema_.name()}; }
     [[nodiscard]] Client connect() const {

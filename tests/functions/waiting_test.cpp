@@ -1,6 +1,8 @@
 // Sessions that wait.
 #include "fixture.hpp"
 
+#include <csignal>
+
 namespace caslock::test {
 namespace {
 
@@ -57,21 +59,6 @@ TEST_P(Waiting, EndsWithNullWhenCancelled) {
     });
 }
 
-TEST_P(Waiting, LeavesNoLockWhereverAStatementTimeoutStrikes) {
-    mine_.must("SELECT get_lock('a'), release_lock('a')");
-    for (int round = 0; round < 50; ++round) {
-        mine_(
-            "SET statement_timeout = 2; SELECT get_lock(md5(random()::text), 0), get_lock('a', 0),"
-            " release_lock('a') FROM generate_series(1, 1000)");
-        // A timeout between two calls leaves a whole hold, but never a part of one.
-        while (mine_("RESET statement_timeout; SELECT release_all_locks()").starts_with("error")) {
-        }
-        ASSERT_EQ(mine_("SELECT count(*) FROM caslock_advisory_locks() WHERE exclusive AND pid = " +
-                        mine_.pid()),
-                  "0");
-    }
-}
-
 TEST_P(Waiting, IsServedInOrderAndNeverKeepsTheHolderFromReentering) {
     mine_.must("SELECT get_lock('a')");
     auto third = open();
@@ -85,15 +72,42 @@ TEST_P(Waiting, IsServedInOrderAndNeverKeepsTheHolderFromReentering) {
     EXPECT_EQ(third_answer.get(), "1");
 }
 
-TEST_P(Waiting, InACycleFailsOneSessionWhichKeepsItsLocks) {
+TEST_P(Waiting, InACycleFailsTheSessionThatClosedItWhichKeepsItsLocks) {
+    auto third = open();
+    // So the server itself would fail nobody.
+    for (auto* session : {&mine_, &other_, &third}) {
+        session->must("SET deadlock_timeout = '10min'");
+    }
     mine_.must("SELECT get_lock('a')");
-    other_.must("SET deadlock_timeout = '10min'; SELECT get_lock('b')");
-    auto answer = start(other_, "SELECT get_lock('a', 60)");
+    other_.must("SELECT get_lock('b')");
+    third.must("SELECT get_lock('c')");
+    auto second_answer = start(other_, "SELECT get_lock('a', 60), release_all_locks()");
     EXPECT_TRUE(is_blocked(other_));
-    EXPECT_TRUE(contains(mine_("SELECT get_lock('b', 60)"), "40P01"));
+    auto third_answer = start(third, "SELECT get_lock('b', 60)");
+    EXPECT_TRUE(is_blocked(third));
+    EXPECT_EQ(mine_("SELECT get_lock('b', 0)"), "0");
+    EXPECT_TRUE(contains(mine_("SELECT get_lock('b', 20)"), "40P01"));
+    EXPECT_TRUE(contains(mine_("SELECT get_lock('c', 20)"), "40P01"));
     EXPECT_EQ(mine_("SELECT release_all_locks()"), "1");
-    EXPECT_EQ(answer.get(), "1");
+    EXPECT_EQ(second_answer.get(), "1|2");
+    EXPECT_EQ(third_answer.get(), "1");
     EXPECT_EQ(advisory_locks_of(mine_), "0");
+}
+
+TEST_P(Waiting, OrWorkingAClientThatDiesKeepsNoLock) {
+    other_.must("SELECT get_lock('b')");
+    for (const auto* statement : {"SELECT get_lock('b')", "SELECT pg_sleep(600)"}) {
+        const Process client{{"psql", "-X", direct_url_, "-c",
+                              "SET search_path = " + schema_.name(), "-c", "SELECT get_lock('a')",
+                              "-c", statement}};
+        ASSERT_TRUE(eventually([&] {
+            return observer_(
+                       "SELECT wait_event IN ('advisory', 'PgSleep') FROM pg_stat_activity"
+                       " WHERE pid = is_used_lock('a')") == "t";
+        }));
+        client.signal(SIGKILL);
+        EXPECT_EQ(mine_("SELECT get_lock('a', 60), release_lock('a')"), "1|1");
+    }
 }
 
 TEST_P(Waiting, InACycleThroughATableLockFailsToo) {

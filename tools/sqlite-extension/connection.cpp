@@ -67,7 +67,7 @@ UserLocks& Connection::locks() {
         if (!url) {
             throw Error{ErrorKind::invalid,
                         "no database for the locks: set CASLOCK_URL, or SELECT "
-                        "caslock_connect('sqlite:locks.db')"};
+                        "caslock_connect('sqlite:/var/lib/app/locks.db')"};
         }
         UserLocksOptions options;
         if (settings_.flavour) options.flavour = parse_flavour(*settings_.flavour);
