@@ -92,7 +92,7 @@ std::unique_ptr<Store> open_sql(const Url& url, std::optional<std::size_t> host,
     Schema::Wanted wanted{parse_table_name(options.table, backend.schemas), backend.ddl,
                           database->has_search_path(), options.create_table,
                           database->options().plain};
-    if (wanted.table.schema.empty()) wanted.table.schema = database->schema();
+    wanted.url_schema = database->schema();
     return std::make_unique<SqlStore>(std::move(database), std::move(wanted), options, hooks);
 }
 

@@ -96,7 +96,7 @@ Described describe(Op op) {
         case Op::find_tables:
             return {"find_tables: lists the schemas that have a table of this name"};
         case Op::has_functions:
-            return {"has_functions: gives a row if the GET_LOCK functions are installed"};
+            return {"has_functions: gives 1 if the GET_LOCK functions are installed, and a pid"};
         case Op::sessions:
             return {"sessions: lists the SQL sessions that hold or await a lock with those"};
         case Op::has_runs:

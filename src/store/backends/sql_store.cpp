@@ -242,6 +242,7 @@ Examination SqlStore::examine(Call call) {
         if (database_->offers().has(one)) list(to_string(one), in_use.has(one));
     }
     found.read_only = executor_.run({Op::clock}, {}, Access::look, call, ask_more).read_only;
+    sessions_.examine(found, call);
     return found;
 }
 

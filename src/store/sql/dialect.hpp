@@ -128,10 +128,11 @@ public:
     /// What to send in place of the statement of queries.cpp, if anything. These have no other
     /// form:
     /// - Op::find_tables, where sessions may see different tables under one name, gives each schema
-    ///   in which :table is a lock table or would hide one, with 2 if it is on the search path and
-    ///   1 if not; and with 0, the schema that a new table goes to.
+    ///   in which :table is a lock table or would hide one, with 2 if it is on the search path, 1
+    ///   if not, and 3 if it is no lock table; and with 0, the schema that a new table goes to.
     /// - Op::find_obstacle gives the Obstacle to writing the row :name.
-    /// - Op::has_functions gives a row if SQL sessions can take this table's locks.
+    /// - Op::has_functions gives 1 if SQL sessions can take this table's locks, or else 0; and the
+    ///   id of the server's process.
     /// - Op::sessions gives those of the lock :name, or of all if that is empty, by name.
     /// - Op::has_runs gives a row if the table :table is beside the lock table.
     [[nodiscard]] virtual std::optional<Sql> replace(Query /*query*/) const { return std::nullopt; }

@@ -54,7 +54,7 @@ bool Releaser::keep(const std::vector<Lock>& locks, Duration duration) {
 
 bool Releaser::mark_done(Once& once, const Lock& lock) {
     try {
-        retry_during_outage(lock, [&] { once.succeed(); });
+        retry_during_outage(lock, [&] { once.succeed_despite_loss(); });
         return true;
     } catch (const Error& error) {
         print_error(fmt::format("could not mark {} as done, so the job may run again: {}",
