@@ -11,7 +11,7 @@ namespace caslock::store {
 namespace {
 
 struct Backend {
-    std::array<std::string_view, 4> schemes;
+    std::array<std::string_view, 5> schemes;
     std::string_view option;
     Schemas schemas;
     std::string_view ddl;
@@ -29,7 +29,7 @@ const std::array<Backend, 3> backends{{
 #else
      nullptr},
 #endif
-    {{"postgresql", "postgres", "postgis", "opengauss"},
+    {{"postgresql", "postgres", "postgis", "opengauss", "pgsql"},
      "CASLOCK_POSTGRESQL",
      Schemas::folded,
 #include "schema/postgresql.inc"
@@ -39,7 +39,7 @@ const std::array<Backend, 3> backends{{
 #else
      nullptr},
 #endif
-    {{"mysql", "mariadb", "mysql2", "trilogy"},
+    {{"mysql", "mariadb", "mysql2", "trilogy", "mysqli"},
      "CASLOCK_MYSQL",
      Schemas::exact,
 #include "schema/mysql.inc"

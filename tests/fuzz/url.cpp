@@ -10,6 +10,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 namespace caslock::fuzz {
@@ -51,10 +52,14 @@ std::optional<std::string> try_postgresql(const std::string& address, std::strin
     auto sent = read_as_libpq(target->connection_string);
     require(sent.has_value(), "libpq can read it");
     // libpq does not know the parameters of frameworks, and reads its own ssl as the last word.
+    // The values of these are rewritten.
+    const std::set<std::string> rewritten{"client_encoding",   "host",       "port",
+                                          "sslmode",           "gssencmode", "target_session_attrs",
+                                          "load_balance_hosts"};
     if (const auto given = read_as_libpq("postgresql:" + address);
         given && address.find("ssl=") == std::string::npos) {
         for (const auto& [key, value] : *given) {
-            require(key == "client_encoding" || sent->at(key) == value,
+            require(rewritten.contains(key) || sent->at(key) == value,
                     "each setting reaches libpq");
         }
     }
@@ -67,7 +72,8 @@ std::optional<std::string> try_mysql(const std::string& address, std::string_vie
     if (!hosts) return std::nullopt;
     require(!shows(store::mysql::describe(*hosts), secret), "a description holds no password");
     for (const auto& target : *hosts) {
-        require((target.tls < store::mysql::Tls::verify_ca) == target.ca.empty(),
+        require((target.tls.mode < store::mysql::Tls::verify_ca) ==
+                    (target.tls.ca + target.tls.ca_folder).empty(),
                 "a certificate is checked if, and only if, that was asked for");
         require(target.host.find(';') == std::string::npos, "no host becomes a setting");
     }
@@ -84,6 +90,18 @@ bool try_sqlite(const std::string& address) {
     return true;
 }
 
+// A whole line, which may also be libpq's keywords or a Go DSN.
+bool try_line(const std::string& line) {
+    return unless_refused([&] {
+               const auto url = store::split_url(line);
+               if (url.spelling == store::Spelling::keywords) {
+                   return store::postgresql::parse_url(url, timeout).description;
+               }
+               return store::mysql::describe(store::mysql::parse_url(url, timeout));
+           })
+        .has_value();
+}
+
 }  // namespace
 
 bool url(std::string_view input) {
@@ -94,7 +112,8 @@ bool url(std::string_view input) {
     const auto secret = std::to_string(std::hash<std::string>{}(address)) + "pw";
     const auto place = address.substr(std::min<std::size_t>(address.size(), 2));
 
-    bool accepted = try_sqlite(address);
+    bool accepted = try_line(address);
+    accepted = try_sqlite(address) || accepted;
     for (const auto try_server : {try_postgresql, try_mysql}) {
         accepted = try_server(address, {}).has_value() || accepted;
         try_server("//user:" + secret + '@' + place, secret);

@@ -1,6 +1,7 @@
 // Servers that change a session behind the client's back, or claim to be what they are not.
 #include "harness/own_server.hpp"
 #include "harness/user.hpp"
+#include "support/url.hpp"
 
 #include <caslock/soci.hpp>
 
@@ -79,6 +80,28 @@ TEST_P(MysqlSettings, OfADemotedPrimaryBindEveryAccount) {
 
     sql.execute("SET GLOBAL read_only = 0");
     EXPECT_NO_THROW(writer.renew());
+}
+
+TEST_P(MysqlSettings, ThatBarAnAccountAreARefusalAndNoOutage) {
+    const bool mariadb = GetParam().name == "mariadb";
+    const Server server{
+        GetParam().name,
+        mariadb ? Names{"--max-password-errors=1", "--disconnect-on-expired-password"} : Names{}};
+    Sql root{server.url()};
+    for (const std::string change : {"ACCOUNT LOCK", "PASSWORD EXPIRE"}) {
+        const User user{GetParam(), server.url()};
+        root.execute("ALTER USER " + user.name() + ' ' + change);
+        EXPECT_ERROR_SAYS(refused, change == "ACCOUNT LOCK" ? "locked" : "expired",
+                          patient_client(user.url()).try_acquire("job"));
+    }
+    const User user{GetParam(), server.url()};
+    if (!mariadb) {
+        root.execute("ALTER USER " + user.name() + " FAILED_LOGIN_ATTEMPTS 1 PASSWORD_LOCK_TIME 1");
+    }
+    auto wrong = Url::parse(user.url());
+    wrong.password = "wrong";
+    EXPECT_ERROR(refused, patient_client(wrong.str()).try_acquire("job"));
+    EXPECT_ERROR_SAYS(refused, "blocked", patient_client(user.url()).try_acquire("job"));
 }
 
 class MariadbSettings : public MysqlSettings {};
@@ -191,6 +214,59 @@ TEST_P(SynchronousCommit, IsNeverWeakerForAGrantThanTheAdministratorSet) {
                                             : "free off, held on");
     }
     sql().execute("DROP FUNCTION " + table() + "_record CASCADE");
+}
+
+class Pooler : public LibraryTest {};
+CASLOCK_TEST_ON(Pooler, backends({"pgbouncer"}));
+
+TEST_P(Pooler, GrantsNothingWhereTheCommitCannotBeMadeDurable) {
+    admin().init();
+    User user{backend(), url()};
+    user.allow(table());
+    sql().execute("ALTER ROLE " + user.name() + " SET synchronous_commit = off");
+    auto plain = connect_to(with_parameter(user.url(), "dialect=plain"));
+    EXPECT_ERROR_SAYS(refused, "synchronous_commit = on", plain.try_acquire("job"));
+    EXPECT_TRUE(Admin{plain}.status("job").holds.empty());
+}
+
+class PoolOfOne : public OwnServerTest {};
+CASLOCK_TEST_ON(PoolOfOne, backends({"pgbouncer"}));
+
+TEST_P(PoolOfOne, IsLeftAsItWasAndHoldsUpNoOtherRole) {
+    const Server server{"pgbouncer", {"default_pool_size=1"}};
+    auto root = patient_client(server.url());
+    Admin{root}.init();
+    User application{GetParam(), server.url()};
+    User locks{GetParam(), server.url()};
+    application.allow("caslock_locks");
+    locks.allow("caslock_locks");
+    // Not through SOCI, which leaves a setting of its own.
+    const auto session = [&] {
+        const auto shown =
+            run({"psql", "-XAtc",
+                 "SELECT pg_backend_pid(), (SELECT count(*) FROM pg_prepared_statements), (SELECT "
+                 "count(*) FROM pg_listening_channels()), string_agg(name || '=' || setting, ' ') "
+                 "FROM pg_settings",
+                 application.url()});
+        EXPECT_EQ(shown.status, 0) << shown.err;
+        return shown.out;
+    };
+    const auto before = session();
+    // These are meant for the server, and must not keep SOCI from its stand-in.
+    Worker worker{application.url(),
+                  "caslock_locks",
+                  {.env = {{"PGREQUIREPEER", "postgres"}, {"PGTARGETSESSIONATTRS", "standby"}}}};
+    for (int round = 0; round < 3; ++round) {
+        worker.hold("job");
+        EXPECT_EQ(worker.ask("release job"), "ok");
+    }
+    EXPECT_EQ(session(), before);
+
+    Sql long_query{application.url()};
+    long_query.execute("BEGIN");
+    EXPECT_ERROR(unavailable, Client(application.url(), {.timeout = 500ms}).try_acquire("job"));
+    EXPECT_NO_THROW(patient_client(locks.url()).acquire("job").renew());
+    long_query.execute("ROLLBACK");
 }
 
 class LongClaims : public LibraryTest {};

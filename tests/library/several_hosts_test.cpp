@@ -1,4 +1,4 @@
-// A mysql:// URL with several hosts, and the allowance for several clocks.
+// A URL with several hosts, and the allowance for several clocks.
 #include "harness/network.hpp"
 #include "harness/own_server.hpp"
 #include "support/closed_port.hpp"
@@ -8,7 +8,7 @@ namespace caslock::test {
 namespace {
 
 class SeveralHosts : public NetworkTest {};
-CASLOCK_TEST_ON(SeveralHosts, backends({"mariadb", "mysql", "mariadb_plain"}));
+CASLOCK_TEST_ON(SeveralHosts, backends({"postgresql", "mariadb", "mysql", "mariadb_plain"}));
 
 TEST_P(SeveralHosts, OneThatIsDownOrSilentIsPassedOver) {
     const ClosedPort closed;
@@ -25,7 +25,8 @@ TEST_P(SeveralHosts, OneThatIsDownOrSilentIsPassedOver) {
 
 // As a proxy does whose servers are dead.
 TEST_P(SeveralHosts, OneThatFallsSilentAfterTheLoginIsPassedOver) {
-    proxy().on_request("autocommit", [&] { proxy().freeze(); });
+    proxy().on_request(backend().engine == Engine::mysql ? "autocommit" : "pg_settings",
+                       [&] { proxy().freeze(); });
     EXPECT_TRUE(connect_to(joined_hosts({proxy().url(), url()})).try_acquire("job"));
 }
 
@@ -66,6 +67,56 @@ TEST_P(ReadOnlyHost, IsUsedOnlyToLookAndOnlyOneMayTakeWrites) {
     EXPECT_EQ(holds_of("early") + holds_of("late"), 1);
     EXPECT_ERROR_SAYS(unavailable, "read-only", client.try_acquire("none"));
     sessions[1].execute("SET GLOBAL read_only = 0");
+}
+
+class PooledStandby : public OwnServerTest {
+protected:
+    static Client connect(const std::string& url) { return Client{url, {.timeout = max_timeout}}; }
+
+    /// Starts the server behind that pooler again, as a standby. The pooler goes on running.
+    static void demote(const Server& pooler) {
+        const auto folder = std::filesystem::path{pooler.home()}.parent_path();
+        const auto servers = source_path("tools/servers");
+        ASSERT_EQ(run({servers, "stop", folder, "postgresql"}).status, 0);
+        write_file(folder / "postgresql/data/standby.signal", "");
+        ASSERT_EQ(run({servers, "start", folder, "postgresql"}).status, 0);
+    }
+};
+CASLOCK_TEST_ON(PooledStandby, backends({"pgbouncer"}));
+
+// PgBouncer greets every client as the server greeted its first connection.
+TEST_P(PooledStandby, IsUsedOnceItIsPromotedAndTheOldPrimaryNoMore) {
+    const Server first{"pgbouncer"};
+    auto holder = connect(first.url());
+    const auto held = holder.acquire("held", {.lease = 1h, .renewal = Renewal::manual});
+    const Server second{first, {}};
+    const auto both = joined_hosts({first.url(), second.url()});
+
+    auto behind = connect(second.url());
+    EXPECT_ERROR_SAYS(unavailable, "read-only", behind.try_acquire("job"));
+    EXPECT_EQ(Admin{behind}.status("held").holds.size(), 1);
+    EXPECT_TRUE(connect(joined_hosts({second.url(), first.url()})).try_acquire("job"));
+
+    Sql{second.url()}.execute("SELECT pg_promote()");
+    holder.close();
+    EXPECT_FALSE(behind.try_acquire("held"));
+    EXPECT_TRUE(behind.try_acquire("new"));
+    EXPECT_TRUE(connect(second.url() + "?target_session_attrs=read-write").try_acquire("other"));
+    EXPECT_ERROR_SAYS(refused, "both take writes", connect(both).try_acquire("none"));
+
+    // An old primary that waits for a standby can commit nothing, and is passed over.
+    Sql old{first.url()};
+    old.execute("ALTER SYSTEM SET synchronous_standby_names = '*'");
+    old.execute("SELECT pg_reload_conf()");
+    ASSERT_TRUE(eventually([&] { return old.text("SHOW synchronous_standby_names") == "*"; }));
+    EXPECT_TRUE(connect(both).try_acquire("beside"));
+    old.execute("ALTER SYSTEM RESET synchronous_standby_names");
+
+    demote(first);
+    EXPECT_ERROR_SAYS(unavailable, "read-only", connect(first.url()).try_acquire("job"));
+    auto moved = connect(both);
+    const auto late = moved.acquire("late");
+    EXPECT_FALSE(behind.try_acquire("late"));
 }
 
 class Skew : public LibraryTest {};

@@ -20,22 +20,26 @@ void make_certificate(const TempDir& dir, const std::string& name) {
     }
 }
 
-class ServerWithoutTls : public NetworkTest {};
+class ServerWithoutTls : public LibraryTest {};
 CASLOCK_TEST_ON(ServerWithoutTls, backends({"postgresql", "pgbouncer", "mariadb"}));
 
 TEST_P(ServerWithoutTls, IsRefusedAndSentNoLogin) {
+    // MariaDB has TLS by default from 11.4 on.
+    std::optional<Server> own;
+    if (backend().engine == Engine::mysql) own.emplace("mariadb", Names{"--skip-ssl"});
+    Proxy proxy{own ? own->url() : url()};
     make_certificate(dir(), "own");
     const auto ca = dir() / "own.pem";
     const auto queries = backend().engine == Engine::postgresql
                              ? Names{"sslmode=require", "sslmode=verify-full&sslrootcert=" + ca}
                              : Names{"ssl-mode=required", "ssl=true", "ssl-ca=" + ca,
                                      "ssl-mode=verify_identity&ssl-ca=" + ca};
-    const auto in_clear = watch_for(proxy(), Url::parse(url()).user);
+    const auto in_clear = watch_for(proxy, Url::parse(url()).user);
     for (const auto& query : queries) {
-        EXPECT_ERROR(refused, connect_to(proxy().url() + "?" + query).try_acquire("job")) << query;
+        EXPECT_ERROR(refused, connect_to(proxy.url() + "?" + query).try_acquire("job")) << query;
     }
     EXPECT_FALSE(*in_clear);
-    EXPECT_TRUE(connect_to(proxy().url() + "?sslmode=prefer").try_acquire("job"));
+    EXPECT_TRUE(connect_to(proxy.url()).try_acquire("job"));
     EXPECT_TRUE(*in_clear);
 }
 
@@ -51,7 +55,8 @@ TEST_P(ServerWithTls, IsReachedOnlyAsTheUrlAsks) {
     const Server server{GetParam().name,
                         on_postgresql()
                             ? Names{"--ssl=on", "--ssl_cert_file=" + own, "--ssl_key_file=" + key}
-                            : Names{"--ssl-ca=" + own, "--ssl-cert=" + own, "--ssl-key=" + key}};
+                            : Names{"--ssl-ca=" + own, "--ssl-cert=" + own, "--ssl-key=" + key,
+                                    "--tls-version=TLSv1.3"}};
     Proxy proxy{server.url()};
     auto target = Url::parse(proxy.url());
     const auto url = [&](const std::string& host, const std::string& query) {
@@ -71,7 +76,9 @@ TEST_P(ServerWithTls, IsReachedOnlyAsTheUrlAsks) {
     EXPECT_TRUE(works("127.0.0.1", check_ca + own));
     EXPECT_TRUE(works("localhost", check_name + own));
     EXPECT_TRUE(works("127.0.0.1", "sslmode=prefer"));
-    EXPECT_EQ(proxy.connections_made(), 3) << "each logs in once";
+    EXPECT_TRUE(works("127.0.0.1", "sslmode=require"));
+    EXPECT_TRUE(works("127.0.0.1", ""));
+    EXPECT_EQ(proxy.connections_made(), 5) << "each logs in once";
     // The same address, since Connector/C 3.4 checks no name for 127.0.0.1.
     EXPECT_ERROR(refused, works("127.1", check_name + own));
     EXPECT_ERROR_SAYS(refused, "certificate", works("localhost", check_ca + dir / "other.pem"));
@@ -90,7 +97,13 @@ TEST_P(ServerWithTls, IsReachedOnlyAsTheUrlAsks) {
 
     Sql root{server.url()};
     root.execute("SET GLOBAL require_secure_transport = ON");
-    EXPECT_ERROR(refused, works("127.0.0.1", ""));
+    EXPECT_ERROR(refused, works("127.0.0.1", "ssl-mode=disabled"));
+    EXPECT_TRUE(works("127.0.0.1", ""));
+    EXPECT_TRUE(works("127.0.0.1", "ssl-mode=required&ssl-ca=" + own));
+    EXPECT_ERROR(refused, works("127.0.0.1", "ssl-mode=required&ssl-ca=" + dir / "other.pem"));
+    EXPECT_ERROR(refused, works("127.0.0.1", "ssl-mode=verify_ca"));
+    EXPECT_TRUE(works("127.0.0.1", "enabledTLSProtocols=TLSv1.3"));
+    EXPECT_ERROR(refused, works("127.0.0.1", "enabledTLSProtocols=TLSv1.2"));
     root.execute("ALTER USER caslock REQUIRE X509");
     EXPECT_ERROR(refused, works("127.0.0.1", check_ca + own));
     for (const auto& check : {check_ca, check_name}) {

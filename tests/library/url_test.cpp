@@ -23,7 +23,7 @@ TEST(UrlText, ThatIsMalformedIsRefusedWithoutItsPassword) {
                "mysql://app:hunter2@db1,,db2/prod",
                "mysql://app:hunter2@db%3Bssl=0/prod",
                "mysql://app:hunter2@db/prod?ssl=true&ssl-mode=disabled",
-               "mysql://app:hunter2@db/prod?verifyServerCertificate=false",
+               "mysql://app:hunter2@db/prod?verifyServerCertificate=false&sslMode=VERIFY_CA",
                "postgresql://app:hunter2@db/prod?ssl=false&sslmode=require",
                "postgresql://app:hunter2@db/prod?currentSchema=a,b",
                "postgresql://app:hunter2@db/prod?sslfactory=x",
@@ -163,6 +163,25 @@ TEST_P(LibpqUrl, TakesAPasswordFileAndParametersWithBlanks) {
               1);
 }
 
+TEST_P(LibpqUrl, CountsTheHostsOfAServiceOrTheEnvironmentAsSeveral) {
+    const auto server = Url::parse(url());
+    const auto hosts = server.host + ',' + server.host;
+    const auto ports = Url::parse(proxy().url()).port + ',' + server.port;
+    write_file(dir() / "services", fmt::format("[locks]\nhost={}\nport={}\n", hosts, ports));
+    const auto bare =
+        fmt::format("postgresql://{}:{}@/{}", server.user, server.password, server.database);
+    proxy().freeze();
+    const auto expect_allowance = [&](const std::string& name, const std::string& query,
+                                      const ProcessOptions& options) {
+        Worker worker{bare + query, table(), options};
+        worker.hold(name + " lease=1h");
+        const auto hold = only_hold(name);
+        EXPECT_EQ(hold.expires_at - hold.acquired_at, 1h + default_clock_skew) << name;
+    };
+    expect_allowance("variables", "", {.env = {{"PGHOST", hosts}, {"PGPORT", ports}}});
+    expect_allowance("service", "?service=locks", {.env = {{"PGSERVICEFILE", dir() / "services"}}});
+}
+
 // Other engines restrict the characters of a password.
 class OddPassword : public ServerUrl {};
 CASLOCK_TEST_ON(OddPassword, usual_servers());
@@ -180,12 +199,16 @@ TEST_P(OddPassword, WorksAsFrameworksSpellIt) {
                     "jdbc:postgresql://{2}:{3}/{4}?user={0}&password={1}&ApplicationName=a+b",
                     "host={2} port={3} dbname={4} user={0} password='{1}'",
                     "\"postgresql://{0}:{1}@{2}:{3}/{4}?schema=public&connection_limit=1\"",
+                    "postgresql+psycopg2://{0}:{1}@/{4}?host={2}:{3}&host={2}:{3}",
+                    "host={2} port={3} dbname={4} user={0} password={1} TimeZone=Asia/Tokyo",
+                    "jdbc:postgresql://{2}:{3}/{4}?user={0}&password={1}&gssEncMode=disable",
                     "postgresql://{0}:{1}@{2}:{3}/{4}?pgbouncer=true"}
             : Names{"mysql+pymysql://{0}:{1}@{2}:{3}/{4}?charset=utf8mb4",
                     "mysql2://{0}:{1}@{2}:{3}/{4}?pool=5&encoding=utf8mb4",
                     "jdbc:mysql://{2}:{3}/{4}?user={0}&password={1}&useSSL=false",
                     "jdbc:mysql://{0}:{1}@{2}:{3}/{4}?serverTimezone=UTC",
                     "jdbc:mysql://{0}:{1}@{2}:{3}/{4}?allowPublicKeyRetrieval=true",
+                    "{0}:{1}@tcp({2}:{3})/{4}?parseTime=true&loc=Local",
                     "jdbc:mariadb://{2}:{3}/{4}?user={0}&password={1}",
                     "'mysql://{0}:{1}@{2}:{3}/{4}?ssl-mode=PREFERRED'"};
     for (const auto& spelling : spellings) {

@@ -74,6 +74,7 @@ private:
         const std::shared_lock lock{callbacks_};
         if (closed_) throw Failure{Fault::unavailable, "the Client is closed"};
         auto url = refresh_url_ ? split_url(ask(refresh_url_, "URL")) : url_;
+        url.directory = url_.directory;
         if (password_) url.password = clean_password(ask(password_, "password"));
         return url;
     }

@@ -1,72 +1,59 @@
 #include "store/backends/url.hpp"
 
 #include "base/text.hpp"
+#include "store/backends/ignored_parameters.hpp"
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <sstream>
 
 namespace caslock::store {
 namespace {
 
-// Pools, time limits, caches, and the conversion of values. None bears on TLS, on the server that
-// is reached, or on the table. The character set is always UTF-8.
-constexpr std::string_view ignored_keys =
-    // Rails
-    " pool maxconnections minconnections checkouttimeout idletimeout reapingfrequency timeout"
-    " encoding collation reconnect preparedstatements statementlimit advisorylocks minmessages"
-    " readtimeout writetimeout waittimeout strict"
-    // Prisma
-    " connectionlimit pooltimeout sockettimeout pgbouncer statementcachesize"
-    " maxconnectionlifetime maxidleconnectionlifetime"
-    // SQLAlchemy's drivers
-    " charset useunicode binaryprefix preparedstatementcachesize checksamethread"
-    // JDBC
-    " characterencoding connectioncollation servertimezone connectiontimezone"
-    " uselegacydatetimecode zerodatetimebehavior tinyint1isbit autoreconnect tcpkeepalive"
-    " logintimeout cacheprepstmts prepstmtcachesize prepstmtcachesqllimit useserverprepstmts"
-    " rewritebatchedstatements allowmultiqueries preparethreshold preparedstatementcachequeries"
-    " rewritebatchedinserts defaultrowfetchsize stringtype ";
+bool is_ignored(std::string_view key) {
+    if (key == "variables[searchpath]") return false;
+    for (auto rest = ignored_parameters; !rest.empty();) {
+        const auto name = rest.substr(0, rest.find(' '));
+        if (name.ends_with('*') ? key.starts_with(name.substr(0, name.size() - 1)) : key == name) {
+            return true;
+        }
+        rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+    }
+    return false;
+}
+
+[[noreturn]] void fail_keywords() {
+    detail::fail(ErrorKind::invalid,
+                 "the PostgreSQL connection string is malformed: write host=HOST port=PORT "
+                 "dbname=DATABASE user=USER, with a value that is empty or holds a blank in "
+                 "'quotes'");
+}
+
+// Removes it from the start of `text`.
+std::string take_keyword_value(std::string_view& text) {
+    const bool quoted = text.starts_with('\'');
+    std::string value;
+    std::size_t at = quoted ? 1 : 0;
+    for (; at < text.size() && text.find_first_of(quoted ? "'" : " \t", at) != at; ++at) {
+        if (text[at] == '\\' && ++at == text.size()) break;
+        value += text[at];
+    }
+    if (quoted && at++ == text.size()) fail_keywords();
+    text.remove_prefix(at);
+    return value;
+}
+
+}  // namespace
+
+std::string Url::locate(std::string_view path) const {
+    return std::filesystem::path{directory} / path;
+}
 
 std::string without_style(std::string_view word) {
     auto plain = detail::ascii_lower(word);
     std::erase_if(plain, [](char c) { return c == '-' || c == '_' || c == ' '; });
     return plain;
-}
-
-std::string_view without_variable(std::string_view line) {
-    auto text = line;
-    if (text.starts_with("export ")) text = detail::trim(text.substr(text.find(' ')));
-    const auto end = text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
-    return end != text.npos && end > 0 && text[end] == '=' ? text.substr(end + 1) : line;
-}
-
-}  // namespace
-
-Url split_url(std::string_view text) {
-    text = detail::trim(detail::unquote(without_variable(detail::trim(text)), "\"'"));
-    if (text.find_first_of(std::string_view{"\0\r\n", 3}) != text.npos) {
-        detail::fail(ErrorKind::invalid,
-                     "the database URL holds a line break or NUL: give one line");
-    }
-    const auto after_word = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_ ");
-    if (after_word != text.npos && after_word > 0 && text[after_word] == '=') {
-        return {std::string{text}, Spelling::keywords, "postgresql"};
-    }
-
-    Url url;
-    constexpr std::string_view jdbc = "jdbc:";
-    if (detail::ascii_lower(text).starts_with(jdbc)) {
-        url.spelling = Spelling::jdbc;
-        text.remove_prefix(jdbc.size());
-    }
-    const auto colon = text.find(':');
-    if (colon == text.npos) return url;
-    const auto scheme = text.substr(0, std::min(colon, text.find('+')));
-    if (scheme.size() < colon) url.spelling = Spelling::sqlalchemy;
-    url.scheme = detail::ascii_lower(scheme);
-    url.address = text.substr(colon + 1);
-    return url;
 }
 
 std::string UrlParameter::word() const { return without_style(value); }
@@ -93,10 +80,8 @@ void UrlParameter::refuse_value(std::string_view cure) const {
 
 std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling) {
     std::string text{query};
-    // These two read a query as a form does.
-    if (spelling == Spelling::jdbc || spelling == Spelling::sqlalchemy) {
-        std::ranges::replace(text, '+', ' ');
-    }
+    // The others read a query as a form does.
+    if (spelling != Spelling::plain) std::ranges::replace(text, '+', ' ');
     std::vector<UrlParameter> parameters;
     std::istringstream pairs{text};
     bool secret = query.find('@') != query.npos;
@@ -110,12 +95,33 @@ std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling) 
         }
         auto name = percent_decode(pair.substr(0, equals));
         auto key = without_style(name);
-        if (pair.empty() || ignored_keys.find(' ' + key + ' ') != ignored_keys.npos) continue;
+        if (pair.empty() || is_ignored(key)) continue;
         const auto& parameter = parameters.emplace_back(UrlParameter{
             std::move(name), equals == pair.npos ? "" : percent_decode(pair.substr(equals + 1)),
             std::move(key), secret});
         if (equals == pair.npos) parameter.refuse_name("write NAME=VALUE");
+        secret = secret || parameter.key.ends_with("password") || parameter.key == "passwd";
+    }
+    return parameters;
+}
+
+std::vector<UrlParameter> read_keywords(std::string_view text) {
+    std::vector<UrlParameter> parameters;
+    bool secret = false;
+    while (!(text = detail::trim(text)).empty() && !text.starts_with('#')) {
+        const auto equals = text.find('=');
+        const auto written = text.substr(0, equals);
+        const auto name = detail::trim(written);
+        if (equals == text.npos || name.find_first_of(" \t") != name.npos) fail_keywords();
+        const bool lone_sign = written == name && text.find_first_of(" \t", equals) == equals + 1;
+        text = detail::trim(text.substr(equals + 1));
+        const bool quoted = text.starts_with('\'');
+        UrlParameter parameter{std::string{name}, take_keyword_value(text), without_style(name),
+                               secret};
+        // After a keyword with no value, libpq would take the next pair for that.
+        if (lone_sign && !quoted && parameter.value.find('=') != std::string::npos) fail_keywords();
         secret = secret || parameter.key.ends_with("password");
+        if (!is_ignored(parameter.key)) parameters.push_back(std::move(parameter));
     }
     return parameters;
 }
@@ -143,7 +149,8 @@ void refuse_password_in(std::string_view part) {
         text, [](char c) { return std::string_view{";,&?"}.find(c) != std::string_view::npos; },
         ' ');
     const auto has = [&](std::string_view sign) { return text.find(sign) != text.npos; };
-    if (has(" password=") || has(" sslpassword=") || has(" pwd=") || (has("://") && has("@"))) {
+    if (has(" password=") || has(" sslpassword=") || has(" pwd=") || has(" passwd=") ||
+        (has("://") && has("@"))) {
         detail::fail(ErrorKind::invalid,
                      "the database URL has a password or another URL inside one of its values: "
                      "write /DATABASE?NAME=VALUE&NAME=VALUE, and leave no keyword without a value");

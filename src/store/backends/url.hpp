@@ -16,26 +16,37 @@ enum class Spelling {
     sqlalchemy,  ///< SCHEME+DRIVER://
     jdbc,
     keywords,  ///< libpq's host=... dbname=...
+    go,        ///< USER:PASSWORD@tcp(HOST)/DATABASE
 };
 
-struct Url {
-    std::string address{};  ///< What follows "scheme:"; for keywords, all of them.
+struct CASLOCK_FOR_DRIVERS Url {
+    std::string address{};  ///< What follows "scheme:"; with no scheme, all of it.
     Spelling spelling{};
     std::string scheme{};  ///< In small letters, with no driver. Empty if there is none.
     std::optional<std::string> password{};  ///< Takes the place of the one in `address`.
+    std::string comment{};    ///< What was left out after it, from the blank before the # on.
+    std::string directory{};  ///< The current one, when the URL was given.
+
+    /// A path that is in the URL, in a form that no later change of directory can move.
+    [[nodiscard]] std::string locate(std::string_view path) const;
 
     bool operator==(const Url&) const = default;
 };
 
-/// Leaves out the blanks and quotes around it, and the NAME= of a line from a .env file. Throws
-/// Error `invalid` unless it is one line.
-Url split_url(std::string_view text);
+/// Leaves out the blanks and quotes around it, and the NAME= and the comment of a line from a .env
+/// file. Throws Error `invalid` unless it is one line with one meaning.
+Url split_url(std::string_view line);
+
+/// Where the tcp( or unix( of a Go DSN begins, or npos.
+CASLOCK_FOR_DRIVERS std::size_t find_go_network(std::string_view text);
+
+/// In small letters and without - or _, since each framework has a style of its own.
+CASLOCK_FOR_DRIVERS std::string without_style(std::string_view word);
 
 struct CASLOCK_FOR_DRIVERS UrlParameter {
     std::string name;
     std::string value;
-    /// The name in small letters and without - or _, since each framework has a style of its own.
-    std::string key;
+    std::string key;  ///< The name, without its style.
     /// Whether it may be the rest of a password that holds an unescaped ? or &.
     bool secret;
 
@@ -51,6 +62,8 @@ struct CASLOCK_FOR_DRIVERS UrlParameter {
 /// Decodes a query, without the parameters of pools and drivers that mean nothing to a lock.
 /// Throws Error `invalid`.
 CASLOCK_FOR_DRIVERS std::vector<UrlParameter> read_query(std::string_view query, Spelling spelling);
+/// The same for libpq's NAME=VALUE NAME='VALUE', which a comment may follow.
+CASLOCK_FOR_DRIVERS std::vector<UrlParameter> read_keywords(std::string_view text);
 
 /// Returns whether `parameter` is one of `options`. Throws Error `invalid` for a bad value.
 CASLOCK_FOR_DRIVERS bool read_option(const UrlParameter& parameter, UrlOptions& options);

@@ -110,7 +110,7 @@ private:
     void enter(const std::function<void()>& call, Instant /*deadline*/,
                const Query* query) override {
         std::optional<NoSigpipe> quiet;
-        if (target_.tls != Tls::off) quiet.emplace();
+        if (target_.tls.mode != Tls::off) quiet.emplace();
         if (semi_sync_ && !has_written_ && query != nullptr && is_write(query->op)) {
             require_no_stuck_commit();
             has_written_ = true;
@@ -214,7 +214,9 @@ std::unique_ptr<Connection> connect(const Target& target) {
 Candidate connect_to_one_of_several(const Target& target, OnBroken on_broken) {
     auto connection = std::make_unique<MysqlConnection>(target, std::move(on_broken));
     const auto variables = connection->introduce();
-    return {std::move(connection), !variables.is_read_only(), variables.identity()};
+    return {std::move(connection),
+            variables.is_read_only() ? Standing::replica : Standing::takes_writes,
+            variables.identity()};
 }
 
 }  // namespace caslock::store::mysql

@@ -1,6 +1,7 @@
 #include "store/backends/mysql/url.hpp"
 
 #include "base/text.hpp"
+#include "store/backends/mysql/url_tls.hpp"
 
 #include <uriparser/Uri.h>
 
@@ -8,14 +9,11 @@
 #include <charconv>
 #include <map>
 #include <memory>
-#include <optional>
-#include <set>
 #include <sstream>
+#include <utility>
 
 namespace caslock::store::mysql {
 namespace {
-
-constexpr auto system_authorities = "/etc/ssl/certs/ca-certificates.crt";
 
 [[noreturn]] void malformed() {
     detail::fail(ErrorKind::invalid,
@@ -40,78 +38,80 @@ std::string with_escapes(std::string_view address) {
     return escaped;
 }
 
-Tls tls_of(const UrlParameter& mode) {
-    const auto word = mode.word();
-    if (word == "disabled" || word == "disable") return Tls::off;
-    if (word == "preferred" || word == "prefer") return Tls::if_offered;
-    if (word == "required" || word == "require" || word == "verifyca") return Tls::verify_ca;
-    if (word == "verifyidentity" || word == "verifyfull") return Tls::verify_identity;
-    mode.refuse_value("give disabled, preferred, required, verify_ca or verify_identity");
+unsigned port_of(std::string_view text) {
+    unsigned port = 0;
+    const auto* end = std::from_chars(text.begin(), text.end(), port).ptr;
+    if (!text.empty() && (end != text.end() || port == 0 || port > 65535)) {
+        detail::fail(ErrorKind::invalid, "the MySQL URL's port must be 1 to 65535");
+    }
+    return port;
 }
 
-// What a parameter says of TLS; nothing if it is about something else.
-std::optional<Tls> tls_demand(const UrlParameter& parameter) {
+// Drivers disagree on which one counts.
+template <class Value>
+void set_once(Value& place, Value value, const UrlParameter& parameter) {
+    if (place != Value{} && place != value) parameter.refuse_value("the URL has another already");
+    place = std::move(value);
+}
+
+void read_parameter(Target& target, const UrlParameter& parameter, const Url& url) {
     const auto& key = parameter.key;
-    if (key == "sslmode") return tls_of(parameter);
-    if (key == "ssl" || key == "usessl" || key == "tls") {
-        return parameter.flag() ? Tls::verify_ca : Tls::off;
-    }
-    if (key == "ssldisabled" && parameter.flag()) return Tls::off;
-    const bool of_name =
-        key == "sslverifyidentity" || key == "sslcheckhostname" || key == "sslverify";
-    if (of_name || key == "requiressl" || key == "sslverifycert" ||
-        key == "verifyservercertificate") {
+    if (key == "user" || key == "username") {
+        target.user = parameter.value;
+    } else if (key == "password" || key == "passwd") {
+        target.password = parameter.value;
+    } else if (key == "socket" || key == "unixsocket" || key == "socketpath" ||
+               key == "localsocket") {
+        target.socket = parameter.value;
+    } else if (key == "host") {
+        set_once(target.host, parameter.value, parameter);
+    } else if (key == "port") {
+        set_once(target.port, port_of(parameter.value), parameter);
+    } else if (key == "database" || key == "db" || key == "dbname") {
+        set_once(target.database, parameter.value, parameter);
+    } else if (key == "serverrsapublickeyfile" || key == "serverpublickeypath") {
+        target.server_key = url.locate(parameter.value);
+    } else if (key == "allowpublickeyretrieval") {
         if (!parameter.flag()) parameter.refuse_value("leave it out, and use ssl-mode");
-        return of_name ? Tls::verify_identity : Tls::verify_ca;
+    } else if (key != "connecttimeout" && key != "applicationname") {
+        parameter.refuse_name(
+            "use user, password, socket, ssl-mode, ssl-ca, ssl-cert, ssl-key, tls-version, dialect "
+            "or max_clock_skew");
     }
-    if (key != "sslaccept") return std::nullopt;
-    if (parameter.word() != "strict") parameter.refuse_value("leave it out, and use ssl-mode");
-    return Tls::verify_identity;
 }
 
-void set_tls(Target& target, std::set<Tls> demands) {
-    if (!(target.ca + target.certificate + target.key).empty()) demands.insert(Tls::verify_ca);
-    if (demands.contains(Tls::off) && demands.size() > 1) {
-        detail::fail(ErrorKind::invalid,
-                     "the MySQL URL turns TLS off, but also has a parameter or a file for it: "
-                     "leave one of them out");
-    }
-    if (!demands.empty()) target.tls = *demands.rbegin();
-    // The driver checks a certificate only when it is given authorities.
-    if (target.tls >= Tls::verify_ca && target.ca.empty()) target.ca = system_authorities;
-}
-
-void read_parameters(Target& target, std::string_view query, Spelling spelling) {
-    const std::map<std::string_view, std::string*> texts{{"user", &target.user},
-                                                         {"password", &target.password},
-                                                         {"socket", &target.socket},
-                                                         {"unixsocket", &target.socket},
-                                                         {"sslca", &target.ca},
-                                                         {"serversslcert", &target.ca},
-                                                         {"sslcert", &target.certificate},
-                                                         {"sslkey", &target.key}};
-    std::set<Tls> demands;
-    bool from_prisma = false;
-    for (const auto& parameter : read_query(query, spelling)) {
-        if (read_option(parameter, target.options)) continue;
-        from_prisma = from_prisma || parameter.key == "sslaccept";
-        if (const auto text = texts.find(parameter.key); text != texts.end()) {
-            if (parameter.value.empty() && parameter.key.find("ssl") != std::string::npos)
-                malformed();
-            *text->second = parameter.value;
-        } else if (const auto demand = tls_demand(parameter)) {
-            demands.insert(*demand);
-        } else if (parameter.key == "allowpublickeyretrieval") {
-            if (!parameter.flag()) parameter.refuse_value("leave it out, and use ssl-mode");
-        } else if (parameter.key != "connecttimeout") {
-            parameter.refuse_name(
-                "use user, password, socket, ssl-mode, ssl-ca, ssl-cert, ssl-key, dialect or "
-                "max_clock_skew");
+// Go writes USER:PASSWORD@tcp(HOST:PORT)/DATABASE, and escapes nothing before the database. With a
+// scheme in front, the login is escaped as in any URL.
+std::string from_go(std::string_view dsn, bool has_scheme) {
+    const auto escape = [](std::string_view part) {
+        auto escaped = percent_encode(part);
+        for (auto at = escaped.find('/'); at != escaped.npos; at = escaped.find('/', at)) {
+            escaped.replace(at, 1, "%2F");
         }
+        return escaped;
+    };
+    const auto network = find_go_network(dsn);
+    const auto begin = network != dsn.npos ? network : dsn.rfind("@/") + 1;
+    const auto path = network != dsn.npos ? dsn.rfind(")/") + 1 : begin;
+    std::string host;
+    if (network != dsn.npos) {
+        const auto inside = dsn.find('(', begin) + 1;
+        host = dsn.substr(inside, path - 1 - inside);
     }
-    // To Prisma, sslcert is the server's authority.
-    if (from_prisma && target.key.empty() && target.ca.empty()) target.ca.swap(target.certificate);
-    set_tls(target, std::move(demands));
+    if (dsn.substr(begin).starts_with("unix")) {
+        host = escape(host);
+    } else if (host.empty()) {
+        host = "127.0.0.1:3306";
+    } else if (host.ends_with(']') || host.find(':') == host.npos) {
+        host += ":3306";
+    }
+    std::string login{dsn.substr(0, begin == 0 ? 0 : begin - 1)};
+    if (!has_scheme) {
+        const auto colon = std::min(login.find(':'), login.size());
+        login = escape(login.substr(0, colon)) + ':' +
+                escape(login.substr(std::min(colon + 1, login.size())));
+    }
+    return fmt::format("//{}@{}{}", login, host, dsn.substr(path));
 }
 
 // An address for each host of a list, as in //USER@HOST:PORT,HOST:PORT/DATABASE.
@@ -132,7 +132,7 @@ std::vector<std::string> split_hosts(const std::string& address) {
     return addresses;
 }
 
-Target parse_host(const std::string& given, Spelling spelling) {
+Target parse_host(const std::string& given, const Url& url) {
     const auto address = with_escapes(given);
     UriUriA uri{};
     if (uriParseSingleUriA(&uri, address.c_str(), nullptr) != URI_SUCCESS) malformed();
@@ -150,6 +150,14 @@ Target parse_host(const std::string& given, Spelling spelling) {
     target.user = percent_decode(login.substr(0, colon));
     if (colon != login.npos) target.password = percent_decode(login.substr(colon + 1));
     target.host = percent_decode(view(uri.hostText));
+    target.port = port_of(view(uri.portText));
+    target.database = percent_decode(path);
+    TlsParameters tls;
+    for (const auto& parameter : read_query(view(uri.query), url.spelling)) {
+        if (read_option(parameter, target.options) || tls.read(parameter, url)) continue;
+        read_parameter(target, parameter, url);
+    }
+
     // The driver would read further options from it, or the name of a plugin.
     if (target.host.find_first_of(",;") != std::string::npos ||
         target.host.find("://") != std::string::npos) {
@@ -157,21 +165,12 @@ Target parse_host(const std::string& given, Spelling spelling) {
                      "the MySQL URL's host is malformed: write HOST:PORT, or several with a plain "
                      "comma between them");
     }
-    if (target.host.starts_with('/')) target.socket.swap(target.host);
-    if (const auto port = view(uri.portText); !port.empty()) {
-        std::from_chars(port.begin(), port.end(), target.port);
-        if (target.port == 0 || target.port > 65535) {
-            detail::fail(ErrorKind::invalid, "the MySQL URL's port must be 1 to 65535");
-        }
-    }
-    target.database = percent_decode(path);
+    if (target.host.starts_with('/')) target.socket = std::exchange(target.host, {});
     if (target.database.empty()) {
         detail::fail(ErrorKind::invalid,
                      "the MySQL URL names no database: write mysql://USER@HOST/DATABASE");
     }
-    read_parameters(target, view(uri.query), spelling);
-    for (const auto& part : {target.user, target.host, target.database, target.socket, target.ca,
-                             target.certificate, target.key}) {
+    for (const auto& part : {target.user, target.host, target.database, target.socket}) {
         refuse_password_in(part);
     }
 
@@ -184,6 +183,8 @@ Target parse_host(const std::string& given, Spelling spelling) {
     if (target.host == "localhost" && target.port != 0 && target.socket.empty()) {
         target.host = "LOCALHOST";
     }
+    if (!target.socket.empty()) target.socket = url.locate(target.socket);
+    target.tls = tls.settle(target.host == "localhost");
     return target;
 }
 
@@ -195,14 +196,18 @@ std::vector<Target> parse_url(const Url& url, Duration timeout) {
     for (const auto* way : {"failover:", "loadbalance:", "replication:", "sequential:"}) {
         if (address.starts_with(way)) address.erase(0, address.find(':') + 1);
     }
+    if (url.spelling == Spelling::go) address = from_go(url.address, false);
     if (!address.starts_with("//")) malformed();
+    if (url.spelling != Spelling::go && find_go_network(address.substr(2)) != address.npos) {
+        address = from_go(address.substr(2), true);
+    }
 
     const auto addresses = split_hosts(address);
     const auto seconds =
         static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(timeout).count());
     std::vector<Target> hosts;
     for (const auto& one : addresses) {
-        auto& host = hosts.emplace_back(parse_host(one, url.spelling));
+        auto& host = hosts.emplace_back(parse_host(one, url));
         if (url.password) host.password = *url.password;
         host.timeout_seconds = seconds;
         // A dead host must leave time for the next.

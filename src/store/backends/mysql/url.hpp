@@ -9,7 +9,17 @@
 namespace caslock::store::mysql {
 
 /// From the weakest to the strictest.
-enum class Tls { off, if_offered, verify_ca, verify_identity };
+enum class Tls { off, if_offered, required, verify_ca, verify_identity };
+
+struct TlsSettings {
+    Tls mode{};
+    std::string ca{};
+    std::string ca_folder{};
+    std::string certificate{};
+    std::string key{};
+    std::string ciphers{};
+    std::string versions{};
+};
 
 struct Target {
     std::string user{};
@@ -18,10 +28,9 @@ struct Target {
     unsigned port{};
     std::string socket{};
     std::string database{};
-    Tls tls{};
-    std::string ca{};
-    std::string certificate{};
-    std::string key{};
+    TlsSettings tls{};
+    /// A file with the key that encrypts the password where there is no TLS.
+    std::string server_key{};
     unsigned timeout_seconds{};
     unsigned connect_seconds{};
     UrlOptions options{};

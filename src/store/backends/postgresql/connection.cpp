@@ -2,12 +2,12 @@
 #include "store/backends/openssl.hpp"
 #include "store/backends/postgresql/cancel.hpp"
 #include "store/backends/postgresql/login.hpp"
+#include "store/backends/postgresql/row_security.hpp"
 #include "store/backends/postgresql/settings.hpp"
 
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <soci/once-temp-type.h>
-#include <soci/postgresql/soci-postgresql.h>
 #include <sys/socket.h>
 
 #include <utility>
@@ -22,9 +22,10 @@ constexpr Duration server_limit_margin = 1s;
 // For a write that cannot pass over a locked row. A commit of another client takes less.
 constexpr Duration row_lock_timeout = 100ms;
 
-PGconn* libpq_handle(soci::session& sql) {
-    return static_cast<soci::postgresql_session_backend*>(sql.get_backend())->conn_;
-}
+using postgresql::libpq_handle;
+
+// For each of several hosts, to answer after the login.
+constexpr Duration introduction_timeout = 2s;
 
 // An IPv4 address has its port at the same place. 0 for a Unix socket.
 std::uint16_t local_port(int socket) {
@@ -36,16 +37,22 @@ std::uint16_t local_port(int socket) {
 
 class PostgresqlConnection final : public Connection {
 public:
-    PostgresqlConnection(const postgresql::Target& target, Duration timeout)
+    PostgresqlConnection(const postgresql::Target& target, Duration timeout,
+                         OnBroken on_broken = {})
         : Connection{postgresql_dialect()},
           login_{target.connection_string},
           server_limit_{timeout + server_limit_margin},
           plain_{target.options.plain},
-          several_hosts_{!target.hosts.empty()} {
+          on_broken_{std::move(on_broken)} {
         postgresql::log_in(session(), target);
         auto* handle = libpq_handle(session());
         PQsetNoticeReceiver(handle, on_notice, this);
         watch_socket(PQsocket(handle));
+    }
+
+    const postgresql::Role& introduce() {
+        configure_early(detail::now() + introduction_timeout);
+        return role_;
     }
 
     // At READ COMMITTED, so that `ddl` sees what was created while it waited for the lock.
@@ -119,15 +126,27 @@ private:
 
     void enter(const std::function<void()>& call, Instant /*deadline*/,
                const Query* query) override {
-        if (query != nullptr && is_write(query->op) &&
-            !(query->has(Capability::skip_locked) && query->has(Capability::settings))) {
-            limit_lock_waits();
-        }
+        if (query != nullptr) before(*query);
         unreplicated_ = false;
         call();
         if (!unreplicated_) return;
         throw Failure{Fault::unavailable,
                       "no synchronous standby has confirmed the commit: start the standby"};
+    }
+
+    void before(Query query) {
+        if (settings_.has("row_security"))
+            row_security_.require_all_rows(asker(), table(), query.op);
+        if (!is_write(query.op)) return;
+        const bool can_set = query.has(Capability::settings);
+        if (!can_set || !query.has(Capability::skip_locked)) limit_lock_waits();
+        if (!can_set && !settings_.direct && settings_.commits_early() &&
+            query.durability != Durability::relaxed && !is_about_runs(query.op)) {
+            throw Failure{Fault::refused,
+                          "a crash could give two holders, since synchronous_commit is not on and "
+                          "cannot be set through this pooler: run ALTER ROLE <user> SET "
+                          "synchronous_commit = on"};
+        }
     }
 
     void limit_lock_waits() {
@@ -141,7 +160,12 @@ private:
             asker(), {PQbackendPID(libpq_handle(session())), local_port(socket())}, server_limit_,
             plain_, sought);
         set_tables(std::exchange(settings_.tables, std::nullopt));
-        set_server(postgresql::describe_server(settings_, several_hosts_));
+        set_server(postgresql::describe_server(settings_, on_broken_ != nullptr));
+        if (on_broken_) role_ = postgresql::find_role(asker());
+    }
+
+    void before_close() override {
+        if (broken() && on_broken_ && server().several_writers) on_broken_();
     }
 
     // Behind a pooler, a prepared statement would reach other clients.
@@ -163,8 +187,10 @@ private:
     std::string mark_ = postgresql::new_statement_mark();
     Duration server_limit_;  // For a client that dies in a call, and so cannot cancel it.
     bool plain_;
-    bool several_hosts_;
+    OnBroken on_broken_;  // Only with several hosts.
     postgresql::Settings settings_;
+    postgresql::Role role_;
+    postgresql::RowSecurity row_security_;
     bool lock_waits_limited_ = false;
     bool unreplicated_ = false;
 };
@@ -177,13 +203,23 @@ public:
     }
 
     [[nodiscard]] std::unique_ptr<Connection> connect() const override {
-        return std::make_unique<PostgresqlConnection>(target_, timeout_);
+        const auto hosts = postgresql::hosts_of(target_);
+        if (hosts.empty() || target_.wants_standby) {
+            return std::make_unique<PostgresqlConnection>(target_, timeout_);
+        }
+        std::vector<HostChoice::Host> each;
+        each.reserve(hosts.size());
+        for (const auto& host : hosts) {
+            each.push_back({host.description, [&](OnBroken on_broken) {
+                                return connect_to_one_of_several(host, std::move(on_broken));
+                            }});
+        }
+        return choice_.connect(each);
     }
     [[nodiscard]] std::vector<std::unique_ptr<Database>> hosts() const override {
         std::vector<std::unique_ptr<Database>> each;
-        each.reserve(target_.hosts.size());
-        for (const auto& host : target_.hosts) {
-            each.push_back(std::make_unique<PostgresqlDatabase>(host, timeout_));
+        for (auto& host : postgresql::hosts_of(target_)) {
+            each.push_back(std::make_unique<PostgresqlDatabase>(std::move(host), timeout_));
         }
         return each;
     }
@@ -200,8 +236,17 @@ public:
     }
 
 private:
+    [[nodiscard]] Candidate connect_to_one_of_several(const postgresql::Target& host,
+                                                      OnBroken on_broken) const {
+        auto connection =
+            std::make_unique<PostgresqlConnection>(host, timeout_, std::move(on_broken));
+        auto role = connection->introduce();
+        return {std::move(connection), role.standing, std::move(role.identity)};
+    }
+
     postgresql::Target target_;
     Duration timeout_;
+    HostChoice choice_{"stop the one that is not the primary, or take it out of the URL"};
 };
 
 }  // namespace

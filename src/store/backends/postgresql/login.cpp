@@ -1,12 +1,13 @@
 #include "store/backends/postgresql/login.hpp"
 
 #include "base/text.hpp"
+#include "store/backends/postgresql/stand_in.hpp"
 #include "store/connection/connection.hpp"
 
 #include <poll.h>
-#include <soci/postgresql/soci-postgresql.h>
 
 #include <clocale>
+#include <utility>
 
 namespace caslock::store::postgresql {
 namespace {
@@ -24,7 +25,7 @@ private:
     locale_t before_ = uselocale(newlocale(LC_ALL_MASK, "C", nullptr));
 };
 
-// A server may speak any language, but SOCI connects before libpq can be told to keep the SQLSTATE.
+// A server may speak any language, and a connect that waits cannot be told to keep the SQLSTATE.
 // So this tries once more, and returns libpq's message with codes in place of the server's words.
 // Nothing if it got in this time.
 std::optional<std::string> error_codes(const std::string& connection_string) {
@@ -52,14 +53,15 @@ Fault diagnose(const soci::soci_error& error, const std::string& connection_stri
         return Fault::too_many_clients;
     }
     // libpq's words, PgBouncer's, and the commonest of a server's, which saves a failed login.
-    if (mentions(error, {"authentication failed", "authentication method", "no password",
-                         "does not exist", "pg_hba.conf", "certificate", "private key",
-                         "does not support SSL", "channel binding", "invalid value", "invalid ssl",
-                         "invalid port", "invalid integer", "invalid gssencmode",
-                         "invalid channel_binding", "invalid target_session_attrs",
-                         "no such database", "no such user", "unsupported startup",
-                         // openGauss's. It locks an account after ten failures.
-                         "login denied", "account has been locked", "SASL authentication"})) {
+    if (mentions(error,
+                 {"authentication failed", "authentication method", "no password", "does not exist",
+                  "pg_hba.conf", "certificate", "private key", "does not support SSL",
+                  "channel binding", "invalid value", "invalid ssl", "invalid port",
+                  "invalid integer", "invalid gssencmode", "invalid channel_binding",
+                  "invalid target_session_attrs", "could not match", "definition of service",
+                  "service file", "no such database", "no such user", "unsupported startup",
+                  // openGauss's. It locks an account after ten failures.
+                  "login denied", "account has been locked", "SASL authentication"})) {
         return Fault::refused;
     }
     // Two blanks follow the severity of a server's message.
@@ -73,33 +75,11 @@ Fault diagnose(const soci::soci_error& error, const std::string& connection_stri
                                                                    : Fault::unavailable;
 }
 
-bool tells_of_standby(std::string_view message) {
-    return mentions(std::runtime_error{std::string{message}},
-                    {"is read-only", "in hot standby mode"});
-}
-
 void open(soci::session& sql, const std::string& connection_string) {
-    try {
-        sql.open(soci::postgresql, connection_string);
-    } catch (const soci::soci_error& error) {
-        // The message has a line for each host and way that was tried, and the last one decides.
-        const auto all = error.get_error_message();
-        const auto last = detail::trim(all).substr(detail::trim(all).rfind('\n') + 1);
-        const auto fault = diagnose(error, connection_string);
-        if (mentions(error, {"none of the server's SASL", "authentication method 1"})) {
-            throw Failure{Fault::refused,
-                          message_of(error) +
-                              "; on openGauss, set password_encryption_type to 1, then set the "
-                              "password again, and give the method md5 in pg_hba.conf"};
-        }
-        if (fault == Fault::refused ? !tells_of_standby(last) : fault != Fault::unavailable) {
-            throw Failure{fault, message_of(error)};
-        }
-        if (!tells_of_standby(all)) throw Failure{Fault::unavailable, message_of(error)};
-        throw Failure{Fault::read_only, message_of(error) +
-                                            "; name the primary, or, for a proxy such as "
-                                            "Pgpool-II, add target_session_attrs=any"};
-    }
+    if (!open_on_stand_in(sql)) return sql.open(soci::postgresql, connection_string);
+    auto* handle = PQconnectdb(connection_string.c_str());
+    PQfinish(std::exchange(libpq_handle(sql), handle));
+    if (PQstatus(handle) != CONNECTION_OK) throw soci::soci_error{PQerrorMessage(handle)};
 }
 
 }  // namespace
@@ -108,9 +88,14 @@ void log_in(soci::session& sql, const Target& target) {
     const Untranslated english;
     try {
         open(sql, target.connection_string);
-    } catch (const Failure& failure) {
-        if (failure.fault != Fault::read_only || target.read_only_connection_string.empty()) throw;
-        open(sql, target.read_only_connection_string);
+    } catch (const soci::soci_error& error) {
+        if (mentions(error, {"none of the server's SASL", "authentication method 1"})) {
+            throw Failure{Fault::refused,
+                          message_of(error) +
+                              "; on openGauss, set password_encryption_type to 1, then set the "
+                              "password again, and give the method md5 in pg_hba.conf"};
+        }
+        throw Failure{diagnose(error, target.connection_string), message_of(error)};
     }
 }
 

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view only_read =
     "('fsync', NULL), ('synchronous_standby_names', NULL), ('lock_timeout', NULL),"
-    " ('citus.shard_count', NULL), ('sql_compatibility', NULL)";
+    " ('citus.shard_count', NULL), ('sql_compatibility', NULL), ('row_security', NULL)";
 // Only a warning tells of a commit that no standby has.
 constexpr std::string_view for_safety =
     "('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'on'),"
@@ -78,6 +78,11 @@ std::string_view Settings::value(std::string_view name) const {
     return found == values.end() ? std::string_view{} : found->second;
 }
 
+bool Settings::commits_early() const {
+    const auto commit = value("synchronous_commit");
+    return commit == "off" || (commit == "local" && !value("synchronous_standby_names").empty());
+}
+
 Settings configure_session(const Ask& ask, Identity identity, Duration statement_limit, bool plain,
                            std::string_view sought) {
     const auto wanted = fmt::format("{}, {}, ('statement_timeout', '{}'){}", only_read, for_safety,
@@ -119,6 +124,26 @@ Server describe_server(const Settings& settings, bool several_hosts) {
     return server;
 }
 
+// A primary that was demoted by a setting alone shows only in its read-only sessions. One that was
+// replaced may still run, but has lost the standbys that its commits wait for. The volatile
+// function makes Pgpool-II send the statement to the primary.
+Role find_role(const Ask& ask) {
+    const auto rows = ask(
+        {fmt::format("SELECT CASE WHEN pg_is_in_recovery() THEN {0}"
+                     " WHEN current_setting('transaction_read_only') = 'on'"
+                     " OR current_setting('synchronous_standby_names') <> ''"
+                     " AND NOT EXISTS (SELECT 1 FROM pg_stat_replication) THEN {1} ELSE {2} END,"
+                     " CAST(date_part('epoch', pg_postmaster_start_time()) * 1000000 AS bigint)"
+                     " WHERE clock_timestamp() IS NOT NULL",
+                     static_cast<int>(Standing::replica), static_cast<int>(Standing::primary),
+                     static_cast<int>(Standing::takes_writes)),
+         "nn"},
+        {});
+    if (!rows || rows->empty()) return {};
+    return {static_cast<Standing>(rows->front()[0].number),
+            std::to_string(rows->front()[1].number)};
+}
+
 std::vector<Hazard> find_hazards(const Ask& ask, const Settings& settings, const TableName& table,
                                  Capabilities capabilities) {
     std::vector<Hazard> hazards;
@@ -126,7 +151,7 @@ std::vector<Hazard> find_hazards(const Ask& ask, const Settings& settings, const
     const bool has_standby = !settings.value("synchronous_standby_names").empty();
     const bool can_set =
         !settings.is_citus() && (settings.direct || capabilities.has(Capability::settings));
-    if (!can_set && (commit == "off" || (commit == "local" && has_standby))) {
+    if (!can_set && settings.commits_early()) {
         hazards.push_back(
             {DoctorCheck::unsynced_commits,
              fmt::format("synchronous_commit is {}, and caslock cannot change it from "

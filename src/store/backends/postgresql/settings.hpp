@@ -1,7 +1,7 @@
 // What a session sets on a server that speaks PostgreSQL's protocol, and learns from it.
 #pragma once
 
-#include "store/connection/connection.hpp"
+#include "store/backends/host_choice.hpp"
 
 namespace caslock::store::postgresql {
 
@@ -18,6 +18,8 @@ struct Settings {
     /// Empty if the server does not have it.
     [[nodiscard]] std::string_view value(std::string_view name) const;
     [[nodiscard]] bool is_citus() const { return has("citus.shard_count"); }
+    /// Whether a commit is confirmed before it is safe, unless the session or statement sets that.
+    [[nodiscard]] bool commits_early() const;
 };
 
 /// Who the session is, in the terms in which the server can confirm it.
@@ -32,6 +34,14 @@ Settings configure_session(const Ask& ask, Identity identity, Duration statement
                            std::string_view sought);
 
 Server describe_server(const Settings& settings, bool several_hosts);
+
+struct Role {
+    Standing standing = Standing::takes_writes;
+    std::string identity{};  ///< See Candidate.
+};
+
+/// Asks the server itself, since a pooler's greeting may be from before a failover.
+Role find_role(const Ask& ask);
 
 /// What the doctor is told besides Server::unsynced.
 std::vector<Hazard> find_hazards(const Ask& ask, const Settings& settings, const TableName& table,

@@ -1,21 +1,16 @@
 #include "store/backends/postgresql/url.hpp"
 
 #include "base/text.hpp"
-#include "store/table_name.hpp"
-
-#include <libpq-fe.h>
+#include "store/backends/postgresql/url_parameters.hpp"
 
 #include <algorithm>
-#include <map>
-#include <memory>
-#include <optional>
 #include <sstream>
-#include <utility>
 
 namespace caslock::store::postgresql {
 namespace {
 
-using Keywords = std::map<std::string, std::string>;
+// A dead host must leave time for the next.
+constexpr auto seconds_for_one_of_several = "2";
 
 // libpq's own messages quote the URL, and so the password.
 [[noreturn]] void malformed() {
@@ -23,22 +18,6 @@ using Keywords = std::map<std::string, std::string>;
                  "the PostgreSQL URL is malformed: write "
                  "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE, with any of @ / ? % in "
                  "a name or password as %40 %2F %3F %25");
-}
-
-std::optional<Keywords> read_as_libpq(const std::string& text) {
-    const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
-        PQconninfoParse(text.c_str(), nullptr), PQconninfoFree};
-    if (!options) return std::nullopt;
-    Keywords settings;
-    for (const auto* option = options.get(); option->keyword != nullptr; ++option) {
-        if (option->val != nullptr) settings[option->keyword] = option->val;
-    }
-    return settings;
-}
-
-std::string value_of(const Keywords& settings, const std::string& key) {
-    const auto found = settings.find(key);
-    return found == settings.end() ? "" : found->second;
 }
 
 // These are what libpq makes of a password with an unescaped @ or /, and it would print them.
@@ -72,98 +51,13 @@ std::string describe(const Keywords& settings) {
                        value_of(settings, "dbname"));
 }
 
-struct Given {
-    Keywords settings;
-    std::string schema{};
-    UrlOptions options{};
-};
-
-Given read_keywords(const std::string& text) {
-    if (auto settings = read_as_libpq(text)) return {std::move(*settings)};
-    detail::fail(ErrorKind::invalid,
-                 "the PostgreSQL connection string is malformed: write host=HOST port=PORT "
-                 "dbname=DATABASE user=USER, with other keywords that libpq knows, and a value "
-                 "that holds a blank in 'quotes'");
-}
-
-// JDBC checks the server's certificate for ssl=true. To asyncpg, ssl is libpq's sslmode.
-std::string sslmode_of(const UrlParameter& parameter, Spelling spelling) {
-    for (const auto* mode : {"disable", "allow", "prefer", "require", "verify-ca", "verify-full"}) {
-        if (parameter.value == mode) return mode;
-    }
-    if (spelling == Spelling::jdbc) return parameter.flag() ? "verify-full" : "prefer";
-    return parameter.flag() ? "require" : "disable";
-}
-
-[[noreturn]] void fail_contradiction() {
-    detail::fail(ErrorKind::invalid,
-                 "the URL's sslmode contradicts its other TLS parameter: keep only sslmode");
-}
-
-// A true or false gives way to sslmode, if both agree on whether TLS is a must.
-void merge_ssl(Keywords& settings, const UrlParameter& ssl, Spelling spelling) {
-    const auto insists = [](std::string_view mode) {
-        return mode == "require" || mode.starts_with("verify");
-    };
-    const auto mode = sslmode_of(ssl, spelling);
-    const auto& chosen = settings.emplace("sslmode", mode).first->second;
-    if (mode == ssl.value ? chosen != mode : insists(chosen) != insists(mode) && mode != "prefer") {
-        fail_contradiction();
-    }
-}
-
-// Prisma's sslaccept=strict adds the check to its sslmode, and its sslcert is the authority.
-void make_strict(Keywords& settings) {
-    if (value_of(settings, "sslmode") == "disable") fail_contradiction();
-    settings["sslmode"] = "verify-full";
-    if (settings.contains("sslkey") || settings.contains("sslrootcert")) return;
-    if (const auto authority = settings.extract("sslcert")) {
-        settings["sslrootcert"] = authority.mapped();
-    }
-}
-
-void read_parameters(Given& given, std::string_view query, Spelling spelling) {
-    std::vector<UrlParameter> ssl;
-    bool strict = false;
-    for (const auto& parameter : read_query(query, spelling)) {
-        const auto& key = parameter.key;
-        if (read_option(parameter, given.options)) continue;
-        if (key == "ssl") {
-            ssl.push_back(parameter);
-        } else if (key == "sslaccept") {
-            if (parameter.word() != "strict") parameter.refuse_value("use sslmode");
-            strict = true;
-        } else if (key == "schema") {
-            refuse_password_in(parameter.value);
-            if (parameter.value.empty()) parameter.refuse_value("name a schema, or leave it out");
-            given.schema = parse_schema_name('"' + parameter.value + '"', Schemas::folded);
-        } else if (key == "currentschema" || key == "searchpath" || key == "schemasearchpath") {
-            refuse_password_in(parameter.value);
-            if (parameter.value.find_first_of(",$") != std::string::npos) {
-                parameter.refuse_value("give the one schema of the lock table");
-            }
-            given.schema = parse_schema_name(parameter.value, Schemas::folded);
-        } else if (key == "targetservertype") {
-            if (parameter.word() != "primary" && parameter.word() != "master") {
-                parameter.refuse_value("locks need the primary");
-            }
-        } else if (key == "applicationname" || key == "connecttimeout") {
-            given.settings[key == "connecttimeout" ? "connect_timeout" : "application_name"] =
-                parameter.value;
-        } else if (const auto known =
-                       read_as_libpq("postgresql://?" + percent_encode(parameter.name) + '=' +
-                                     percent_encode(parameter.value))) {
-            for (const auto& [name, value] : *known) given.settings[name] = value;
-        } else {
-            parameter.refuse_name("use schema, dialect, max_clock_skew, or those that libpq knows");
-        }
-    }
-    for (const auto& parameter : ssl) merge_ssl(given.settings, parameter, spelling);
-    if (strict) make_strict(given.settings);
-}
-
-Given read_uri(const Url& url) {
+Given read_settings(const Url& url) {
+    Given given;
     const std::string_view address = url.address;
+    if (url.spelling == Spelling::keywords) {
+        apply_parameters(given, read_keywords(address), url.spelling);
+        return given;
+    }
     if (!address.starts_with("//")) malformed();
     // As in libpq, a ? before the @ belongs to the password.
     const auto at = address.substr(0, address.find('/', 2)).find('@');
@@ -172,19 +66,21 @@ Given read_uri(const Url& url) {
     if (!settings) malformed();
     refuse_stray_password(address, *settings);
 
-    Given given{std::move(*settings)};
-    if (query < address.size()) read_parameters(given, address.substr(query + 1), url.spelling);
+    given.settings = std::move(*settings);
+    if (query < address.size()) {
+        apply_parameters(given, read_query(address.substr(query + 1), url.spelling), url.spelling);
+    }
     return given;
 }
 
-// SOCI passes a URI on unharmed only if it has a query and no blanks.
-std::string connection_string(const Keywords& settings) {
-    std::string uri = "postgresql:///";
-    char separator = '?';
-    for (const auto& [key, value] : settings) {
-        uri += fmt::format("{}{}={}", std::exchange(separator, '&'), key, percent_encode(value));
+// An sslkey with a colon is an OpenSSL engine's.
+void locate_files(Keywords& settings, const Url& url) {
+    for (const auto* key :
+         {"passfile", "sslrootcert", "sslcert", "sslkey", "sslcrl", "sslcrldir"}) {
+        const auto path = value_of(settings, key);
+        if (path.empty() || path == "system" || path.find(':') != path.npos) continue;
+        settings[key] = url.locate(path);
     }
-    return uri;
 }
 
 // A database that is not named is the user's own.
@@ -197,70 +93,68 @@ std::string address_of(const Keywords& settings) {
     return connection_string(address);
 }
 
-// As libpq pairs them: a list of one stands for all.
-std::vector<Keywords> for_each_host(const Keywords& settings) {
-    std::vector<Keywords> hosts(
-        static_cast<std::size_t>(std::ranges::count(value_of(settings, "host"), ',')) + 1,
-        settings);
-    for (const auto* key : {"host", "hostaddr", "port"}) {
-        std::istringstream values{value_of(settings, key) + ','};
-        std::string value;
-        for (auto& host : hosts) {
-            if (std::string next; std::getline(values, next, ',')) value = next;
-            if (settings.contains(key)) host[key] = value;
-        }
-    }
-    return hosts;
-}
-
 }  // namespace
 
 Target parse_url(const Url& url, Duration timeout) {
-    auto [settings, schema, url_options] =
-        url.spelling == Spelling::keywords ? read_keywords(url.address) : read_uri(url);
+    auto [settings, schema, url_options] = read_settings(url);
     for (const auto& [key, value] : settings) {
         if (!key.ends_with("password")) refuse_password_in(value);
     }
     if (url.password) settings["password"] = *url.password;
-    const auto description = describe(settings);
+    locate_files(settings, url);
     // With $user in it, a search path still differs from user to user.
     const auto options = value_of(settings, "options");
     const bool has_search_path =
         options.find("search_path") != options.npos && options.find("$user") == options.npos;
 
-    // It counts for each host, so with several a dead one must leave time for the next.
-    const bool several = value_of(settings, "host").find(',') != std::string::npos;
-    const auto seconds = several ? 2 : std::chrono::ceil<std::chrono::seconds>(timeout).count();
-    settings.insert({{"connect_timeout", std::to_string(seconds)},
-                     {"fallback_application_name", "caslock"},
+    // libpq tells a primary by the server's greeting, which PgBouncer keeps from before a failover.
+    auto& wanted = settings["target_session_attrs"];
+    if (wanted.empty() || wanted == "primary" || wanted == "read-write") wanted = "any";
+    const bool wants_standby = wanted != "any";
+
+    const bool has_limit = !settings.emplace("connect_timeout", seconds_for_one_of_several).second;
+    const auto seconds_for_a_host = settings["connect_timeout"];
+    if (!has_limit && !wants_standby) {
+        settings["connect_timeout"] =
+            std::to_string(std::chrono::ceil<std::chrono::seconds>(timeout).count());
+    }
+    settings.insert({{"fallback_application_name", "caslock"},
                      {"keepalives_idle", "10"},
                      {"keepalives_interval", "5"},
                      {"keepalives_count", "4"},
                      {"tcp_user_timeout", "30000"}});
     settings["client_encoding"] = "UTF8";
+    return {describe(settings), connection_string(settings), schema,        has_search_path,
+            url_options,        address_of(settings),        wants_standby, seconds_for_a_host};
+}
 
-    const auto wanting = [given = settings](const std::string& kind) {
-        auto all = given;
-        all.emplace("target_session_attrs", kind);
-        return connection_string(all);
-    };
-    // A primary that was demoted by a setting alone shows only in its read-only sessions. With no
-    // host in the URL, the environment may name several.
-    const bool chooses =
-        !settings.contains("target_session_attrs") && (several || !settings.contains("host"));
-    Target target{description,
-                  wanting(chooses ? "read-write" : "primary"),
-                  chooses ? wanting("primary") : "",
-                  schema,
-                  has_search_path,
-                  url_options,
-                  address_of(settings)};
-    for (auto& host : several ? for_each_host(settings) : std::vector<Keywords>{}) {
-        host["target_session_attrs"] = "any";
-        target.hosts.push_back({describe(host), connection_string(host), "", schema,
-                                has_search_path, url_options, address_of(host)});
+std::vector<Target> hosts_of(const Target& target) {
+    auto settings = read_as_libpq(target.connection_string).value_or(Keywords{});
+    const auto all = with_environment(settings);
+    std::map<std::string, std::vector<std::string>> lists;
+    for (const auto* key : {"host", "hostaddr", "port"}) {
+        if (!value_of(all, key).empty()) lists[key] = items_of(all.at(key));
     }
-    return target;
+    const auto count =
+        items_of(value_of(all, lists.contains("hostaddr") ? "hostaddr" : "host")).size();
+    // One port stands for all. libpq reports any other lists that do not pair up.
+    if (lists.contains("port") && lists["port"].size() == 1)
+        lists["port"].assign(count, all.at("port"));
+    if (count == 1 ||
+        std::ranges::any_of(lists, [&](const auto& list) { return list.second.size() != count; })) {
+        return {};
+    }
+
+    settings["target_session_attrs"] = "any";
+    settings["connect_timeout"] = target.seconds_for_a_host;
+    std::vector<Target> hosts(count, target);
+    for (std::size_t i = 0; i < count; ++i) {
+        for (const auto& [key, list] : lists) settings[key] = list[i];
+        hosts[i].description = describe(settings);
+        hosts[i].connection_string = connection_string(settings);
+        hosts[i].address = address_of(settings);
+    }
+    return hosts;
 }
 
 }  // namespace caslock::store::postgresql
