@@ -1,5 +1,6 @@
 #include "commands/database.hpp"
 
+#include "commands/url_file.hpp"
 #include "options/environment.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
@@ -8,55 +9,23 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <atomic>
 #include <filesystem>
-#include <fstream>
 #include <mutex>
 
 namespace caslock::cli {
 namespace {
 
-std::string read_url(const std::string& path) {
-    constexpr std::size_t max_bytes = 65'536;
-    std::string text(max_bytes + 1, '\0');
-    std::ifstream file{path};
-    file.read(text.data(), static_cast<std::streamsize>(text.size()));
-    if (!file.is_open() || file.bad()) {
-        const std::string cause = std::generic_category().message(errno);
-        throw_usage_error(
-            fmt::format("--db-file: cannot read {}: {}. It names a file that holds a URL; a URL "
-                        "itself goes after --db",
-                        argument_in_quotes(path), cause));
-    }
-    text.resize(static_cast<std::size_t>(file.gcount()));
-    if (text.starts_with("SQLite format")) {
-        throw_usage_error(
-            fmt::format("--db-file names a file that holds a URL, but {} is a database: type "
-                        "--db sqlite:{}",
-                        in_quotes(path), path));
-    }
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
-    const bool too_long = text.size() > max_bytes;
-    constexpr std::string_view blanks = " \t\r\n";
-    text.erase(text.find_last_not_of(blanks) + 1);
-    text.erase(0, text.find_first_not_of(blanks));
-    if (too_long || text.empty() || text.find('\n') != std::string::npos) {
-        throw_usage_error(
-            fmt::format("--db-file: {} must hold one line, the database's URL, within 64 KiB",
-                        in_quotes(path)));
-    }
-    return text;
-}
-
 // A pipe can be read only once. A file may be gone or half written, and the last URL then stands.
-std::function<std::string()> url_reader(const std::string& path, std::string first) {
+std::function<std::string()> url_reader(DatabaseArguments database, std::string first) {
     std::error_code error;
-    if (!std::filesystem::is_regular_file(path, error)) return {};
-    return [path, last = std::move(first), mutex = std::make_shared<std::mutex>()]() mutable {
+    if (!database.url_file || !std::filesystem::is_regular_file(*database.url_file, error))
+        return {};
+    database.url_file = std::filesystem::absolute(*database.url_file, error);
+    return [database, last = std::move(first), mutex = std::make_shared<std::mutex>()]() mutable {
         const std::scoped_lock guard{*mutex};
         try {
-            return last = read_url(path);
+            return last = read_url_file(database);
         } catch (const Error&) {
             return last;
         }
@@ -81,7 +50,14 @@ std::string local_url() {
                     fmt::format("--local: cannot create {}: {}. Give --db sqlite:PATH instead",
                                 in_quotes(directory.string()), error.message())};
     }
-    return "sqlite:" + (directory / "locks.db").string();
+    return "'sqlite:" + (directory / "locks.db").string() + '\'';
+}
+
+// The library's other warnings tell of events, which each command reports in its own words. A
+// command may have several Clients.
+void print_server_warning(LogLevel /*level*/, std::string_view line) {
+    static std::atomic<bool> printed = false;
+    if (line.starts_with("the server's ") && !printed.exchange(true)) print_error(line);
 }
 
 }  // namespace
@@ -91,7 +67,7 @@ std::string database_url(const DatabaseArguments& database) {
         throw_usage_error("give only one of --db, --db-file and --local");
     }
     if (database.url) return *database.url;
-    if (database.url_file) return read_url(*database.url_file);
+    if (database.url_file) return read_url_file(database);
     if (database.local) return local_url();
     std::string url = environment("CASLOCK_URL");
     if (url.empty()) {
@@ -114,8 +90,10 @@ ClientOptions client_options(const DatabaseArguments& database, const std::strin
             .connections = 2,
             .timeout = database.timeout,
             .outage_limit = database.outage_limit,
+            .log = print_server_warning,
             .max_clock_skew = database.max_clock_skew,
-            .refresh_url = database.url_file ? url_reader(*database.url_file, url) : nullptr};
+            .refresh_url = url_reader(database, url),
+            .log_level = std::make_shared<const std::atomic<LogLevel>>(LogLevel::warning)};
 }
 
 Client open_client(const DatabaseArguments& database, Observer observer) {
