@@ -121,6 +121,8 @@ std::string render_successes(const Admin& admin, const MetricsOptions& options) 
         metric, series);
 } catch (const Error& error) {
     if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::table) throw;
+    // A user who has the grant does want the series, and an alarm on them would go quiet.
+    if (std::string_view{error.what()}.find("row-level security") != std::string_view::npos) throw;
     return fmt::format("# The record of runs is left out: {}\n", error.what());
 }
 

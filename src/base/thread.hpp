@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/export.hpp"
+
 #include <sys/types.h>
 
 #include <functional>
@@ -18,7 +20,7 @@ void ignoring_errors(const Call& call) noexcept {
 
 /// Starts a thread that takes none of the host program's signals, and lets no exception out.
 /// Throws Error `unavailable` if the system has none to give.
-std::thread start_thread(std::function<void()> body);
+CASLOCK_FOR_DRIVERS std::thread start_thread(std::function<void()> body);
 /// Whether start_thread() made the calling thread.
 bool is_our_thread();
 

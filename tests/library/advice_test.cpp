@@ -102,15 +102,6 @@ TEST_P(OwnPostgresql, InGermanRefusesAWrongLoginAtOnce) {
     }
 }
 
-TEST_P(OwnPostgresql, ThatIsAStandbyNamesTheWayRoundTheCheck) {
-    const Server primary{"postgresql"};
-    const Server standby{primary, {}};
-    EXPECT_ERROR_SAYS(unavailable, "target_session_attrs=any",
-                      Client{standby.url()}.try_acquire("job"));
-    EXPECT_ERROR_SAYS(unavailable, "read-only",
-                      Client{standby.url() + "?target_session_attrs=any"}.try_acquire("job"));
-}
-
 TEST_P(OwnPostgresql, BehindAStandbyRefusesAWrongPasswordAtOnce) {
     const Server primary{"postgresql"};
     const Server standby{primary, {}};

@@ -233,12 +233,7 @@ TEST_P(DoctorOnServers, FindsHostsThatDoNotShareTheirLocks) {
                                        on_postgresql() ? "PASSWORD" : "IDENTIFIED BY",
                                        Url::parse(one.url()).password));
     const auto both = joined_hosts({one.url(), two.url()});
-    if (on_postgresql()) {
-        EXPECT_TRUE(
-            finds(examine(both), Health::critical, DoctorCheck::race, "share every commit"));
-    } else {
-        EXPECT_ERROR_SAYS(refused, "both take writes", examine(both));
-    }
+    EXPECT_ERROR_SAYS(refused, "both take writes", examine(both));
 }
 
 TEST(DoctorInMemory, FindsItFit) { EXPECT_EQ(doctor("memory:doctor").health, Health::ok); }

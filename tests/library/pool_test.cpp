@@ -102,7 +102,8 @@ CASLOCK_TEST_ON(ColdWire, backends({"postgresql", "pgbouncer", "mariadb"}));
 TEST_P(ColdWire, ANewClientLocksAndReleasesInFiveRoundTrips) {
     client().acquire("job").release();
     std::atomic<std::size_t> login = 0;
-    proxy().on_request("SET ", [&] { login = proxy().round_trips() - 1; });
+    proxy().on_request(backend().engine == Engine::mysql ? "SET " : "pg_settings",
+                       [&] { login = proxy().round_trips() - 1; });
     Client cold{proxy().url(), {.table = table()}};
     cold.acquire("job").release();
     EXPECT_EQ(proxy().round_trips() - login, 5U);

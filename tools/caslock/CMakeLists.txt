@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 add_executable(caslock_cli main.cpp
   commands/admin.cpp commands/alarms.cpp commands/crash.cpp commands/database.cpp
   commands/detached.cpp commands/dispatch.cpp commands/doctor.cpp commands/held_locks.cpp
-  commands/hints.cpp commands/hold.cpp
+  commands/hints.cpp commands/hold.cpp commands/url_file.cpp
   commands/releaser.cpp commands/reap.cpp commands/run.cpp commands/waiting.cpp
   supervisor/ancestors.cpp supervisor/guard.cpp supervisor/job.cpp supervisor/process_tree.cpp
   supervisor/signals.cpp supervisor/terminal.cpp
