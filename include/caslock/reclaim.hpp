@@ -9,11 +9,15 @@
 namespace caslock {
 
 /// A file in /dev/shm that the kernel keeps locked until this process has ended, and so has every
-/// process that inherited the file. Give it to ClientOptions::liveness_file.
+/// process that inherited the file. Give it to ClientOptions::liveness_file. If /dev/shm is
+/// emptied, a Client that holds a lock puts it back within a second, and it covers the same work.
 class CASLOCK_API LivenessFile {
 public:
     /// Throws `refused` if it cannot be made in a folder that is this user's alone.
     LivenessFile();
+    /// The file that this Client's holds use: that of its options, or else its own, which this
+    /// makes if need be. Throws `refused`.
+    explicit LivenessFile(Client& client);
 
     /// It closes on exec. Clear that flag for the commands that do the work.
     [[nodiscard]] int descriptor() const noexcept;

@@ -10,11 +10,20 @@ namespace caslock {
 
 using namespace detail;
 
-struct LivenessFile::State : liveness::File {};
+struct LivenessFile::State {
+    std::shared_ptr<const liveness::File> file;
+};
 
-LivenessFile::LivenessFile() : state_{std::make_shared<State>()} {}
+LivenessFile::LivenessFile()
+    : state_{std::make_shared<State>(State{std::make_shared<liveness::File>()})} {}
 
-int LivenessFile::descriptor() const noexcept { return state_->descriptor(); }
+LivenessFile::LivenessFile(Client& client) {
+    const auto core = Access::core(client);
+    const Core::CallGuard guard{*core};
+    state_ = std::make_shared<State>(State{core->reclaimer.file()});
+}
+
+int LivenessFile::descriptor() const noexcept { return state_->file->descriptor(); }
 
 void LivenessFile::add_processes(int group, std::string_view marker) const {
     constexpr std::size_t max_marker_bytes = 1024;
@@ -22,12 +31,12 @@ void LivenessFile::add_processes(int group, std::string_view marker) const {
     if (group <= 1 || marker.empty() || marker.find('\n') != std::string_view::npos) {
         fail(ErrorKind::invalid, "give a process group above 1, and a marker of one line");
     }
-    state_->add_processes(group, marker);
+    state_->file->add_processes(group, marker);
 }
 
 std::shared_ptr<const liveness::File> Access::file(
     const std::shared_ptr<const LivenessFile>& given) {
-    return given ? given->state_ : nullptr;
+    return given ? given->state_->file : nullptr;
 }
 
 bool any_process_may_have(std::string_view marker) {

@@ -8,6 +8,7 @@ namespace caslock::detail {
 namespace {
 
 constexpr Duration liveness_poll_interval = std::chrono::milliseconds{100};
+constexpr Duration restore_interval = std::chrono::seconds{1};
 
 }  // namespace
 
@@ -52,8 +53,7 @@ Reclaimer::Event Reclaimer::release(const std::string& name, const std::vector<s
 
 std::shared_ptr<const void> Reclaimer::during_wait(std::string_view name) {
     const std::scoped_lock lock{mutex_};
-    // The request may be the next of a set, with nobody to throw to. The lease then decides.
-    if (!poller_.joinable()) ignoring_errors([&] { poller_ = start_thread([this] { poll(); }); });
+    start_poller();
     const auto entry = awaited_.try_emplace(std::string{name}).first;
     ++entry->second.waiters;
     changed_.notify_all();
@@ -63,42 +63,68 @@ std::shared_ptr<const void> Reclaimer::during_wait(std::string_view name) {
             }};
 }
 
+// The request may be the next of a set, with nobody to throw to. The lease then decides.
+void Reclaimer::start_poller() {
+    if (poller_.joinable() || stopping_) return;
+    ignoring_errors([&] { poller_ = start_thread([this] { poll(); }); });
+}
+
 void Reclaimer::poll() {
     std::unique_lock lock{mutex_};
     for (;;) {
-        changed_.wait(lock, [&] { return stopping_ || !awaited_.empty(); });
+        changed_.wait_for(lock, restore_interval - liveness_poll_interval,
+                          [&] { return stopping_ || !awaited_.empty(); });
         if (changed_.wait_for(lock, liveness_poll_interval, [&] { return stopping_; })) return;
-        for (auto next = awaited_.begin(); next != awaited_.end();) {
-            const auto name = next->first;
-            lock.unlock();
-            auto ids = liveness::dead_grants(name);
-            lock.lock();
-            if (const auto awaited = awaited_.find(name); awaited != awaited_.end()) {
-                std::erase_if(
-                    ids, [&](const auto& id) { return !awaited->second.tried.insert(id).second; });
-                lock.unlock();
-                if (const auto event = release(name, ids)) runtime_.post(event);
-                lock.lock();
-            }
-            next = awaited_.upper_bound(name);
+        look_for_dead_holders(lock);
+        try {
+            if (file_) file_->restore();
+        } catch (const Error& error) {
+            warn_once(error);
         }
     }
 }
 
-std::shared_ptr<const void> Reclaimer::offer(const engine::Grant& grant) noexcept {
+void Reclaimer::look_for_dead_holders(std::unique_lock<std::mutex>& lock) {
+    for (auto next = awaited_.begin(); next != awaited_.end();) {
+        const auto name = next->first;
+        lock.unlock();
+        auto ids = liveness::dead_grants(name);
+        lock.lock();
+        if (const auto awaited = awaited_.find(name); awaited != awaited_.end()) {
+            std::erase_if(ids,
+                          [&](const auto& id) { return !awaited->second.tried.insert(id).second; });
+            lock.unlock();
+            if (const auto event = release(name, ids)) runtime_.post(event);
+            lock.lock();
+        }
+        next = awaited_.upper_bound(name);
+    }
+}
+
+std::shared_ptr<const liveness::File> Reclaimer::file() {
     const std::scoped_lock lock{mutex_};
+    if (!file_) file_ = std::make_shared<liveness::File>();
+    return file_;
+}
+
+std::shared_ptr<const void> Reclaimer::offer(const engine::Grant& grant) noexcept {
     try {
-        if (!file_) file_ = std::make_shared<liveness::File>();
-        return file_->link(grant.name, grant.id);
+        auto link = file()->link(grant.name, grant.id);
+        const std::scoped_lock lock{mutex_};
+        start_poller();
+        return link;
     } catch (const std::exception& error) {
-        if (std::exchange(warned_, true)) return nullptr;
-        ignoring_errors([&] {
-            runtime_.events().log(
-                LogLevel::warning,
-                std::string{"after a crash, the lease will decide: "} + error.what());
-        });
+        warn_once(error);
         return nullptr;
     }
+}
+
+void Reclaimer::warn_once(const std::exception& error) noexcept {
+    if (warned_.exchange(true)) return;
+    ignoring_errors([&] {
+        runtime_.events().log(LogLevel::warning,
+                              std::string{"after a crash, the lease will decide: "} + error.what());
+    });
 }
 
 void Reclaimer::stop() {

@@ -3,6 +3,7 @@
 #include "liveness/files.hpp"
 #include "runtime/runtime.hpp"
 
+#include <atomic>
 #include <condition_variable>
 #include <map>
 
@@ -26,6 +27,8 @@ public:
     [[nodiscard]] std::shared_ptr<const void> during_wait(std::string_view name);
     /// Our hold can be reclaimed while the result lives. A failure goes to the log.
     [[nodiscard]] std::shared_ptr<const void> offer(const engine::Grant& grant) noexcept;
+    /// What offer() links to. Throws `refused`.
+    [[nodiscard]] std::shared_ptr<const liveness::File> file();
 
     /// Comes before the Runtime's.
     void stop();
@@ -38,14 +41,17 @@ private:
     };
 
     Event release(const std::string& name, const std::vector<std::string>& ids);
+    void start_poller();
     void poll();
+    void look_for_dead_holders(std::unique_lock<std::mutex>& lock);
+    void warn_once(const std::exception& error) noexcept;
 
     runtime::Runtime& runtime_;
     std::mutex mutex_;
     std::condition_variable changed_;
     std::shared_ptr<const liveness::File> file_;
     std::map<std::string, Awaited, std::less<>> awaited_;
-    bool warned_ = false;
+    std::atomic<bool> warned_ = false;
     bool stopping_ = false;
     std::thread poller_;
 };

@@ -5,47 +5,38 @@
 //     reclaimed
 #pragma once
 
-#include "base/thread.hpp"
-#include "liveness/folder.hpp"
+#include "liveness/locked_file.hpp"
 
 #include <memory>
+#include <mutex>
+#include <set>
 #include <string_view>
 
 namespace caslock::liveness {
 
-/// A name in the folder. It is removed at the end, but not by the child of a fork.
-class Link {
-public:
-    Link(const Descriptor& folder, std::string path) : folder_{folder}, path_{std::move(path)} {}
-    Link(const Link&) = delete;
-    ~Link();
-
-    [[nodiscard]] const std::string& path() const { return path_; }
-
-private:
-    const Descriptor& folder_;
-    const std::string path_;
-    const detail::ForkDetector fork_detector_;
-};
-
-/// The file of a living holder. Thread-safe. Its calls throw `refused`.
+/// The file of a living holder, and its links. Thread-safe. Its calls throw `refused`.
+///
+/// A file that was removed cannot be given a name again, so a stand-in takes its place. The work
+/// has inherited only the original, so the stand-in proves nothing while that is locked.
 class File : public std::enable_shared_from_this<File> {
 public:
-    File();
-
-    [[nodiscard]] int descriptor() const { return file_.get(); }
+    [[nodiscard]] int descriptor() const { return original_.descriptor().get(); }
     void add_processes(pid_t group, std::string_view marker) const;
     /// Lets others reclaim this grant once the holder has died. The result keeps the file locked.
     [[nodiscard]] std::shared_ptr<const void> link(std::string_view name,
                                                    std::string_view grant_id) const;
+    /// Puts back what has been removed, as by systemd's RemoveIPC. One system call if nothing has.
+    void restore() const;
 
 private:
-    void append(const std::string& line) const;
+    [[nodiscard]] const LockedFile& current() const { return stand_in_ ? *stand_in_ : original_; }
+    void link_all() const;
 
-    const Descriptor folder_;
-    const Link own_;
-    const Descriptor file_;
-    std::shared_ptr<void> mapping_;
+    const LockedFile original_;
+    mutable std::mutex mutex_;
+    mutable std::unique_ptr<const LockedFile> stand_in_;
+    mutable std::string processes_lines_;
+    mutable std::set<std::string> links_;
 };
 
 /// The ids of the grants of this name, in any table, whose holders are proven dead.

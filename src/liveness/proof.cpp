@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <array>
 #include <chrono>
@@ -10,6 +12,7 @@
 #include <filesystem>
 #include <optional>
 #include <sstream>
+#include <utility>
 
 namespace caslock::liveness {
 namespace {
@@ -17,6 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::hours dead_file_retention{1};
+constexpr std::string_view original_label = "original";
 
 // Nothing, with errno set, unless it could be read to its end.
 std::optional<std::string> contents_of(const Descriptor& file) {
@@ -51,6 +55,29 @@ bool processes_have_ended(const std::string& line) {
     std::getline(fields.ignore(), marker);
     return fields && group > 1 && their_namespace == pid_namespace() && kill(-group, 0) != 0 &&
            errno == ESRCH && !may_be_in_an_environment(marker);
+}
+
+// The kernel's list of file locks, which also has those of removed files. A long one is read in
+// pieces, and may skip a line if it changes in between.
+std::optional<std::string> all_file_locks() {
+    std::optional<std::string> last;
+    for (int tries = 0; tries < 10; ++tries) {
+        const auto file = open_to_read("/proc/locks");
+        struct statfs mount {};
+        if (fstatfs(file.get(), &mount) != 0 || mount.f_type != PROC_SUPER_MAGIC) break;
+        const auto before = std::exchange(last, contents_of(file));
+        if (before && before == last) return last;
+    }
+    return std::nullopt;
+}
+
+bool original_is_unlocked(const std::string& line) {
+    std::istringstream fields{line.substr(original_label.size())};
+    std::string their_namespace;
+    std::string inode;
+    if (!(fields >> their_namespace >> inode) || their_namespace != pid_namespace()) return false;
+    const auto locks = all_file_locks();
+    return locks && locks->find(' ' + inode + ' ') == std::string::npos;
 }
 
 Descriptor open_entry(const Descriptor& folder, const std::string& path) {
@@ -105,6 +132,18 @@ std::string processes_line(pid_t group, std::string_view marker) {
     return own.empty() ? "" : fmt::format("{} {} {}\n", own, group, marker);
 }
 
+std::string original_line(const Descriptor& original) {
+    struct statx status {};
+    const auto own = pid_namespace();
+    if (own.empty() || statx(original.get(), "", AT_EMPTY_PATH, STATX_INO, &status) != 0) return "";
+    const auto inode = fmt::format(" {:02x}:{:02x}:{} ", status.stx_dev_major, status.stx_dev_minor,
+                                   status.stx_ino);
+    // A list that does not show it now would later prove nothing.
+    const auto locks = contents_of(open_to_read("/proc/locks")).value_or("");
+    if (locks.find(inode) == std::string::npos) return "";
+    return fmt::format("{} {}{}\n", original_label, own, inode);
+}
+
 bool lock_file(const Descriptor& file) {
     auto range = whole_file();
     return fcntl(file.get(), F_OFD_SETLK, &range) == 0;
@@ -118,7 +157,9 @@ bool proves_death(const Descriptor& folder, const std::string& path) {
     if (identity.empty() || !text.starts_with(identity) || !text.ends_with('\n')) return false;
     std::istringstream lines{text.substr(identity.size())};
     for (std::string line; std::getline(lines, line);) {
-        if (!processes_have_ended(line)) return false;
+        const bool ended = line.starts_with(original_label) ? original_is_unlocked(line)
+                                                            : processes_have_ended(line);
+        if (!ended) return false;
     }
     return true;
 }

@@ -19,6 +19,8 @@ bool may_be_in_an_environment(std::string_view marker);
 std::string identity_line(const Descriptor& file);
 /// Any later line: further processes that must have ended. Empty likewise.
 std::string processes_line(pid_t group, std::string_view marker);
+/// A later line of a stand-in: the removed file, which must be unlocked too. Empty likewise.
+std::string original_line(const Descriptor& original);
 
 /// Locks a file for as long as it is open or mapped in any process.
 bool lock_file(const Descriptor& file);
