@@ -95,6 +95,7 @@ if(TARGET caslock_cli)
   file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
   caslock_find_library_in(caslock_cli "$ORIGIN/${bin_to_lib}" "$ORIGIN/../lib")
   install(TARGETS caslock_cli)
+  install(PROGRAMS dist/caslock-hold.bash TYPE BIN) # `source` searches PATH.
 
   install(FILES dist/caslock.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
   install(FILES dist/caslock.bash RENAME caslock

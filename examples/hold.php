@@ -1,16 +1,22 @@
 <?php
 // Works under a lock from PHP. Any language that can start a process does the same.
 
-$holder = proc_open(['caslock', 'hold', '-w', '5m', 'deploy'], [['pipe', 'r'], ['pipe', 'w']], $pipes);
+// With --guard, a loss stops this process and all that it starts.
+$command = ['caslock', 'hold', '--guard', (string) getmypid(), '-w', '5m', 'deploy'];
+$holder = proc_open($command, [['pipe', 'r'], ['pipe', 'w']], $pipes);
 $token = fgets($pipes[1]);
 if ($token === false) {
     exit(proc_close($holder)); // 1 if the lock stayed busy.
 }
 
-echo "deploying with token $token";
-// Its output ends if the lock is lost, so wait for that beside the work, which here is our input.
-[$ready, $none] = [[STDIN, $pipes[1]], null];
-stream_select($ready, $none, $none, null);
+// Children must inherit the pipe, so that the lock outlasts them. They inherit only a copy.
+$pipe = 'pipe:[' . fstat($pipes[0])['ino'] . ']';
+$numbers = array_filter(scandir('/dev/fd'), fn ($number) => @readlink("/dev/fd/$number") === $pipe);
+$copy = fopen('php://fd/' . current($numbers), 'w');
 
-fclose($pipes[0]); // Releases.
-exit(proc_close($holder)); // 75 if the lock was lost.
+echo "deploying with token $token";
+system($argv[1] ?? 'head -n 1 >/dev/null'); // Stands for the work.
+
+fclose($copy);
+fclose($pipes[0]);
+exit(proc_close($holder)); // Waits for the release.

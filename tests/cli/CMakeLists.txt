@@ -12,7 +12,6 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
 
 set(cli "${PROJECT_SOURCE_DIR}/tools/caslock")
 caslock_test(group_test
-  SOURCES group_test.cpp "${cli}/output/console.cpp" "${cli}/supervisor/ancestors.cpp"
-    "${cli}/supervisor/process_tree.cpp"
+  SOURCES group_test.cpp "${cli}/supervisor/process_table.cpp" "${cli}/supervisor/process_tree.cpp"
   LIBRARIES caslock)
 target_include_directories(group_test PRIVATE "${cli}")

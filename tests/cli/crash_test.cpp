@@ -83,20 +83,6 @@ TEST_P(CrashOnSqlite, TheGuardKeepsAMinimumHold) {
     EXPECT_TRUE(eventually([&] { return status("a").holds.at(0).state == HoldState::min_hold; }));
 }
 
-// As its own timer does on a busy host.
-TEST_P(CrashOnSqlite, TheLockIsFreedThoughTheGuardEndsBeforeItsKill) {
-    const Process holder = hold({"--lease", "1h", "a"});
-    const pid_t guard = guard_of(holder);
-    holder.signal(SIGKILL);
-    ASSERT_TRUE(eventually([&] {
-        return run({"pgrep", "-P", std::to_string(guard)}).status == 0;
-    }));
-    EXPECT_TRUE(is_held("a"));
-    ASSERT_EQ(::kill(guard, SIGKILL), 0);
-    EXPECT_TRUE(eventually([&] { return !is_held("a"); }));
-    EXPECT_EQ(state_of(probe_of(holder)), 'Z');
-}
-
 TEST_P(CrashOnSqlite, TheGuardAwaitsAGroupThatHasLostItsLinkToTheCommand) {
     const Process holder =
         start({"run", "--lease", "1h", "--grace", "1", "a", "-c",
@@ -107,47 +93,36 @@ TEST_P(CrashOnSqlite, TheGuardAwaitsAGroupThatHasLostItsLinkToTheCommand) {
     EXPECT_EQ(state_of(probe_of(holder)), 'Z');
 }
 
-// As under `su -c`. The guard cannot stop it, but must not cut its lease short.
-TEST_P(CrashOnSqlite, TheGuardAwaitsAProcessThatHasLeftTheSession) {
-    Process holder = start({"run", "--lease", "1h", "a", "setsid", "-w", "cli_probe"});
-    ASSERT_TRUE(holder.prints("started "));
-    holder.signal(SIGKILL);
-    EXPECT_TRUE(exits(caslock({"run", "-w", "1", "a", "true"}), 1));
-    holder.close_input();
-    EXPECT_TRUE(eventually([&] { return !is_held("a"); }));
-}
-
 TEST_P(CrashOnSqlite, TheGuardDoesNotTakeAFailedScanForAnEmptyOne) {
-    Process holder = start({"run", "--lease", "1h", "a", "setsid", "-w", "cli_probe"});
-    ASSERT_TRUE(holder.prints("started "));
-    const pid_t guard = guard_of(holder);
-    holder.signal(SIGKILL);
-    ASSERT_TRUE(dies(guard));
-    const pid_t successor = std::stoi(run({"pgrep", "-s", std::to_string(guard), "-n"}).out);
-
+    Process holder = start({"run", "--lease", "1h", "--grace", "0.1", "a", "-c",
+                            "echo ready; read go; setsid -w cli_probe"});
+    ASSERT_TRUE(holder.prints("ready"));
     rlimit usual{};
     ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
-    const rlimit none{0, usual.rlim_max};
-    ASSERT_EQ(prlimit(successor, RLIMIT_NOFILE, &none, nullptr), 0);
+    const pid_t guard = guard_of(holder);
+    const rlimit few{3, usual.rlim_max};  // Enough for poll(), and all in use.
+    ASSERT_EQ(prlimit(guard, RLIMIT_NOFILE, &few, nullptr), 0);
+    holder.write("go\n");
+    ASSERT_TRUE(holder.prints("started "));
+    holder.signal(SIGKILL);
     EXPECT_TRUE(exits(caslock({"run", "-w", "1", "a", "true"}), 1));
-    ASSERT_EQ(prlimit(successor, RLIMIT_NOFILE, &usual, nullptr), 0) << "it has given up";
-    holder.close_input();
+    ASSERT_EQ(prlimit(guard, RLIMIT_NOFILE, &usual, nullptr), 0) << "it has given up";
     EXPECT_TRUE(eventually([&] { return !is_held("a"); }));
+    EXPECT_EQ(state_of(probe_of(holder)), 'Z');
 }
 
 TEST_P(CrashOnSqlite, ReclaimAwaitsEveryProcessOfTheCommand) {
     const std::string close_all = "for n in {3..30}; do eval \"exec $n>&-\"; done; ";
     // Each is known by one sign alone: its descriptor, its environment, or its group.
-    for (const auto& [flag, script] :
-         {std::pair<std::string, std::string>{"stop",
-                                              "setsid env -i $(command -v cli_probe) <&0 & wait"},
-          {"stop", close_all + "setsid cli_probe <&0 & wait"},
-          {"continue", close_all + "exec env -i $(command -v cli_probe)"}}) {
-        Process holder = start(
-            {"run", "--lease", "1h", "--reclaim", "--on-loss", flag, job_, "bash", "-c", script});
+    for (const std::string& script : {std::string{"setsid env -i $(command -v cli_probe) <&0 &"},
+                                      close_all + "setsid cli_probe <&0 &",
+                                      close_all + "exec env -i $(command -v cli_probe);"}) {
+        Process holder = start({"run", "--lease", "1h", "--reclaim", "--on-loss", "continue", job_,
+                                "bash", "-c", script + " wait"});
         ASSERT_TRUE(holder.prints("started "));
-        flag == "stop" ? kill_with_guard(holder) : holder.signal(SIGKILL);
-        holder.wait();
+        const pid_t group = std::stoi(run({"pgrep", "-P", std::to_string(guard_of(holder))}).out);
+        kill_with_guard(holder);
+        if (group != probe_of(holder)) ::kill(group, SIGKILL);
         EXPECT_TRUE(exits(caslock({"run", "-w", "0.5", "--reclaim", job_, "true"}), 1)) << script;
         holder.close_input();
         EXPECT_TRUE(eventually([&] { return reclaims(); })) << script;
@@ -184,6 +159,39 @@ TEST_P(CrashOnSqlite, ReclaimTakesAReusedPidForALivingOne) {
                            "echo $(($! - job)); newcomer; kill $!; wait; newcomer")
                   .out,
               "0\nexit 1\nexit 0\n");
+}
+
+// As by systemd's RemoveIPC, when the user logs out.
+TEST_P(CrashOnSqlite, ReclaimGoesOnAfterItsFolderIsRemoved) {
+    const std::string remove_folder =
+        "mv /dev/shm/caslock-0 /dev/shm/old; rm -r /dev/shm/old\n"
+        "until [[ $(find /dev/shm -type f | wc -l) == 2 ]]; do sleep 0.05; done\n";
+    const auto under_a_holder = in_container("holder\n" + remove_folder + remove_folder +
+                                             "newcomer; kill_holder; newcomer");
+    EXPECT_EQ(under_a_holder.out, "exit 1\nexit 0\n");
+    EXPECT_TRUE(lacks(under_a_holder.err, "caslock: "));
+
+    EXPECT_EQ(in_container("token=$(caslock acquire a)\n"
+                           "caslock run --lease 1h --reclaim a sleep 600 &\n"
+                           "until caslock status a | grep -q waiting; do sleep 0.01; done\n"
+                           "rm -r /dev/shm/*; caslock release a --token $token\n"
+                           "until pgrep -x sleep -a | grep -q 600; do sleep 0.01; done\n"
+                           "kill_holder; newcomer")
+                  .out,
+              "exit 0\n");
+
+    // This worker is known only by the removed file, which it has open.
+    EXPECT_EQ(
+        in_container("caslock run --lease 1h --reclaim --on-loss continue a -c \\\n"
+                     "  'env -i setsid -f sh -c \"echo \\$\\$ >ready; exec tail -f /dev/null\"; "
+                     "exec sleep 600' &\n"
+                     "read worker <ready\n" +
+                     remove_folder +
+                     "until job=$(pgrep -x sleep); do :; done\n"
+                     "kill -STOP $(pgrep caslock); kill -9 $job; kill_holder; newcomer\n"
+                     "kill $worker; while [[ -e /proc/$worker ]]; do sleep 0.01; done; newcomer")
+            .out,
+        "exit 1\nexit 0\n");
 }
 
 TEST_P(CrashOnSqlite, ReclaimTrustsNoFolderThatOthersMayWrite) {

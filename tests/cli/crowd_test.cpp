@@ -70,8 +70,9 @@ protected:
         // In groups, so that the other tests keep their share of the processor.
         while (waiters_.size() < count && !HasFailure()) {
             for (int index = 0; index < 20; ++index) {
-                waiters_.push_back(start({"--db", server_.url(), "--db-timeout", "30", "run", "job",
-                                          "-c", "echo $PPID >>served"}));
+                waiters_.push_back(
+                    start({"--db", server_.url(), "--db-timeout", "30", "run", "job", "-c",
+                           "read -r _ _ _ run _ </proc/$PPID/stat; echo $run >>served"}));
             }
             EXPECT_TRUE(eventually([&] {
                 info = admin.status("job");

@@ -12,12 +12,12 @@ namespace caslock::test {
 TEST(FirstGroup, IsNotSignalledOnceItHasBeenEmpty) {
     const pid_t stranger = checked(fork(), "fork");
     if (stranger == 0) _exit(pause());
-    cli::ProcessTree tree;
+    cli::ProcessTree tree{getpid()};
     tree.set_group(stranger);
-    EXPECT_FALSE(tree.alive());
+    EXPECT_FALSE(tree.alive(cli::Reach::all));
 
     EXPECT_EQ(setpgid(stranger, stranger), 0);
-    EXPECT_FALSE(tree.alive());
+    EXPECT_FALSE(tree.alive(cli::Reach::all));
     tree.kill_all();
 
     kill(stranger, SIGTERM);

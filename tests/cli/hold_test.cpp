@@ -19,6 +19,12 @@ protected:
         return holder;
     }
 
+    /// The `head` of an example, or 0.
+    static pid_t work_of(const Process& script) {
+        return std::stoi('0' +
+                         run({"pgrep", "-g", std::to_string(script.pid()), "-x", "head"}).out);
+    }
+
     /// Waits until there is one.
     static pid_t child_of(pid_t parent, const std::string& name) {
         std::string found;
@@ -148,7 +154,9 @@ TEST_P(HoldOnOneDatabase, TheBashExampleStopsItsWorkOnALossAndOnACrash) {
         const Process script{{"bash", source_path("examples/hold.bash")}, environment()};
         const pid_t work = child_of(script.pid(), "head");
         if (crash) {
-            ASSERT_EQ(::kill(child_of(child_of(script.pid(), "bash"), "caslock"), SIGKILL), 0);
+            const auto owner = status("deploy").holds.at(0).owner;
+            const auto keeper = std::stoi(owner.substr(owner.find(':') + 1));
+            ASSERT_EQ(::kill(keeper, SIGKILL), 0);
         } else {
             admin_.revoke("deploy", {.now = true});
         }
@@ -169,11 +177,12 @@ TEST_P(HoldOnOneDatabase, TheBashExampleKeepsItsLockWhileItCleansUpAfterASignal)
         EXPECT_TRUE(exits(shell("caslock run -w 0.3 deploy true"), 1)) << signal;
         script.write("\n");
         EXPECT_TRUE(exits(script, 0));
+        EXPECT_TRUE(eventually([&] { return !is_held("deploy"); }, 20s)) << "it was not released";
     }
 }
 
 TEST_P(HoldOnOneDatabase, ServesTheExamples) {
-    for (const auto& [program, on_loss] : {std::pair{"bash", 128 + SIGTERM}, {"php", 75}}) {
+    for (const char* program : {"bash", "php"}) {
         const Command example{program, source_path(fmt::format("examples/hold.{}", program))};
         const auto started = [&] {
             Process script{example, environment()};
@@ -185,11 +194,64 @@ TEST_P(HoldOnOneDatabase, ServesTheExamples) {
         finished.write("\n");
         EXPECT_TRUE(exits(finished, 0));
         const Process killed = started();
+        ASSERT_TRUE(eventually([&] { return work_of(killed) != 0; }));
         killed.signal(SIGKILL);
+        EXPECT_TRUE(exits(caslock({"run", "-w", "0.3", "deploy", "true"}), 1)) << program;
+        killed.write("\n");
         const Process revoked = started();
+        ASSERT_TRUE(eventually([&] { return work_of(revoked) != 0; }));
+        const pid_t work = work_of(revoked);
         admin_.revoke("deploy", {.now = true});
-        EXPECT_TRUE(exits(revoked, on_loss, "revoked"));
+        EXPECT_TRUE(exits(revoked, 128 + SIGTERM, "revoked"));
+        EXPECT_TRUE(dies(work));
     }
+}
+
+TEST_P(HoldOnOneDatabase, TheBashFunctionsTakeAndReleaseInTurn) {
+    const Outcome outcome = shell(R"(
+        set -euC; . caslock-hold.bash
+        look() { for name in a b; do caslock run -n $name echo -n free || echo -n held; done; echo; }
+        caslock_hold a; caslock_hold --json b; echo "${caslock_token:0:1}"; wait; look
+        caslock_hold -n -E 7 a || echo "busy $?"
+        caslock_hold -n -E 0 a || echo "busy $?"
+        (caslock_release || echo "subshell $?")
+        { sleep 0.2; echo child; } &
+        caslock_release; look
+        caslock_release; look
+        (caslock_hold a); caslock run -w 1m a echo after)");
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(outcome.out,
+              "{\nheldheld\nbusy 7\nbusy 1\nsubshell 64\nchild\nheldfree\nfreefree\nafter\n");
+}
+
+TEST_P(HoldOnOneDatabase, TheBashFunctionsSpareADaemonThatHasClosedTheDescriptor) {
+    const Process script{{"bash", "-c",
+                          ". caslock-hold.bash; caslock_hold --lease 1h a || exit\n"
+                          "setsid -f cli_probe {caslock_fd}>&-"},
+                         environment()};
+    EXPECT_TRUE(exits(script, 0));
+    EXPECT_TRUE(eventually([&] { return !is_held("a"); }));
+    script.write("alive\n");
+    EXPECT_TRUE(eventually([&] { return contains(script.out(), "alive"); }));
+}
+
+TEST_P(HoldOnOneDatabase, StopsNeitherTheScriptsPipelineNorItsEarlierChildren) {
+    const Process pipeline{{"bash", "-c",
+                            "bash -c '. caslock-hold.bash; cli_probe <&0 & caslock_hold --lease 4 "
+                            "a; echo held; sleep 600' | cat; echo piped $?"},
+                           environment()};
+    ASSERT_TRUE(pipeline.prints("held") && pipeline.prints("started"));
+    admin_.revoke("a");
+    EXPECT_TRUE(client_.try_acquire("a", {.wait = patience}));
+    pipeline.write("alive\n");
+    EXPECT_TRUE(pipeline.prints("alive"));
+    EXPECT_TRUE(lacks(pipeline.out(), "signal"));
+}
+
+TEST_P(HoldOnOneDatabase, RefusesToGuardWhatItCannotStop) {
+    EXPECT_TRUE(exits(shell(": | caslock hold --guard 2147483647 a"), 64, "is not in /proc"));
+    EXPECT_TRUE(
+        exits(shell("mkfifo named; caslock hold --guard $$ a <>named"), 64, "unnamed pipe"));
 }
 
 }  // namespace caslock::test

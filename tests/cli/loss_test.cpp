@@ -2,6 +2,7 @@
 #include "fixture.hpp"
 #include "support/proxy.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 namespace caslock::test {
@@ -173,6 +174,26 @@ TEST_P(Outage, AtTheEndIsNotWaitedOutAfterASignal) {
 class ServerOutage : public Outage {};
 CASLOCK_TEST_ON(ServerOutage, server_backends());
 
+TEST_P(ServerOutage, IsNamedAsTheCauseOfTheLoss) {
+    const Process runner = hold({"-v", "--db", fragile_url(), "--lease", "4", "a"});
+    const Process keeper = start({"hold", "-v", "--db", fragile_url(), "--lease", "4", "b"});
+    ASSERT_TRUE(eventually([&] { return !keeper.out().empty(); }));
+    go_down();
+    for (const Process* holder : {&runner, &keeper}) {
+        ASSERT_TRUE(exits(*holder, 75));
+        const std::string label = "caslock: trying again: ";
+        const auto lines = lines_of(holder->err());
+        const auto loss = std::ranges::find_if(lines, [](const std::string& line) {
+            return contains(line, "not renewed in time") || contains(line, "caslock: lost ");
+        });
+        ASSERT_NE(loss, lines.end()) << holder->err();
+        EXPECT_TRUE(std::ranges::any_of(lines, [&](const std::string& line) {
+            return line.starts_with(label) && contains(*loss, line.substr(label.size()));
+        })) << holder->err();
+    }
+    recover();
+}
+
 TEST_P(ServerOutage, DoesNotEndAReaperThatRepeats) {
     abandon("a");
     go_down();
@@ -210,11 +231,11 @@ TEST_P(Stopping, KillsAGraceAfterTermEvenWithALongLease) {
 }
 
 TEST_P(Stopping, ReachesACommandThatIsStoppedAndInheritedAnIgnoredTerm) {
-    const Process holder{{"sh", "-c", "trap '' TERM; exec caslock run --lease 1h a cat"},
-                         environment()};
-    holder.write("started\n");
+    const Process holder{
+        {"sh", "-c", "trap '' TERM; exec caslock run --lease 1h a -c 'echo started $$; exec cat'"},
+        environment()};
     ASSERT_TRUE(holder.prints("started"));
-    const pid_t command = child_named(holder, "cat");
+    const pid_t command = probe_of(holder);
     kill(command, SIGSTOP);
     holder.signal(SIGKILL);
     EXPECT_TRUE(dies(command));
@@ -226,6 +247,25 @@ TEST_P(Stopping, SurvivesTheDeathOfEveryCaslockProcess) {
     kill(child_named(holder, "caslock-guard"), SIGKILL);
     holder.signal(SIGKILL);
     EXPECT_TRUE(dies(probe_of(holder)));
+}
+
+TEST_P(Stopping, SurvivesThatDeathInAsManyGroupsAsTheGuardKeeps) {
+    constexpr std::size_t groups = 256;
+    const auto script = fmt::format(
+        "for i in $(seq {}); do setsid sleep 100 & echo $!; done; echo $$; exec sleep 100",
+        groups - 1);
+    const Process holder = start({"run", "--lease", "1h", "a", "-c", script});
+    ASSERT_TRUE(eventually([&] { return lines_of(holder.out()).size() == groups; }));
+    const pid_t guard = child_named(holder, "caslock-guard");
+    // It has two descriptors for each.
+    ASSERT_TRUE(eventually([&] {
+        const std::filesystem::directory_iterator open{fmt::format("/proc/{}/fd", guard)};
+        return static_cast<std::size_t>(std::distance(begin(open), end(open))) > 2 * groups + 2;
+    }));
+    holder.pause();
+    kill(guard, SIGKILL);
+    holder.signal(SIGKILL);
+    for (const std::string& pid : lines_of(holder.out())) ASSERT_TRUE(dies(std::stoi(pid)));
 }
 
 TEST_P(Stopping, SurvivesTheStopOfEveryCaslockProcess) {
@@ -331,6 +371,19 @@ TEST_P(Stopping, ALossFoundAtTheReleaseIsStillALoss) {
     admin_.revoke("a", {.now = true});
     holder.close_input();
     EXPECT_TRUE(exits(holder, 75, "\"a\""));
+}
+
+TEST_P(Stopping, DoesNotFollowTheGuardsDeathWithOnLossContinue) {
+    Process holder = hold({"--on-loss=continue", "--lease", "1h", "a"});
+    const pid_t guard = child_named(holder, "caslock-guard");
+    kill(guard, SIGKILL);
+    ASSERT_TRUE(dies(guard));
+    holder.write("alive\n");
+    EXPECT_TRUE(holder.prints("alive"));
+    EXPECT_TRUE(is_held("a"));
+    holder.close_input();
+    EXPECT_TRUE(exits(holder, 0));
+    EXPECT_FALSE(is_held("a"));
 }
 
 TEST_P(Stopping, IsOnlyAWarningWithOnLossContinue) {

@@ -112,7 +112,7 @@ TEST_P(Wrapping, HidesTheUrlFromPs) {
     const Process holder = hold({"--db", url(), "--db=" + url(), "a"});
     const std::string pid = std::to_string(holder.pid());
     const std::string shown = run({"ps", "-ww", "-o", "args=", "-p", pid, "--ppid", pid}).out;
-    EXPECT_EQ(lines_of(shown).size(), 3U) << "run, the guard and the command";
+    EXPECT_GE(lines_of(shown).size(), 2U) << "run and the guard";
     EXPECT_TRUE(contains(shown, "--db=xxx"));
     EXPECT_TRUE(lacks(shown, url()));
     EXPECT_TRUE(is_held("a"));
@@ -124,6 +124,19 @@ TEST_P(Wrapping, NeitherAwaitsNorKillsADaemon) {
     EXPECT_FALSE(is_held("a"));
     wrapper.write("alive\n");
     EXPECT_TRUE(eventually([&] { return contains(wrapper.out(), "alive"); }));
+}
+
+TEST_P(Wrapping, SendsADaemonNoSignalOfTheUsersOwn) {
+    Process wrapper = start({"run", "a", "-c", "trap : USR1 TERM; setsid -w cli_probe; :"});
+    ASSERT_TRUE(wrapper.prints("started"));
+    wrapper.signal(SIGUSR1);
+    wrapper.signal(SIGTERM);
+    EXPECT_TRUE(wrapper.prints(heard(SIGTERM)));
+    EXPECT_TRUE(lacks(wrapper.out(), heard(SIGUSR1)));
+}
+
+TEST_P(Wrapping, GetsASignalThatTheCommandSendsToItsParent) {
+    EXPECT_TRUE(exits(caslock({"run", "a", "-c", "kill $PPID; exec sleep 600"}), 128 + SIGTERM));
 }
 
 TEST_P(Wrapping, RunsNothingWhenKilledWhileWaiting) {

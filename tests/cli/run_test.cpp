@@ -132,6 +132,7 @@ TEST_P(Running, RefusesToWaitForItsAncestor) {
     const Outcome outcome = shell("caslock run a -- caslock run b -- caslock run a -- echo ran");
     EXPECT_TRUE(exits(outcome, 76, "\"a\" is held by the caslock run that started this command"));
     EXPECT_EQ(outcome.out, "");
+    EXPECT_TRUE(exits(shell("caslock run a -- env -u CASLOCK_ANCESTORS caslock run a true"), 76));
 }
 
 TEST_P(Running, ExitsWith76WhenItClosesACycle) {

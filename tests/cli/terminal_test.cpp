@@ -112,6 +112,27 @@ TEST_P(Terminal, CtrlCReachesACommandThatCatchesIt) {
     EXPECT_TRUE(shows("[0]> "));
 }
 
+TEST_P(Terminal, CtrlCThatTheCommandCatchesIsNoSuccess) {
+    for (const std::string key : {ctrl_c, "\x1c", ""}) {
+        type("caslock run --hold-on-success 1h a cli_probe\n");
+        ASSERT_TRUE(shows("started"));
+        type(key);
+        ASSERT_TRUE(shows(key.empty() ? "\n" : "signal "));
+        type("\x04");
+        EXPECT_TRUE(shows(key.empty() ? "[0]> " : "[75]> "));
+        EXPECT_EQ(is_held("a"), key.empty());
+    }
+}
+
+TEST_P(Terminal, CtrlCEndsWhatTheCommandHasInAnotherSession) {
+    write_file(dir() / "sleeper", "echo asking $$ nothing; exec sleep 600");
+    type("caslock run a -c 'setsid sh sleeper & cat'\n");
+    ASSERT_TRUE(shows("nothing"));
+    type(ctrl_c);
+    ASSERT_TRUE(shows("[130]> "));
+    EXPECT_EQ(state_of(asker()), 'Z');
+}
+
 TEST_P(Terminal, CtrlZAndFgSuspendAndResumeTheCommand) {
     type("caslock run a sh ask\n");
     ASSERT_TRUE(shows("asking"));

@@ -10,8 +10,8 @@ target_link_libraries(fault_worker PRIVATE fault_history PkgConfig::sqlite3 ${CM
 set_target_properties(fault_worker PROPERTIES ENABLE_EXPORTS ON)
 
 caslock_test(faults_test
-  SOURCES checker_test.cpp crew.cpp failover_test.cpp mixed_test.cpp nemesis.cpp pause_test.cpp
-    site.cpp
-  LIBRARIES fault_history DEPENDS fault_worker TIMEOUT 400)
+  SOURCES checker_test.cpp crew.cpp descendants_test.cpp failover_test.cpp mixed_test.cpp
+    nemesis.cpp pause_test.cpp site.cpp
+  LIBRARIES fault_history DEPENDS caslock_cli fault_worker TIMEOUT 400)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
   "${CMAKE_CURRENT_SOURCE_DIR}/weights.cmake")

@@ -55,6 +55,8 @@ use_tools() {
     reaches "$1" mysql
     expect "$version" "$1/bin/caslock" --version
     expect '^hello$' "$1/bin/caslock" run --local nightly -- echo hello
+    expect '^held$' env PATH="$1/bin:$PATH" bash -c \
+        '. caslock-hold.bash && caslock_hold --local nightly && caslock_release && echo held'
     expect '^1$' env CASLOCK_URL=sqlite:locks.db sqlite3 :memory: \
         ".load $(find "$1" -name caslock_sql.so)" "SELECT GET_LOCK('a', 0)"
 }

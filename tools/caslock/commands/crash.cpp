@@ -35,9 +35,9 @@ DeathProof::DeathProof(bool wanted) {
     }
 }
 
-std::shared_ptr<const LivenessFile> DeathProof::covering(const ProcessTree& tree) const {
+std::shared_ptr<const LivenessFile> DeathProof::covering(const Job& job) const {
     try {
-        if (file_) file_->add_processes(tree.group(), run_marker(tree.run_id()));
+        if (file_) file_->add_processes(job.group(), run_marker(job.run_id()));
         return file_;
     } catch (const Error& error) {
         warn_of_no_proof(error);

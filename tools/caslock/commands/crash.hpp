@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options/arguments.hpp"
-#include "supervisor/process_tree.hpp"
+#include "supervisor/job.hpp"
 
 #include <caslock/reclaim.hpp>
 
@@ -19,7 +19,7 @@ public:
     explicit DeathProof(bool wanted);
 
     /// The file, for these processes. Null, after a warning, if there can be none.
-    [[nodiscard]] std::shared_ptr<const LivenessFile> covering(const ProcessTree& tree) const;
+    [[nodiscard]] std::shared_ptr<const LivenessFile> covering(const Job& job) const;
 
 private:
     std::shared_ptr<const LivenessFile> file_;

@@ -24,6 +24,7 @@ public:
     [[nodiscard]] const Lock* lost() const;
     /// For a lock that is lost, or whose deadline is near. `last_error` is the database's.
     [[nodiscard]] std::string why_lost(const std::string& last_error, Duration max_hold) const;
+    [[nodiscard]] std::string why_unguarded() const;
 
     [[nodiscard]] std::vector<Token> tokens() const;
     /// For NAME. Empty on a database that has no SQL.

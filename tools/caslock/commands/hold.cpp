@@ -7,6 +7,7 @@
 #include "output/console.hpp"
 #include "output/errors.hpp"
 #include "output/json.hpp"
+#include "supervisor/caller.hpp"
 
 #include <fmt/format.h>
 #include <poll.h>
@@ -44,8 +45,11 @@ class Hold {
 public:
     explicit Hold(const Arguments& arguments)
         : arguments_{arguments},
+          work_{arguments.guarded ? std::make_unique<Caller>(*arguments.guarded, arguments.grace)
+                                  : nullptr},
           progress_{arguments.verbose},
           client_{open_client(arguments.database, [this](const Event& event) {
+              if (event.kind == EventKind::renewed) lease_changed_.notify();
               releaser_.on_event(event);
               progress_.on_event(event);
           })} {}
@@ -65,13 +69,15 @@ public:
 
     /// Returns the exit code.
     int execute() {
-        locks_.notify_of_loss(lost_);
+        locks_.notify_of_loss(lease_changed_);
         leave_if_lost();
+        if (work_ && !work_->guard().arm(locks_.deadline(), locks_.tokens())) leave();
         print((arguments_.json ? grant_json(locks_.all(), locks_.fence_sql())
                                : fmt::to_string(fmt::join(locks_.tokens(), " "))) +
               '\n');
         flush_output();
         const int signal = keep();
+        if (work_) work_->guard().dismiss();
         if (!releaser_.release(locks_.all(), false)) return exit_code::lost;
         client_.close();
         return signal == 0 ? 0 : end_by(signal);
@@ -82,14 +88,23 @@ private:
         return locks_.deadline() - arguments_.grace - LeaseClock::now();
     }
 
+    void leave_if_lost() const {
+        const bool guard_has_acted = work_ && work_->guard_has_acted();
+        if (guard_has_acted || locks_.lost() != nullptr || time_left() <= 0s) leave();
+    }
+
     // The caller may still be at work, so there is no release: the lease keeps others out.
-    void leave_if_lost() const noexcept {
-        if (locks_.lost() == nullptr && time_left() > 0s) return;
-        // Only the exit tells the caller, so a write that hangs must not use up the grace period.
-        const auto message = std::async(std::launch::async, [this] {
-            print_error(locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold));
+    [[noreturn]] void leave() const noexcept {
+        const bool guard_has_died = work_ && work_->guard().dead();
+        if (guard_has_died) work_->stop(locks_.deadline());
+        // A write that hangs must not use up the grace period.
+        const auto message = std::async(std::launch::async, [&] {
+            print_error(guard_has_died && locks_.lost() == nullptr
+                            ? locks_.why_unguarded()
+                            : locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold));
         });
         message.wait_for(std::clamp<Duration>(arguments_.grace / 2, 100ms, 1s));
+        if (work_) work_->stop(locks_.deadline());
         _exit(exit_code::lost);
     }
 
@@ -100,19 +115,34 @@ private:
         return (caller_ != 0 && static_cast<pid_t>(signal.ssi_pid) == caller_) || on_terminal_;
     }
 
-    /// Returns the signal with which the caller let go, or 0 at the end of the input.
-    int keep() {
-        for (;; leave_if_lost()) {
-            std::array<pollfd, 3> events{{{STDIN_FILENO, POLLIN, 0},
-                                          {signals_.descriptor(), POLLIN, 0},
-                                          {lost_.descriptor(), POLLIN, 0}}};
-            // Its timeout does not advance during a suspend.
-            const auto pause = std::clamp<Duration>(time_left(), 0s, 1s);
-            poll(events.data(), events.size(), poll_timeout(pause));
-            if (input_has_ended()) return 0;
-            while (const auto signal = signals_.next()) {
-                if (is_from_caller(*signal)) return static_cast<int>(signal->ssi_signo);
+    /// Returns the signal with which the caller let go, or 0.
+    int read_signals() {
+        while (const auto signal = signals_.next()) {
+            const int number = static_cast<int>(signal->ssi_signo);
+            if (!work_ && is_from_caller(*signal)) return number;
+            if (work_ && number != SIGUSR1 && number != SIGUSR2 && number != SIGALRM) {
+                work_->interrupt();
             }
+        }
+        return 0;
+    }
+
+    /// Returns the signal with which the caller let go, or 0 at the end of the work.
+    int keep() {
+        for (bool input_is_open = true;; leave_if_lost()) {
+            const Duration patience = work_ ? work_->proceed(locks_.deadline()) : forever;
+            std::array<pollfd, 4> events{{{input_is_open ? STDIN_FILENO : -1, POLLIN, 0},
+                                          {signals_.descriptor(), POLLIN, 0},
+                                          {lease_changed_.descriptor(), POLLIN, 0},
+                                          {work_ ? work_->guard().descriptor() : -1, POLLIN, 0}}};
+            // Its timeout does not advance during a suspend.
+            const auto pause = std::clamp<Duration>(std::min(time_left(), patience), 0s, 1s);
+            poll(events.data(), events.size(), poll_timeout(pause));
+            lease_changed_.clear();
+            input_is_open = input_is_open && !input_has_ended();
+            if (!input_is_open && !work_) return 0;
+            if (const int signal = read_signals()) return signal;
+            if (!input_is_open && !work_->guard_has_acted() && work_->has_ended()) return 0;
         }
     }
 
@@ -120,7 +150,8 @@ private:
     const pid_t caller_ = getppid();  // An orphan's parent is the one that stops the service.
     const bool on_terminal_ = isatty(STDIN_FILENO) == 1;
     Signals signals_;
-    EventFd lost_;
+    const std::unique_ptr<Caller> work_;  // Only with --guard.
+    EventFd lease_changed_;
     Releaser releaser_{signals_};
     ProgressPrinter progress_;
     Client client_;

@@ -1,5 +1,5 @@
-// `caslock run` is three processes: this one keeps the lock, the Job is the command, and the Guard
-// stops the command if this one hangs or dies.
+// `caslock run` is three processes. This one keeps the lock. Its child is the guard, which stops
+// the command if this one hangs or dies. The guard's child is the command.
 #include "commands/commands.hpp"
 #include "commands/crash.hpp"
 #include "commands/database.hpp"
@@ -9,7 +9,6 @@
 #include "output/console.hpp"
 #include "output/errors.hpp"
 #include "supervisor/ancestors.hpp"
-#include "supervisor/guard.hpp"
 #include "supervisor/job.hpp"
 
 #include <caslock/text.hpp>
@@ -26,32 +25,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// How often to look whether a group that has outlived its leader is empty.
-constexpr Duration leftover_poll = 50ms;
-
 class Run {
 public:
     explicit Run(const Arguments& arguments)
         : arguments_{arguments},
           url_{database_url(arguments.database)},
           death_proof_{arguments.acquire.reclaim},
-          job_{arguments.command, signals_.inherited_mask(),
-               arguments.signal_command_only ? SignalTarget::command : SignalTarget::all},
-          guard_{arguments.on_loss == OnLoss::stop
-                     ? std::make_unique<Guard>(
-                           job_.process_tree(), arguments.grace, in_guarded_group(),
-                           std::bind_front(release_for_dead_run, std::cref(arguments), url_))
-                     : nullptr},
-          nested_guard_{!guard_ && in_guarded_group()
-                            ? std::make_unique<Guard>(job_.process_tree(), arguments.grace, true)
-                            : nullptr},
-          liveness_file_{death_proof_.covering(job_.process_tree())},
+          job_{arguments.command, signals_.inherited_mask(), job_options()},
+          liveness_file_{death_proof_.covering(job_)},
           progress_{arguments.verbose},
           client_{url_, options()} {}
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
-    /// However it ends, the command is stopped before the locks are released.
-    ~Run() { job_.abort(); }
 
     /// Returns the signal that ended the wait, or 0.
     int wait() {
@@ -68,7 +53,7 @@ public:
         locks_.notify_of_loss(lease_changed_);
         // Before the guard is armed, since a slow statement would keep the renewals from it.
         record_start();
-        if (guard_ ? !guard_->arm(locks_.deadline(), locks_.tokens()) : locks_.lost() != nullptr) {
+        if (locks_.lost() != nullptr || !job_.guard().arm(locks_.deadline(), locks_.tokens())) {
             if (recorder_) recorder_->finish_as_lost(-1);
             throw Error{ErrorKind::lost, loss_message() + "; the command was not started"};
         }
@@ -81,6 +66,18 @@ public:
     }
 
 private:
+    [[nodiscard]] bool stops_on_loss() const { return arguments_.on_loss == OnLoss::stop; }
+
+    [[nodiscard]] JobOptions job_options() const {
+        return {.guard = {.grace = arguments_.grace,
+                          .stops_work = stops_on_loss(),
+                          .nested = in_guarded_group(),
+                          .on_orphaned =
+                              std::bind_front(release_for_dead_run, std::cref(arguments_), url_)},
+                .signal_command_only = arguments_.signal_command_only,
+                .stop_leftovers = arguments_.stop_leftovers};
+    }
+
     [[nodiscard]] ClientOptions options() {
         ClientOptions options = client_options(arguments_.database, url_);
         options.liveness_file = liveness_file_;
@@ -116,66 +113,47 @@ private:
         return {"CASLOCK_NAME=" + first.name(), fmt::format("CASLOCK_TOKEN={}", first.token()),
                 fmt::format("CASLOCK_TOKENS={}", fmt::join(locks_.tokens(), " ")),
                 "CASLOCK_FENCE_SQL=" + locks_.fence_sql(),
-                ancestors_variable(job_.group(), job_.process_tree().run_id(), locks_.all())};
+                ancestors_variable(job_.group(), job_.run_id(), locks_.all())};
     }
 
     /// Why the command cannot go on under the lock.
     std::string loss_message() {
-        if (locks_.lost() == nullptr && guard_ && guard_->state() == Guard::State::dead) {
-            return fmt::format("the process that guards {} has died",
-                               in_quotes(arguments_.names.front()));
+        if (locks_.lost() == nullptr && job_.guard().dead() &&
+            job_.guard().state() != GuardState::stopping) {
+            return locks_.why_unguarded();
         }
         return locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold);
     }
 
     /// Notices, once, that the command is no longer safely under the lock.
     void check_for_loss() {
-        const bool guard_acted = guard_ && guard_->state() != Guard::State::watching;
-        if (loss_noticed_ || (!guard_acted && locks_.lost() == nullptr)) return;
+        if (loss_noticed_ || (!job_.stopped_by_guard() && locks_.lost() == nullptr)) return;
         loss_noticed_ = true;
         if (job_.ended()) return print_error(loss_message());
-        if (guard_ && guard_->state() == Guard::State::dead) job_.abort();
-        print_error(loss_message() +
-                    (guard_ ? "; stopping the command" : "; the command goes on without it"));
+        print_error(loss_message() + (stops_on_loss() ? "; stopping the command"
+                                                      : "; the command goes on without it"));
     }
 
-    [[nodiscard]] Duration until_last_kill() const {
-        return guard_ ? locks_.deadline() - Guard::min_kill_lead - LeaseClock::now() : forever;
-    }
-
-    [[nodiscard]] int poll_ms() const {
-        // The observer, which notifies us of a renewal, may be stuck in a write to standard error.
-        Duration pause = std::min<Duration>(arguments_.acquire.lease / 10, 10s);
-        if (job_.leader_ended()) pause = leftover_poll;
-        if (const Duration left = until_last_kill(); left > 0s) pause = std::min(pause, left);
-        return poll_timeout(pause);
-    }
-
-    void stop_leftovers() {
-        if (!kill_leftovers_at_) {
-            kill_leftovers_at_ = LeaseClock::now() + arguments_.grace;
-            job_.terminate_tree();
-        } else if (LeaseClock::now() >= *kill_leftovers_at_) {
-            job_.kill_tree();
-        }
-    }
-
-    void supervise() {
-        while (!job_.ended()) {
-            std::array<pollfd, 3> events{{{lease_changed_.descriptor(), POLLIN, 0},
-                                          {signals_.descriptor(), POLLIN, 0},
-                                          {guard_ ? guard_->descriptor() : -1, POLLIN, 0}}};
-            poll(events.data(), events.size(), poll_ms());
-            if (events[0].revents != 0) lease_changed_.clear();
+    // An exception would release the locks beside the command. A crash leaves both to the guard.
+    void supervise() noexcept {
+        for (;; await_news()) {
+            job_.collect();
             while (const auto signal = signals_.next()) job_.forward(*signal);
-            job_.reap();
-            if (arguments_.stop_leftovers && job_.leader_ended() && !job_.ended()) stop_leftovers();
-            if (guard_ && !job_.ended())
-                guard_->update(locks_.deadline(), locks_.lost() != nullptr);
-            // The guard may have missed a group that was new. A message could block, so it waits.
-            if (!job_.ended() && until_last_kill() <= 0s) job_.kill_tree();
-            check_for_loss();
+            job_.proceed(locks_.deadline(), locks_.lost() != nullptr);
+            check_for_loss();  // Last, since its message could block.
+            if (job_.ended()) return;
         }
+    }
+
+    void await_news() {
+        // The observer, which tells us of a renewal, may be stuck in a write to standard error.
+        const auto pause = std::min<Duration>(
+            {arguments_.acquire.lease / 10, 10s, job_.patience(locks_.deadline())});
+        std::array<pollfd, 3> events{{{lease_changed_.descriptor(), POLLIN, 0},
+                                      {signals_.descriptor(), POLLIN, 0},
+                                      {job_.guard().descriptor(), POLLIN, 0}}};
+        poll(events.data(), events.size(), poll_timeout(pause));
+        if (events[0].revents != 0) lease_changed_.clear();
     }
 
     void record_start() {
@@ -184,41 +162,61 @@ private:
             print_error(error->what());
     }
 
+    /// A command that was asked to end may exit with 0, half done.
+    [[nodiscard]] bool was_cut_short() const {
+        return job_.exit_code() == 0 && job_.interruption() != 0;
+    }
+
     void record_end() {
         if (!recorder_) return;
-        const int code = job_.exit_code();
+        const int code =
+            was_cut_short() ? exit_code::signal_base + job_.interruption() : job_.exit_code();
         loss_noticed_ ? recorder_->finish_as_lost(code) : recorder_->finish(code);
         if (const auto error = recorder_->error()) print_error(error->what());
     }
 
-    /// Returns false if the job has succeeded, and yet may run again too soon.
+    /// Returns false if the command has exited with 0, and yet the job may run again too soon.
     bool hold_off_next_run() {
-        // A command that we have stopped may exit with 0 all the same.
-        if (job_.exit_code() != 0 || (loss_noticed_ && guard_)) return true;
-        if (once_) return releaser_.mark_done(*once_, locks_.all().front());
         const Duration hold = arguments_.hold_on_success;
-        return loss_noticed_ || hold == Duration{} || releaser_.keep(locks_.all(), hold);
+        if (job_.exit_code() != 0 || (!once_ && hold == Duration{})) return true;
+        // With --no-retry the mark was written before the start.
+        if (once_ && arguments_.retry == Retry::forbidden) return true;
+        if (loss_noticed_ && stops_on_loss()) return false;
+        if (loss_noticed_ || was_cut_short()) {
+            print_error(fmt::format(
+                "{} does not count as done, and may run again, since {}",
+                in_quotes(arguments_.names.front()),
+                loss_noticed_ ? "it lost its lock" : "it was told to end, or its leftovers were"));
+            return false;
+        }
+        return once_ ? releaser_.mark_done(*once_, locks_.all().front())
+                     : releaser_.keep(locks_.all(), hold);
+    }
+
+    [[noreturn]] void leave_to_lease() {
+        print_error(fmt::format(
+            "a process of the command may still be at work, so {} is not released. If it runs "
+            "under sudo, put sudo before caslock",
+            in_quotes(arguments_.names.front())));
+        record_end();
+        _exit(exit_code::lost);
     }
 
     int finish() {
-        if (guard_) guard_->terminate();
+        if (job_.escaped()) leave_to_lease();
         const bool may_repeat = !hold_off_next_run();
         record_end();
         const bool lost = !releaser_.release(locks_.all(), loss_noticed_ || may_repeat);
-        return may_repeat || ((loss_noticed_ || lost) && guard_) ? exit_code::lost
-                                                                 : job_.exit_code();
+        return may_repeat || ((loss_noticed_ || lost) && stops_on_loss()) ? exit_code::lost
+                                                                          : job_.exit_code();
     }
 
-    // In this order: signals are blocked and both children forked before the Client has threads.
+    // In this order: signals are blocked and the children forked before the Client has threads.
     const Arguments& arguments_;
     const std::string url_;
     DeathProof death_proof_;
     Signals signals_{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
     Job job_;
-    std::unique_ptr<Guard> guard_;  // None with --on-loss=continue.
-    /// Takes the guard's place in a nested run, never armed, so that the outer run's KILL gets
-    /// through.
-    std::unique_ptr<Guard> nested_guard_;
     std::shared_ptr<const LivenessFile> liveness_file_;
     EventFd lease_changed_;
     Releaser releaser_{signals_};
@@ -227,7 +225,6 @@ private:
     std::optional<Once> once_;
     HeldLocks locks_;
     std::optional<RunRecorder> recorder_;
-    std::optional<LeaseClock::time_point> kill_leftovers_at_;
     bool loss_noticed_{};
 };
 

@@ -58,6 +58,7 @@ struct Arguments {
     // run and hold
     std::vector<std::string> command{};
     Duration grace{};
+    std::optional<int> guarded{};  ///< The process id of `hold --guard`.
     Duration hold_on_success{};
     OnLoss on_loss{OnLoss::stop};
     bool signal_command_only{};

@@ -52,7 +52,7 @@ void finish_run(RawArguments& raw, std::vector<std::string> command) {
 
 void finish_grace(RawArguments& raw) {
     Arguments& arguments = raw.arguments;
-    // The first renewal is due after a third of the lease, and must have time to come before TERM.
+    // A renewal must have time to come before TERM.
     const Duration lease = arguments.acquire.lease;
     arguments.grace = raw.grace.value_or(lease / 4);
     if (arguments.grace > lease / 2) {

@@ -132,6 +132,8 @@ std::vector<Flag> hold_flags() {
                   max_hold_flag,
                   {"--grace", "T",
                    "exit T before a lease ends (a quarter of the lease; at most half)", set_grace},
+                  {"--guard", "PID", "on a loss, stop process PID and all that it starts",
+                   [](RawArguments& raw, Text v) { raw.arguments.guarded = parse_number(v, 1); }},
                   json_flag});
     return flags;
 }
@@ -167,7 +169,7 @@ std::vector<Flag> run_flags() {
           [](RawArguments& raw, Text) { raw.arguments.acquire.reclaim = true; }},
          {"--signal-command-only", "", "forward signals to CMD alone, not to its children",
           [](RawArguments& raw, Text) { raw.arguments.signal_command_only = true; }},
-         {"--stop-leftovers", "", "once CMD has ended, stop its children rather than await them",
+         {"--stop-leftovers", "", "once CMD has ended, stop all that it has left, daemons too",
           [](RawArguments& raw, Text) { raw.arguments.stop_leftovers = true; }},
          {"--on-loss", "WHAT", "stop CMD when the lock is lost (the default), or continue",
           [](RawArguments& raw, Text v) { raw.arguments.on_loss = parse_on_loss(v); }}});
@@ -212,7 +214,7 @@ std::vector<Command> make_commands() {
          "caslock run --once-per 1d --record nightly -- ./report.sh", Action::run, run_flags()},
         {"hold", "NAME", "NAME",
          "Take a lock, print its token, and keep it until standard input closes",
-         "coproc caslock hold -w 5m deploy", Action::hold, hold_flags()},
+         ". caslock-hold.bash; caslock_hold -w 5m deploy || exit", Action::hold, hold_flags()},
         {"acquire", "NAME", "NAME", "Take a lock that outlives this process, and print its token",
          "token=$(caslock acquire -w 5m --lease 30m deploy)", Action::acquire, acquire_flags()},
         {"renew",

@@ -2,15 +2,33 @@
 
 #include "options/environment.hpp"
 #include "output/console.hpp"
+#include "supervisor/process_tree.hpp"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 namespace caslock::cli {
 namespace {
 
 // Holds " RUN_ID  GROUP=OWNER " for each outer run.
 constexpr const char* variable = "CASLOCK_ANCESTORS";
+
+/// How the owner of each outer run begins. A run is the parent of a guard.
+std::vector<std::string> owners_above() {
+    std::vector<std::string> prefixes;
+    utsname host{};
+    uname(&host);
+    auto stat = stat_of(getppid());
+    // Counted, since a pid that was reused meanwhile could form a cycle.
+    for (int step = 0; stat && step < 1000; ++step, stat = stat_of(stat->parent)) {
+        if (stat->name != guard_name) continue;
+        prefixes.push_back(fmt::format("{}:{}:", +host.nodename, stat->parent));
+    }
+    return prefixes;
+}
 
 }  // namespace
 
@@ -34,19 +52,17 @@ bool in_guarded_group() {
     return environment(variable).find(fmt::format(" {}=", getpgrp())) != std::string::npos;
 }
 
-bool descends_from(const std::string& run_id, const std::string& variables) {
-    const auto start = ('\0' + variables).find('\0' + std::string{variable} + '=');
-    return start != std::string::npos &&
-           variables.find(run_marker(run_id), start) < variables.find('\0', start);
-}
-
 void throw_if_ancestor_holds(const Admin& admin, const std::vector<std::string>& names) {
     const std::string ancestors = environment(variable);
-    if (ancestors.empty()) return;
+    const auto above = owners_above();
+    if (ancestors.empty() && above.empty()) return;
+    const auto is_ancestor = [&](const std::string& owner) {
+        return ancestors.find('=' + owner + ' ') != std::string::npos ||
+               std::ranges::any_of(above, [&](const auto& one) { return owner.starts_with(one); });
+    };
     for (const std::string& name : names) {
         for (const HoldInfo& hold : admin.status(name).holds) {
-            if (hold.active && hold.state != HoldState::min_hold &&
-                ancestors.find('=' + hold.owner + ' ') != std::string::npos) {
+            if (hold.active && hold.state != HoldState::min_hold && is_ancestor(hold.owner)) {
                 throw Error{ErrorKind::deadlock,
                             fmt::format("{} is held by the caslock run that started this command "
                                         "({}), so waiting would never end. Drop the inner lock, "

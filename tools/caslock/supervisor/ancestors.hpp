@@ -1,4 +1,5 @@
-// What a nested `caslock` knows of the runs around it, through one environment variable.
+// What a nested `caslock` knows of the runs around it: from one environment variable, and where
+// that was dropped, as by sudo, from its line of parents.
 #pragma once
 
 #include <caslock/admin.hpp>
@@ -19,9 +20,6 @@ std::string run_marker(std::string_view run_id);
 
 /// Whether this process is in the group that an outer run guards.
 bool in_guarded_group();
-
-/// Whether NUL-separated `variables` were inherited from the run with this id.
-bool descends_from(const std::string& run_id, const std::string& variables);
 
 /// Throws `deadlock` if an outer run holds one of `names`. The database decides, so another URL
 /// for the same one makes no difference, nor does an outer run that has since ended.

@@ -2,16 +2,34 @@
 
 #include "output/console.hpp"
 #include "output/errors.hpp"
+#include "supervisor/ancestors.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
 namespace caslock::cli {
 namespace {
+
+using namespace std::chrono_literals;
+
+/// How often to look whether what has outlived the command has ended.
+constexpr Duration leftover_poll = 50ms;
+/// A leftover that ends by itself within this time, as the tee of `> >(tee log)` does, is not cut
+/// short.
+constexpr Duration leftover_delay = 100ms;
+/// A process that outlives KILL by this long, and the lease too, is given up.
+constexpr Duration time_to_die = 1s;
+
+std::array<Descriptor, 2> make_pipe() {
+    std::array<int, 2> ends{};
+    checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+    return {Descriptor{ends[0]}, Descriptor{ends[1]}};
+}
 
 /// The pipe carries NUL-terminated variables and then one more NUL. Without that, `run` has died.
 std::optional<std::string> read_variables(int start_pipe) {
@@ -65,22 +83,33 @@ bool suspend(pid_t target, int signal) {
 
 }  // namespace
 
-Job::Job(const std::vector<std::string>& command, const sigset_t& signal_mask, SignalTarget target)
-    : target_{target} {
-    // Orphans of the command become our children: we are notified of their end, and no zombie of
-    // theirs keeps the group alive in a container that has no init.
-    checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the command's orphans");
-    std::array<int, 2> ends{};
-    checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-    const Descriptor child_end{ends[0]};
-    start_pipe_ = Descriptor{ends[1]};
-    group_ = checked(fork(), "start the command");
-    if (group_ == 0) {
-        start_pipe_.close();
-        exec_command(child_end.get(), command, signal_mask);
+Job::Job(const std::vector<std::string>& command, const sigset_t& signal_mask, JobOptions options)
+    : options_{std::move(options)}, run_id_{new_run_id()} {
+    // If the guard dies, its descendants become ours.
+    adopts_orphans_ = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+    // Children from before our exec, such as the tee of `> >(tee log)`, are not the command's.
+    if (siginfo_t child{}; waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0) {
+        tree_.ignore_existing();
     }
-    setpgid(group_, group_);  // Whichever of the two comes first.
-    tree_.set_group(group_);
+    std::array<Descriptor, 2> inherited;
+    if (!adopts_orphans_) {
+        inherited = make_pipe();
+        tree_.add_by_signs(run_marker(run_id_), name_of_descriptor(inherited[1].get()));
+    }
+    auto start = make_pipe();
+    GuardPlan plan = options_.guard;
+    plan.inherited_pipe = inherited[0].get();
+    plan.command = [&] {
+        start[1].close();
+        // Above the numbers that scripts use.
+        if (!adopts_orphans_) fcntl(inherited[1].get(), F_DUPFD, 20);
+        exec_command(start[0].get(), command, signal_mask);
+    };
+    children_ = guard_.emplace(tree_, plan).take_children();
+    start_pipe_ = std::move(start[1]);
+    tree_.set_group(group());
+    tree_.add_children_of(guard_->pid());
+    if (terminal_.exists()) tree_.ignore(witness_.emplace(group()).pid());
 }
 
 void Job::start(const std::vector<std::string>& variables) {
@@ -92,7 +121,7 @@ void Job::start(const std::vector<std::string>& variables) {
     text += '\0';
     for (std::string_view rest = text; !rest.empty();) {
         const ssize_t size = write(start_pipe_.get(), rest.data(), rest.size());
-        if (size < 0) break;  // The child was killed, which reap() reports.
+        if (size < 0) break;  // The child was killed, which the guard reports.
         rest.remove_prefix(static_cast<std::size_t>(size));
     }
     start_pipe_.close();
@@ -102,19 +131,19 @@ void Job::send(int signal) { tree_.send_to_group(signal); }
 
 // The terminal's signals are for the whole job, as without caslock. And once the command has ended,
 // nobody else would tell what it has left.
-void Job::pass_on(const signalfd_siginfo& signal, std::initializer_list<int> numbers) {
-    if (target_ == SignalTarget::command && signal.ssi_code != SI_KERNEL && !status_) {
-        for (const int number : numbers) kill(group_, number);
+void Job::pass_on(const signalfd_siginfo& signal, std::initializer_list<int> numbers, Reach reach) {
+    if (options_.signal_command_only && signal.ssi_code != SI_KERNEL && !children_.command_ended) {
+        for (const int number : numbers) kill(group(), number);
     } else if (signal.ssi_signo == SIGWINCH) {
         send(SIGWINCH);
     } else {
-        tree_.send(numbers);
+        tree_.send(numbers, reach);
     }
 }
 
 void Job::resume() {
     asked_to_stop_ = false;
-    if (wants_terminal_ && tree_.group_exists()) terminal_.hand_to(group_);
+    if (wants_terminal_ && tree_.group_exists()) terminal_.hand_to(group());
     send(SIGCONT);
 }
 
@@ -129,7 +158,7 @@ void Job::forward(const signalfd_siginfo& signal) {
         case SIGTTIN:
         case SIGTTOU:
             // Another process in our pipeline wants the terminal, and has been stopped for it.
-            if (terminal_.take_back(group_) || terminal_.belongs_to(getpgrp())) {
+            if (terminal_.take_back(group()) || terminal_.belongs_to(getpgrp())) {
                 wants_terminal_ = false;
                 kill(0, SIGCONT);
                 return;
@@ -145,46 +174,124 @@ void Job::forward(const signalfd_siginfo& signal) {
         case SIGHUP:
         case SIGQUIT:
         case SIGTERM:
-            pass_on(signal, {number, SIGCONT});  // A stopped command could not act on it.
+            // To a daemon, a HUP that is not the terminal's means a reload.
+            if (number != SIGHUP || !options_.signal_command_only || signal.ssi_code == SI_KERNEL) {
+                interruption_ = number;
+            }
+            // A stopped command could not act on it.
+            pass_on(signal, {number, SIGCONT}, Reach::all);
             return;
         default:
-            pass_on(signal, {number});
+            pass_on(signal, {number}, Reach::session);
     }
 }
 
-void Job::reap() {
-    int stop_signal = 0;
-    int status = 0;
-    for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-        if (!WIFSTOPPED(status)) {
-            if (child == group_ && !status_) status_ = status;
-        } else if (status_ ? getpgid(child) == group_ : child == group_) {
-            stop_signal = WSTOPSIG(status);
+void Job::collect() {
+    if (!guard_has_died_) {
+        guard_->receive();
+        children_ = guard_->take_children();
+        guard_has_died_ = guard_->dead();
+        if (guard_has_died_) tree_.inherit_from_guard();
+    }
+    if (!guard_has_died_) {
+        Children{}.collect();  // Those from before our exec.
+        return;
+    }
+    children_.collect();
+    children_.none_left = children_.none_left && adopts_orphans_;
+}
+
+bool Job::stopped_by_guard() const {
+    return options_.guard.stops_work &&
+           (guard_has_died_ || guard_->state() == GuardState::stopping);
+}
+
+void Job::proceed(LeaseClock::time_point deadline, bool lost) {
+    const bool stops = options_.guard.stops_work;
+    if (!children_.none_left) {
+        guard_->update(deadline, lost);
+        if (stops && (guard_has_died_ || LeaseClock::now() >= deadline - min_kill_lead)) {
+            kill_all(deadline);
         }
     }
-    ended_ = status_ && all_gone();
+    if (!adopts_orphans_) tree_.watch();
+    ended_ = escaped_ || children_.none_left ||
+             (command_is_gone() && await_the_rest(stopped_by_guard() || (stops && lost)));
+    const pid_t stopped = std::exchange(children_.stopped, 0);
+    if (ended_) {
+        hear_witness();
+        guard_->dismiss();
+    }
     // With the first group gone, Ctrl-C can reach the others only through this process.
-    if (ended_ || (status_ && !tree_.group_exists())) {
+    if (ended_ || (children_.command_ended && !tree_.group_exists())) {
         take_terminal_back();
-    } else if (stop_signal != 0) {
-        on_stop(stop_signal);
+    } else if (stopped != 0 && stat_of(stopped).value_or(ProcessStat{.stopped = true}).stopped) {
+        on_stop(children_.stop_signal);
     }
 }
 
-bool Job::all_gone() {
-    // Every descendant is below a child of ours, so the usual end needs no look at /proc.
-    if (!has_children() && !tree_.group_exists()) return true;
-    if (tree_.alive()) return false;
-    // A child that ended during the scan may have left one that the scan missed.
-    siginfo_t child{};
-    waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
-    return child.si_pid == 0;
+bool Job::command_is_gone() const {
+    if (children_.command_ended || !guard_has_died_) return children_.command_ended;
+    // Its status may have been lost with the guard.
+    const auto stat = stat_of(group());
+    return !stat || (stat->zombie && !adopts_orphans_);
+}
+
+// The guard does the same, unless it has died or hangs.
+void Job::kill_all(LeaseClock::time_point deadline) {
+    const auto now = LeaseClock::now();
+    if (!first_kill_at_) first_kill_at_ = now;
+    escaped_ = now >= std::max(deadline, *first_kill_at_ + time_to_die);
+    tree_.kill_all();
+}
+
+/// Returns whether the job is over, although the guard has not said that nothing is left.
+bool Job::await_the_rest(bool stopping) {
+    if (!command_ended_at_) command_ended_at_ = LeaseClock::now();
+    tree_.scan();
+    const auto in_first_group = [&](const auto& one) {
+        return one.group == group() && !one.zombie;
+    };
+    if (std::ranges::none_of(tree_.members(), in_first_group)) hear_witness();
+
+    const bool session_works = tree_.alive(Reach::session);
+    const bool cut_short = interruption_ != 0 || WIFSIGNALED(children_.status);
+    // Only a normal end spares a daemon.
+    if (!stopping && !cut_short && !options_.stop_leftovers) return !session_works;
+    if (!tree_.alive(Reach::all)) {
+        // Only the guard's word is proof. Without it, our own children are.
+        if (!guard_has_died_) return false;
+        children_.collect();
+        escaped_ = !children_.none_left || !adopts_orphans_;
+        return true;
+    }
+    // What is in the session has had the signal, and may take its time.
+    const bool due = options_.stop_leftovers
+                         ? LeaseClock::now() >= *command_ended_at_ + leftover_delay
+                         : !session_works;
+    if (due && !stopping) {
+        if (interruption_ == 0) interruption_ = SIGTERM;
+        tree_.stop(options_.guard.grace);
+    }
+    return false;
+}
+
+void Job::hear_witness() {
+    if (const int signal = witness_ ? witness_->finish() : 0) interruption_ = signal;
+}
+
+Duration Job::patience(LeaseClock::time_point deadline) const {
+    if (children_.command_ended || guard_has_died_ || first_kill_at_) return leftover_poll;
+    const auto now = LeaseClock::now();
+    const Duration to_watch = adopts_orphans_ ? forever : tree_.next_watch() - now;
+    const Duration to_kill = options_.guard.stops_work ? deadline - min_kill_lead - now : forever;
+    return std::max(std::min(to_watch, to_kill), Duration{});
 }
 
 void Job::on_stop(int signal) {
     if (signal == SIGTTIN || signal == SIGTTOU) {
         wants_terminal_ = true;
-        if (terminal_.belongs_to(group_) || terminal_.hand_to(group_)) {
+        if (terminal_.belongs_to(group()) || terminal_.hand_to(group())) {
             resume();
         } else if (!suspend(0, signal)) {
             // Nobody can bring it to the foreground, and it would hold the lock for ever.
@@ -195,37 +302,26 @@ void Job::on_stop(int signal) {
     }
     // Ctrl-Z went to the command alone if it had the terminal, so the rest of our job needs it too.
     // A stop from elsewhere, such as a debugger's, is not ours: the lock is kept meanwhile.
-    const bool had_terminal = terminal_.take_back(group_);
+    const bool had_terminal = terminal_.take_back(group());
     if ((had_terminal || asked_to_stop_) && !suspend(had_terminal ? 0 : getpid(), SIGTSTP)) {
         resume();
     }
 }
 
 void Job::take_terminal_back() {
-    if (!terminal_.take_back(group_)) return;
+    if (!terminal_.take_back(group())) return;
     ended_with_terminal_ = true;
-    if (status_ && WIFSIGNALED(*status_)) terminal_.restore_modes();
-}
-
-void Job::abort() {
-    if (ended_) return;
-    if (const bool started = start_pipe_.get() < 0; started) {
-        tree_.kill_all();
-    } else {
-        send(SIGKILL);
-    }
-    if (int status = 0; !status_ && waitpid(group_, &status, 0) > 0) status_ = status;
-    ended_ = true;
-    take_terminal_back();
+    if (WIFSIGNALED(children_.status)) terminal_.restore_modes();
 }
 
 int Job::exit_code() const {
-    const int status = status_.value_or(0);
+    if (!children_.command_ended) return exit_code::signal_base + SIGKILL;
+    const int status = children_.status;
     return WIFSIGNALED(status) ? exit_code::signal_base + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 void Job::repeat_keyboard_interrupt() const {
-    if (!status_ || !WIFSIGNALED(*status_) || WTERMSIG(*status_) != SIGINT) return;
+    if (!WIFSIGNALED(children_.status) || WTERMSIG(children_.status) != SIGINT) return;
     const bool only_command_got_it = interrupt_ == Interrupt::none && ended_with_terminal_;
     if (only_command_got_it) kill(0, SIGINT);
     if (only_command_got_it || interrupt_ == Interrupt::keyboard) end_by(SIGINT);

@@ -1,63 +1,108 @@
-// The processes of a command: its group, and the groups that its descendants made, as timeout(1)
-// does. One that has left the session is a daemon, and does not count.
+// The processes that work under a lock, whatever their group, session or user.
+//
+// Under `run` they are the descendants of the guard, which adopts every orphan. Where nobody can
+// adopt them, an orphan is known from an earlier scan, or by a sign that it has inherited.
 #pragma once
 
-#include <sys/types.h>
-#include <unistd.h>
+#include "supervisor/process_table.hpp"
 
-#include <cstdint>
+#include <caslock/types.hpp>
+
 #include <set>
-#include <string>
 #include <vector>
 
 namespace caslock::cli {
 
-/// Whether this process has a child, dead or alive. The guard does not count.
-bool has_children();
+/// The names of the processes that `run` and `hold` fork for themselves.
+inline constexpr const char* guard_name = "caslock-guard";
+inline constexpr const char* witness_name = "caslock-witness";
 
-/// Made in `run` before it forks, and copied to the guard. Without /proc it knows the first group
+/// A process outside the caller's session may be a daemon, and no part of the work.
+enum class Reach { session, all };
+
+/// Made before the guard is forked, which gets a copy. Without /proc it knows the first group
 /// alone.
 class ProcessTree {
 public:
-    ProcessTree();
-
-    void set_group(pid_t group) { group_ = group; }
-    [[nodiscard]] pid_t group() const { return group_; }
-    /// The id that the command's environment must carry for its orphans to be found.
-    [[nodiscard]] const std::string& run_id() const { return run_id_; }
-    /// Once false it stays so, since the number may be reused by an unrelated group. So ask it
-    /// often.
-    bool group_exists();
-
-    void send_to_group(int signal);
-    /// Sends the signals to every group, and returns those besides the first. The command of a
-    /// nested `run` gets only KILL, since that `run` passes on the rest.
-    std::set<pid_t> send(std::initializer_list<int> signals);
-    /// Sends KILL, and again to any group that was made meanwhile.
-    void kill_all();
-    /// Whether anything but zombies is left. Scans /proc only when the one it last saw has gone.
-    [[nodiscard]] bool alive();
-
-private:
     struct Member {
         pid_t pid;
         pid_t group;
         bool zombie;
+        bool in_session;
+        bool nested;  ///< An inner `run` passes signals on to it.
+    };
+    using Members = std::vector<Member>;
+    /// For kill(2): a pid, or minus a group.
+    using Targets = std::set<pid_t>;
+
+    /// The session of `caller` is the work's. Its group has other processes too.
+    explicit ProcessTree(pid_t caller);
+
+    /// No process that exists now is a member, nor are its children, unless they are added.
+    void ignore_existing();
+    void ignore(pid_t pid) { judge(pid, Kind::ignored); }
+    void add(pid_t pid) { judge(pid, Kind::member); }
+    void add_children_of(pid_t guard) { guard_ = guard; }
+    /// The guard has died, and left them to this process. Its children in ignored groups stay out.
+    void inherit_from_guard();
+    /// Also counts a process that has `marker` in its environment, or may write to `pipe`.
+    void add_by_signs(std::string marker, std::string pipe);
+    void set_group(pid_t group) { group_ = group; }
+
+    /// Once false it stays so, since the number may be reused by an unrelated group. So ask it
+    /// often.
+    bool group_exists();
+    /// Costs a listing of /proc, and a read for each member and each process that is new.
+    void scan();
+    /// Scans if one is due, and returns whether it did. Scans come often at first.
+    bool watch();
+    /// Puts off the first, which a short command then never needs.
+    void watch_from_now() { next_watch_ = LeaseClock::now() + watch_pause_; }
+    [[nodiscard]] LeaseClock::time_point next_watch() const { return next_watch_; }
+
+    /// Whether the last scan found anything but zombies.
+    [[nodiscard]] bool alive(Reach reach);
+    [[nodiscard]] const Members& members() const { return members_; }
+    /// What reaches all that the last scan found.
+    [[nodiscard]] Targets targets() { return targets(Reach::all, true); }
+
+    void send_to_group(int signal);
+    /// Scans, and sends the signals.
+    void send(std::initializer_list<int> signals, Reach reach);
+    void kill_all();
+    /// To be called again and again. Sends TERM unless all have had one, and KILL after `grace`.
+    void stop(Duration grace);
+
+private:
+    enum class Kind { member, stranger, ignored };
+    struct Known {
+        Kind kind;
+        std::uint64_t started;
+        ino_t inode;
         bool nested;
     };
-    [[nodiscard]] std::vector<Member> members() const;
-    [[nodiscard]] bool is_first_group(pid_t group) const { return group == group_ && !group_gone_; }
+    class Scan;
 
-    std::string run_id_;
-    std::uint64_t run_started_;
-    pid_t run_{getpid()};
-    pid_t callers_group_{getpgrp()};
-    pid_t session_{getsid(0)};
-    /// Processes and groups from before the exec of `run`, such as the tee of `> >(tee log)`.
-    std::set<pid_t> inherited_;
+    void judge(pid_t pid, Kind kind);
+    [[nodiscard]] bool has_sign(pid_t pid, const ProcessStat& stat) const;
+    [[nodiscard]] Targets targets(Reach reach, bool with_nested);
+
+    pid_t session_;
+    /// A member in one of these is signalled by itself.
+    std::set<pid_t> shared_groups_;
+    pid_t guard_{-1};
+    pid_t heir_{-1};
+    std::string marker_;
+    std::string pipe_;
     pid_t group_{};
     bool group_gone_{};
-    pid_t last_seen_{};
+
+    std::map<pid_t, Known> known_;
+    Members members_;
+    Duration watch_pause_{std::chrono::milliseconds{10}};
+    LeaseClock::time_point next_watch_{};
+    bool all_had_term_{};
+    std::optional<LeaseClock::time_point> kill_at_;
 };
 
 }  // namespace caslock::cli

@@ -17,16 +17,6 @@ void add_unless_ignored(sigset_t& set, std::initializer_list<int> signals) {
     }
 }
 
-sigset_t ending_signals() {
-    sigset_t set = signal_set({});
-    add_unless_ignored(set, {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM});
-    return set;
-}
-
-Descriptor open_queue(const sigset_t& set) {
-    return Descriptor{checked(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals")};
-}
-
 std::optional<signalfd_siginfo> read_signal(const Descriptor& queue) {
     signalfd_siginfo info{};
     if (read(queue.get(), &info, sizeof info) <= 0) return std::nullopt;
@@ -42,12 +32,22 @@ sigset_t signal_set(std::initializer_list<int> signals) {
     return set;
 }
 
+sigset_t ending_signals() {
+    sigset_t set = signal_set({});
+    add_unless_ignored(set, {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM});
+    return set;
+}
+
+Descriptor open_signal_queue(const sigset_t& set) {
+    return Descriptor{checked(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals")};
+}
+
 Signals::Signals(std::initializer_list<int> more) {
     // With SIGCHLD ignored, the kernel would discard the exit status of every child.
     static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
     sigset_t set = ending_signals();
     add_unless_ignored(set, more);
-    queue_ = open_queue(set);
+    queue_ = open_signal_queue(set);
     sigaddset(&set, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &set, &inherited_mask_);
 }
@@ -55,7 +55,7 @@ Signals::Signals(std::initializer_list<int> more) {
 std::optional<signalfd_siginfo> Signals::next() const { return read_signal(queue_); }
 
 Interruption::Interruption(const Signals& /*blocked*/, std::function<void()> each_second)
-    : queue_{open_queue(ending_signals())}, thread_{[this, tick = std::move(each_second)] {
+    : queue_{open_signal_queue(ending_signals())}, thread_{[this, tick = std::move(each_second)] {
           watch(tick);
       }} {}
 

@@ -15,6 +15,10 @@
 namespace caslock::cli {
 
 sigset_t signal_set(std::initializer_list<int> signals);
+/// The signals that ask a program to end, but for those that the caller ignores.
+sigset_t ending_signals();
+/// A signalfd that never blocks.
+Descriptor open_signal_queue(const sigset_t& set);
 
 /// Blocks signals for the rest of the process, and returns them from next(). It must be made before
 /// any thread. A signal that the caller ignores, as nohup does HUP, stays ignored.

@@ -19,7 +19,7 @@ bool is_pipe(int descriptor) {
 Terminal::Terminal() : device_{open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)} {}
 
 bool Terminal::is_for_command_alone() const {
-    return device_.get() >= 0 && tcgetpgrp(STDIN_FILENO) >= 0 && !is_pipe(STDOUT_FILENO) &&
+    return exists() && tcgetpgrp(STDIN_FILENO) >= 0 && !is_pipe(STDOUT_FILENO) &&
            !is_pipe(STDERR_FILENO);
 }
 

@@ -15,6 +15,7 @@ class Terminal {
 public:
     Terminal();
 
+    [[nodiscard]] bool exists() const { return device_.get() >= 0; }
     /// Whether input comes from the terminal and no pipeline shares it.
     [[nodiscard]] bool is_for_command_alone() const;
     [[nodiscard]] bool belongs_to(pid_t group) const;
