@@ -206,6 +206,9 @@ public:
     /// The database, without its password or parameters. For SQLite, "sqlite:" and the full path.
     [[nodiscard]] std::string database() const;
 
+    /// Whether it holds, awaits and watches nothing, and no release is still to be written.
+    [[nodiscard]] bool idle() const;
+
     /// Cancels the waits, reports every lock that is still held as lost and then releases it, and
     /// ends the threads. Locks and sessions may outlive it. The destructor calls it. A second
     /// caller waits for the first, unless it is a callback.

@@ -38,6 +38,14 @@ Session Client::session() { return {Access::core(*this), std::make_shared<Owner>
 
 std::string Client::database() const { return Access::core(*this)->runtime.store().describe(); }
 
+bool Client::idle() const {
+    const auto& core = Access::core(*this);
+    bool idle = true;
+    if (!core->forked())
+        core->runtime.post([&](Engine& engine, Instant /*at*/) { idle = engine.idle(); });
+    return idle;
+}
+
 void Client::close() noexcept {
     // A copy, since a callback may destroy this Client.
     if (const auto core = Access::core_if_any(*this)) core->close();
