@@ -39,6 +39,14 @@ def name():
 
 
 @pytest.fixture
+def accounts(database):
+    table = unique("accounts")
+    database.execute(f"CREATE TABLE {table} (balance int)", f"INSERT INTO {table} VALUES (0)")
+    yield table
+    database.execute(f"DROP TABLE {table}")
+
+
+@pytest.fixture
 def memory():
     return MemoryDatabase()
 

@@ -1,14 +1,18 @@
 """The databases of the tests, and ways to wait."""
 
 import contextlib
+import http.client
 import os
 import re
 import secrets
+import signal
+import socket
 import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -134,3 +138,41 @@ def output_of(process):
     out, err = process.communicate(timeout=PATIENCE)
     assert (process.returncode, err) == (0, ""), err
     return out
+
+
+class WebServer:
+    def __init__(self, port):
+        self._port = port
+
+    def get(self, path):
+        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)
+        with contextlib.closing(connection):
+            connection.request("GET", path)
+            return connection.getresponse().read().decode()
+
+    def get_at_once(self, paths):
+        with ThreadPoolExecutor(len(paths)) as pool:
+            return list(pool.map(self.get, paths))
+
+
+@contextlib.contextmanager
+def web_server(command, folder, code, **environment):
+    """Serves `code` as the module `app`. The command's last argument is to be its socket."""
+    (folder / "app.py").write_text(textwrap.dedent(code))
+    environment |= {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        subprocess.Popen(
+            [*command, f"fd://{listener.fileno()}"],
+            cwd=folder,
+            env=os.environ | environment,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        ) as server,
+    ):
+        try:
+            port = listener.getsockname()[1]
+            listener.close()  # So that a server that does not start fails the requests.
+            yield WebServer(port)
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)

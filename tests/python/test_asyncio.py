@@ -6,10 +6,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import pytest
 
 import caslock
-from support import PATIENCE, eventually, is_free
+from caslock.testing import MemoryDatabase
+from support import PATIENCE, Database, among, eventually, is_free, server_url
 
 
 def in_loop(test):
@@ -52,11 +54,24 @@ async def test_a_cancelled_waiter_leaves_the_queue_and_its_session_works(
             assert lock.held
 
 
+@in_loop
+async def test_a_session_works_while_its_cancelled_task_is_still_ending(client, other, name):
+    session = client.session()
+    async with other.acquire_async(name):
+        task = asyncio.create_task(session.acquire_async(name))
+        await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.sleep(0)
+        async with session.acquire_async(name + "b"):
+            await asyncio.wait([task])
+    assert task.cancelled()
+
+
 @pytest.mark.parametrize("cancels", [1, 2])
 @in_loop
 async def test_a_task_cancelled_after_its_grant_holds_nothing(client, name, cancels):
     session = client.session()
-    task = asyncio.create_task(session.acquire_async(name))
+    task = asyncio.create_task(session.acquire_async(name, min_hold=3600))
     await asyncio.sleep(0)
     # The loop is blocked meanwhile, so the task is not told.
     eventually(lambda: session.hold_count(name) == 1)
@@ -65,9 +80,7 @@ async def test_a_task_cancelled_after_its_grant_holds_nothing(client, name, canc
         await asyncio.sleep(0)
     with pytest.raises(asyncio.CancelledError):
         await task
-    if cancels == 1:
-        assert is_free(client, name)
-    eventually(lambda: is_free(client, name))
+    assert is_free(client, name)
 
 
 @pytest.mark.filterwarnings("error")
@@ -178,3 +191,84 @@ async def test_a_holder_does_not_wait_for_an_executor_that_waits_for_it(local):
         await locks[0].renew_async()
         await locks[1].keep_for_async(1)
     assert await waiter
+
+
+@in_loop
+async def test_a_session_works_after_an_anyio_timeout(client, other, name):
+    session = client.session()
+    async with other.acquire_async(name):
+        for ask in (session.acquire_async, lambda one: session.acquire_all_async([one, one + "b"])):
+            with pytest.raises(TimeoutError), anyio.fail_after(0.05):
+                await ask(name)
+            async with session.acquire_async(name + "b") as lock:
+                assert lock.held
+
+
+@in_loop
+async def test_an_anyio_cancel_scope_leaves_no_lock_behind(memory, local):
+    @local.job("job")
+    async def job(scope):
+        scope.cancel()
+        await anyio.sleep_forever()
+
+    with anyio.CancelScope() as scope:
+        async with local.acquire_async("one"), local.acquire_all_async(["set"]):
+            await job(scope)
+    with caslock.Client(memory.url) as other:
+        assert all(is_free(other, name) for name in ("job", "set", "one"))
+
+
+@pytest.mark.parametrize(
+    ("wait", "cure"),
+    [
+        (lambda client: client.acquire("a"), "use acquire_async"),
+        (lambda client: client.session().acquire("a", shared=True), "use acquire_async"),
+        (lambda client: client.try_acquire("a", wait=3600), "use try_acquire_async"),
+        (lambda client: client.acquire_all(["b", "a"]), "use acquire_all_async"),
+        (lambda client: client.job("a", once_per="1d", wait=None)(print)(), "use an async def"),
+    ],
+)
+@in_loop
+async def test_a_blocking_wait_for_a_lock_of_this_loop_raises(memory, local, wait, cure):
+    with local.acquire("a"), pytest.raises(caslock.InvalidError, match=cure):
+        wait(local)
+    async with caslock.Client(memory.url).acquire_all_async(["a"]):
+        with pytest.raises(caslock.InvalidError, match=cure):
+            wait(local)
+    with await asyncio.to_thread(local.acquire, "a"):  # noqa: SIM117
+        with pytest.raises(caslock.InvalidError, match=cure):
+            wait(local)
+
+
+@in_loop
+async def test_a_blocking_wait_behind_a_task_of_this_loop_raises(local):
+    holder = await asyncio.to_thread(local.acquire, "a")
+    task = asyncio.create_task(local.acquire_async("a"))
+    await asyncio.sleep(0)
+    with pytest.raises(caslock.InvalidError, match="acquire_async"):
+        local.acquire("a")
+    holder.release()
+    assert (await task).held
+
+
+@pytest.mark.parametrize("database", among("postgresql"), indirect=True)
+@in_loop
+async def test_a_blocking_wait_raises_through_another_url_of_the_table(database, client, name):
+    pooled = Database("pgbouncer", server_url("pgbouncer"), database.table)
+    with client.acquire(name), pytest.raises(caslock.InvalidError, match="acquire_async"):
+        pooled.client().acquire(name)
+
+
+@in_loop
+async def test_a_blocking_wait_that_can_end_is_allowed(local):
+    session = local.session()
+    with session.acquire("a"), session.acquire("a"):
+        assert local.try_acquire("a") is None
+    with local.acquire("a", shared=True), local.acquire("a", shared=True):
+        pass
+
+    # Another thread has it in this table, and this thread in another.
+    holder = await asyncio.to_thread(local.acquire, "a")
+    threading.Timer(0.1, holder.release).start()
+    with caslock.Client(MemoryDatabase().url).acquire("a"), local.acquire("a") as lock:
+        assert lock.held

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 import caslock
-from support import BACKENDS, PATIENCE, among, output_of, program, unique
+from support import BACKENDS, PATIENCE, among, output_of, program
 
 ODD_NAMES = [
     "100%",
@@ -99,14 +99,6 @@ HOLDER = """
     connection.commit() if rows else connection.rollback()
     print(rows, lock.held)
 """
-
-
-@pytest.fixture
-def accounts(database):
-    table = unique("accounts")
-    database.execute(f"CREATE TABLE {table} (balance int)", f"INSERT INTO {table} VALUES (0)")
-    yield table
-    database.execute(f"DROP TABLE {table}")
 
 
 @contextlib.contextmanager

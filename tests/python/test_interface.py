@@ -5,6 +5,7 @@ import logging
 import math
 import re
 import subprocess
+import sys
 import threading
 from datetime import timedelta
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 
 import caslock
 from caslock import _options
-from support import PATIENCE, ROOT, eventually, is_free
+from support import PATIENCE, ROOT, is_free
 
 
 def test_the_package_is_typed_and_carries_its_library():
@@ -23,6 +24,11 @@ def test_the_package_is_typed_and_carries_its_library():
     needed = subprocess.check_output(["readelf", "-d", caslock._native.__file__], text=True)
     assert "libsoci_core" in needed
     assert "libcaslock" not in needed
+
+
+def test_importing_it_imports_no_framework():
+    code = "import caslock, sys; print({'asyncio', 'gevent', 'multiprocessing'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_a_failed_build_names_every_package_that_the_library_needs():
@@ -113,6 +119,18 @@ def test_the_error_of_a_block_is_not_hidden_by_a_loss(memory, local):
         raise KeyError(memory.force_loss("a"))
 
 
+def test_a_block_that_lost_its_lock_cannot_exit_as_a_success(memory, local):
+    def exit_after_a_loss(code):
+        with local.acquire("a"):
+            memory.force_loss("a")
+            sys.exit(code)
+
+    with pytest.raises(caslock.LostError):
+        exit_after_a_loss(0)
+    with pytest.raises(SystemExit, match="3"):
+        exit_after_a_loss(3)
+
+
 def test_a_set_with_a_lost_member_raises_and_frees_the_rest(memory, local):
     with pytest.raises(caslock.LostError), local.acquire_all(["a", "b"]):
         memory.force_loss("a")
@@ -123,11 +141,10 @@ def test_a_member_of_a_set_lives_and_is_released_on_its_own(local):
     locks = local.acquire_all(["a", "b", "c", "c"])
     locks[0].release()
     kept = locks[1]
-    with pytest.warns(RuntimeWarning, match="nothing refers to it"):
-        del locks
-    eventually(lambda: is_free(local, "a") and is_free(local, "c"))
+    del locks
     with kept:
         assert (kept.name, kept.held) == ("b", True)
+    assert [is_free(local, name) for name in "abc"] == [True, True, False]
     with local.acquire_all([]) as none:
         assert none.held
 
@@ -150,12 +167,6 @@ def test_a_wait_outlasts_an_outage(memory, caplog):
     threading.Timer(3, memory.end_outage).start()
     with client.try_acquire("a", wait=PATIENCE) as lock:
         assert lock.held
-
-
-def test_a_lock_that_is_dropped_is_released_with_a_warning(local):
-    with pytest.warns(RuntimeWarning, match="nothing refers to it"):
-        assert local.try_acquire("a")
-    eventually(lambda: is_free(local, "a"))
 
 
 def test_a_lock_keeps_its_client_open(memory):

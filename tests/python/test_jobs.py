@@ -1,10 +1,13 @@
 """The decorator for scheduled jobs."""
 
 import asyncio
+import functools
 import math
 import signal
+import subprocess
+import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -46,14 +49,129 @@ def test_a_job_that_would_run_without_its_lock_is_refused(local):
     def generate():
         yield
 
-    with pytest.raises(TypeError, match="generator"):
-        local.job("a")(generate)
-    with pytest.raises(TypeError, match="coroutine"):
-        local.job("a")(lambda: asyncio.sleep(0))()
+    async def generate_async():
+        yield
+
+    for function in (generate, generate_async, functools.partial(generate)):
+        with pytest.raises(TypeError, match="generator"):
+            local.job("a")(function)
     with pytest.raises(TypeError, match="name must be a str"):
         local.job(generate)
     with pytest.raises(caslock.InvalidError, match="keep_for"):
         local.job("a", keep_for=math.inf)
+
+
+async def count_async():
+    yield 1
+
+
+class Awaitable:
+    def __await__(self):
+        yield
+
+
+def running_thread():
+    thread = threading.Thread(target=threading.Event().wait, args=[PATIENCE], daemon=True)
+    thread.start()
+    return thread
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    "later",
+    [
+        lambda: asyncio.sleep(0),
+        lambda: asyncio.create_task(asyncio.sleep(0)),
+        lambda: asyncio.get_running_loop().create_future(),
+        Future,
+        Awaitable,
+        lambda: (each for each in "ab"),
+        lambda: map(print, "ab"),
+        count_async,
+        running_thread,
+        lambda: [1, Future()],
+        lambda: {"a": asyncio.sleep(0)},
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_job_that_returns_work_for_later_fails_and_stays_due(local, later, is_async):
+    async def later_async():
+        return later()
+
+    async def call():
+        job = local.job("a", **DAILY)
+        return await job(later_async)() if is_async else job(lambda: later())()
+
+    with pytest.raises(TypeError, match="without the lock"):
+        asyncio.run(call())
+    assert local.job("a", **DAILY)(lambda: "ran")() == "ran"
+
+
+def test_a_task_that_a_job_returns_never_runs(local):
+    ran = []
+
+    async def work():
+        ran.append(True)
+
+    async def call():
+        with pytest.raises(TypeError, match="Task"):
+            local.job("a")(lambda: asyncio.create_task(work()))()
+        await asyncio.sleep(0)
+
+    asyncio.run(call())
+    assert not ran
+
+
+def test_a_job_may_return_work_that_has_ended(local):
+    @local.job("a", **DAILY)
+    def job():
+        with ThreadPoolExecutor() as pool, subprocess.Popen("true") as process:
+            return [pool.submit(int), process, iter("ab")]
+
+    assert job()
+    assert job() is None
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("options", [DAILY, {"keep_for": "1h"}])
+@pytest.mark.parametrize(("code", "done"), [(None, True), (0, True), (1, False), ("0", False)])
+def test_a_job_that_exits_is_judged_by_its_code(local, options, is_async, code, done):
+    async def exit_async(code):
+        sys.exit(code)
+
+    job = local.job("a", **options)
+    with pytest.raises(SystemExit) as caught:
+        asyncio.run(job(exit_async)(code)) if is_async else job(sys.exit)(code)
+    assert caught.value.code == code
+    assert job(lambda: "ran")() == (None if done else "ran")
+
+
+def exit_without_arguments(number, frame):
+    del number, frame
+    sys.exit(0)
+
+
+def exit_once(*_):
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    sys.exit()
+
+
+@pytest.mark.parametrize("handler", [exit_without_arguments, exit_once])
+def test_a_job_that_a_signal_handler_ends_stays_due(local, handler):
+    job = local.job("a", **DAILY)
+    before = signal.signal(signal.SIGUSR1, handler)
+    try:
+        with pytest.raises(SystemExit):
+            job(signal.raise_signal)(signal.SIGUSR1)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert job(lambda: "ran")() == "ran"
+
+
+def test_a_job_raises_if_its_lock_cannot_be_kept(memory, local):
+    with pytest.raises(caslock.UnavailableError):
+        local.job("a", keep_for="1h")(memory.begin_outage)()
+    memory.end_outage()
 
 
 @pytest.mark.parametrize(

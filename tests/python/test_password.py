@@ -127,9 +127,9 @@ def test_a_reaper_may_ask_before_its_client_is_made(user, name):
     asked = threading.Event()
 
     class Slow(caslock.Client):
-        def _make_client(self):
-            _process.current.notices.start()  # As any earlier client with a callback has.
-            client = super()._make_client()
+        def _make_client(self, url):
+            _process.current().notices.start()  # As any earlier client with a callback has.
+            client = super()._make_client(url)
             assert asked.wait(PATIENCE)
             return client
 

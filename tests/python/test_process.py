@@ -1,4 +1,4 @@
-"""The GIL, signals, forks and exit."""
+"""The GIL, signals and exit."""
 
 import signal
 import socket
@@ -7,19 +7,15 @@ import sys
 
 import pytest
 
+from marks import on_each_engine
 from support import (
     PATIENCE,
     ROOT,
     Database,
     among,
-    eventually,
     is_free,
     output_of,
     program,
-)
-
-on_each_engine = pytest.mark.parametrize(
-    "database", among("sqlite", "postgresql", "mariadb", "mysql"), indirect=True
 )
 
 
@@ -41,6 +37,44 @@ def test_ctrl_c_ends_a_wait(database, client, name):
         assert any("waiting for" in line for line in child.stdout)
         child.send_signal(signal.SIGINT)
         assert "interrupted" in output_of(child)
+
+
+@pytest.mark.parametrize("interruptions", [1, 2])
+def test_a_session_works_after_ctrl_c_at_any_step(interruptions):
+    code = f"""
+        import itertools
+
+        def interrupt_at(step):
+            calls = itertools.count()
+
+            def on_call(frame, event, function):
+                # Python runs the handler of a signal after such a call.
+                if event == "c_return" and next(calls) == step:
+                    if {interruptions} == 2:
+                        sys.settrace(interrupt)
+                    interrupt()
+
+            sys.setprofile(on_call)
+
+        def interrupt(*_):
+            raise KeyboardInterrupt
+
+        session = client.session()
+        session.acquire("warm").release()
+        with client.acquire("a"):
+            for step in range(25):
+                try:
+                    interrupt_at(step)
+                    session.try_acquire_all(["a", "b"], wait=0.06)
+                except KeyboardInterrupt:
+                    pass
+                sys.setprofile(None)
+                sys.settrace(None)
+                session.acquire("c").release()
+        print("works")
+    """
+    with program(code, Database("memory", "memory:")) as child:
+        assert output_of(child) == "works\n"
 
 
 def test_ctrl_c_ends_a_call_to_a_silent_server():
@@ -76,70 +110,6 @@ def test_a_thread_that_hogs_the_gil_costs_no_lease(database, client, name):
         assert child.stdout.readline() == "holding\n"
         assert client.try_acquire(name, wait=7) is None
         assert output_of(child) == "True\n"
-
-
-@on_each_engine
-def test_the_child_of_a_fork_holds_nothing_and_can_lock(database, name):
-    code = """
-        import asyncio, os, threading, warnings
-        warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
-        session = client.session()
-
-        async def take():
-            async with client.acquire_async(args[0] + "child") as own:
-                return own.held
-
-        asyncio.run(take())
-        with session.acquire(args[0]) as lock:
-            lock.on_lost(print)
-            threading.Thread(target=client.acquire, args=args, daemon=True).start()
-            if os.fork() == 0:
-                print(lock.held, session.try_acquire(args[0]), asyncio.run(take()))
-                sys.exit()  # Through the end of the block, and the whole of Python's exit.
-            print(os.wait()[1])
-            lock.renew()
-            print(lock.held)
-            os._exit(0)
-    """
-    with program(code, database, name) as child:
-        assert output_of(child) == "False None True\n0\nTrue\n"
-
-
-@on_each_engine
-def test_a_pool_of_processes_shares_a_client_made_before_it(database, name, tmp_path):
-    code = """
-        import multiprocessing, pathlib
-        counter = pathlib.Path(args[1])
-        counter.write_text("0")
-
-        def add(_):
-            with client.acquire(args[0]):
-                counter.write_text(str(int(counter.read_text()) + 1))
-
-        with multiprocessing.get_context("fork").Pool(3) as pool:
-            pool.map(add, range(12))
-        print(counter.read_text())
-    """
-    with program(code, database, name, tmp_path / "counter") as child:
-        assert output_of(child) == "12\n"
-
-
-def test_a_child_in_another_folder_does_not_lock_another_file(tmp_path, monkeypatch):
-    code = """
-        import os
-        if os.fork() == 0:
-            os.mkdir("elsewhere")
-            os.chdir("elsewhere")
-            try:
-                client.acquire("a")
-            except caslock.InvalidError as error:
-                print(error)
-        else:
-            os.wait()
-    """
-    monkeypatch.chdir(tmp_path)
-    with program(code, Database("sqlite", "sqlite:locks.db")) as child:
-        assert "absolute path" in output_of(child)
 
 
 @on_each_engine
@@ -179,21 +149,6 @@ def test_exit_releases_locks_whatever_daemon_threads_are_doing(database, client,
         assert "at exit True" in output_of(child)
     assert is_free(client, name)
     assert is_free(client, name + "cycled")
-
-
-@on_each_engine
-def test_the_lock_of_a_killed_holder_is_reclaimed(database, client, name, caplog):
-    code = """
-        with client.acquire(args[0], lease=3600, reclaim=True):
-            print("holding")
-            sys.stdin.read()
-    """
-    with program(code, database, name) as child:
-        assert child.stdout.readline() == "holding\n"
-        assert client.try_acquire(name, reclaim=True) is None
-    assert not is_free(client, name)
-    with client.try_acquire(name, wait=PATIENCE, reclaim=True):
-        eventually(lambda: "reclaimed" in "".join(caplog.messages))
 
 
 def test_exit_is_silent_with_callbacks_in_a_cycle():

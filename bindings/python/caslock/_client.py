@@ -5,23 +5,34 @@ import os
 from collections.abc import Callable
 from typing import Self, Unpack
 
-from . import _native, _process
+from . import _native, _process, _reclaim, _threads, _waiting
 from ._errors import CancelledError, InvalidError, UnavailableError
 from ._job import Job
 from ._locker import Locker
-from ._options import AcquireOptions, ClientOptions, Duration, client_options, period, text
+from ._options import (
+    AcquireOptions,
+    ClientOptions,
+    Duration,
+    acquire_options,
+    client_options,
+    period,
+    text,
+)
 
 
 class Client(Locker):
     """The connections and background threads for one lock table. Thread-safe.
 
-    `url` is sqlite:PATH, postgresql://... or mysql://..., also as SQLAlchemy spells them; or
+    `url` is sqlite:/PATH, postgresql://... or mysql://..., also as SQLAlchemy spells them; or
     memory:, for tests. It is checked at once, and connected to on first use. `password` is called
     at each connect, on a thread of its own.
 
     Each acquisition through a client is a new owner, so it never re-enters: use a session. In the
     child of a fork it holds nothing, and opens connections of its own.
     """
+
+    _liveness_file: _native.LivenessFile | None = None
+    _covered_in: _process.Process | None = None
 
     def __init__(
         self,
@@ -40,10 +51,11 @@ class Client(Locker):
         self._options = client_options(options)
         self._password = password
         self._closed = False
-        with _process.current.opening:
-            self._client = self._make_client()
-        self._made_in = _process.current
-        self._database = self._client.database()
+        self._made_in = _process.current()
+        with self._made_in.opening:
+            self._native_client = self._make_client(self._url)
+        self._database = self._native_client.database()
+        self._address = (self._url, self._database, options.get("table"))
         if options.get("reap_every") is not None:
             self._locker()  # The reaper is a first use.
 
@@ -74,6 +86,9 @@ class Client(Locker):
         A call that finds the lock busy returns None. After a call that succeeds, the lock stays
         taken for `keep_for`. In the function, `current_lock()` is its lock.
 
+        A call succeeds by returning, or by its own `sys.exit(0)`. If it returns work that is still
+        to be done, such as a task, a future or a generator, it fails with `TypeError`.
+
         With `once_per`, such as "1d", it succeeds once in each period, and later calls return None.
         Periods go by the database's clock in `time_zone`, by default UTC, and one begins at
         `period_start`, such as "03:30" or "Mon 03:30". After a failure the next call runs it again,
@@ -91,12 +106,14 @@ class Client(Locker):
     def close(self) -> None:
         """Cancels the waits, reports every lock still held as lost, and releases it.
 
-        It also happens when nothing refers to the client or its locks, and at exit.
+        It also happens at exit, and when the client holds no lock and nothing refers to it.
         """
-        with _process.current.opening:
+        process = _process.current()
+        with process.opening:
             self._closed = True
-        self._client.close()
-        _process.current.log.flush()
+        _waiting.run(self._native_client.close)
+        process.log.flush()
+        process.holdings.sweep()
 
     def __enter__(self) -> Self:
         return self
@@ -107,34 +124,60 @@ class Client(Locker):
     def __repr__(self) -> str:
         return f"<caslock.Client {self.database!r}>"
 
-    def _make_client(self) -> _native.Client:
-        log, notices = _process.current.log, _process.current.notices
+    @property
+    def _client(self) -> Self:
+        return self
+
+    def _make_client(self, url: bytes) -> _native.Client:
+        log, notices = _process.current().log, _process.current().notices
         ticket = notices.subscribe_weakly(self, Client._on_password_wanted) if self._password else 0
-        return _native.Client(self._url, self._options, log.mailbox, notices.mailbox, ticket)
+        return _native.Client(url, self._options, log.mailbox, notices.mailbox, ticket)
+
+    def _prepare(self, process: _process.Process) -> None:
+        """Comes before the first use in each process."""
+        if self._password:
+            process.notices.start()
+        # At exit no thread may start, and locks must still work.
+        with contextlib.suppress(UnavailableError):
+            process.log.start()
+        process.prepare_exit()
 
     def _open(self) -> _native.Locker:
         if self._closed:
             raise CancelledError("the Client is closed")
-        if self._made_in is not _process.current:
-            self._reopen()
-        if self._password:
-            _process.current.notices.start()
-        # At exit no thread may start, and locks must still work.
-        with contextlib.suppress(UnavailableError):
-            _process.current.log.start()
-        return self._client.locker()
+        if self._made_in is not _process.current():
+            self._native_client, self._made_in = self._make_again(), _process.current()
+        return self._native_client.locker()
 
-    def _reopen(self) -> None:
-        client = self._make_client()
+    def _make_again(self) -> _native.Client:
+        """In the child of a fork, which may have another folder or environment."""
+        client = self._make_client(self._url)
+        if client.database() != self._database and self._database.startswith("sqlite:"):
+            _, mark, parameters = self._url.partition(b"?")
+            client = self._make_client(os.fsencode(self._database) + mark + parameters)
         if client.database() != self._database:
             raise InvalidError(
                 f"the URL meant {self._database} before the fork, and now means "
                 f"{client.database()}: give it in full, with an absolute path"
             )
-        self._client, self._made_in = client, _process.current
+        return client
+
+    def _acquire_options(self, given: AcquireOptions) -> _native.AcquireOptions:
+        options = acquire_options(given)
+        if not given.get("reclaim"):
+            return options
+        with self._made_in.opening:
+            if self._covered_in is not self._made_in:
+                self._liveness_file = _reclaim.cover_children(self._native_client)
+                self._covered_in = self._made_in
+        return options if self._liveness_file else acquire_options(given | {"reclaim": False})
+
+    def _owners(self, name: bytes) -> list[str]:
+        """Those who hold or await a lock, as the database has them."""
+        return _waiting.run(lambda: self._native_client.owners(name))
 
     def _on_password_wanted(self) -> None:
-        _process.run_apart(self._answer_password)
+        _threads.run_apart(self._answer_password)
 
     def _answer_password(self) -> None:
         assert self._password
@@ -143,12 +186,12 @@ class Client(Locker):
         except Exception as error:
             password, failure = b"", text("the error", f"{type(error).__name__}: {error}")
         # A reaper may ask while its client is still being made.
-        with _process.current.opening:
-            self._client.answer_password(password, failure)
+        with _process.current().opening:
+            self._native_client.answer_password(password, failure)
 
 
 class Session(Locker):
-    """One owner of many locks, for one thread or task at a time.
+    """One owner of many locks, for one thread, greenlet or task at a time.
 
     Asking again for a name that it holds re-enters, and the name is free when the last of its locks
     is released. When sessions wait for each other in a cycle, in any processes, the request that
@@ -156,7 +199,8 @@ class Session(Locker):
     """
 
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self._parent = client
+        self._last_request: _native.Request | None = None
 
     @property
     def id(self) -> int:
@@ -169,7 +213,30 @@ class Session(Locker):
         self._locker()
         return self._session.hold_count(text("name", name))
 
+    @property
+    def _client(self) -> Client:
+        return self._parent
+
     def _open(self) -> _native.Locker:
-        self._client._locker()
-        self._session = self._client._client.session()
+        self._session, self._last_request = self._parent._native_client.session(), None
         return self._session.locker()
+
+    def _locker(self) -> _native.Locker:
+        self._parent._locker()
+        return super()._locker()
+
+    def _ask(
+        self,
+        request: _native.Request,
+        names: list[bytes],
+        options: _native.AcquireOptions,
+        wait: int,
+    ) -> None:
+        # While the last is under way, this one is refused.
+        if not (self._last_request and self._last_request.is_under_way()):
+            self._last_request = request
+        super()._ask(request, names, options, wait)
+
+    def _abandoned_request(self) -> _native.Request | None:
+        last = self._last_request
+        return last if last and last.is_under_way() and last.is_abandoned() else None

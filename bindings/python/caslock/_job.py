@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from time import monotonic
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
-from . import _native, _process, _waiting
+from . import _native, _outcome, _threads, _waiting
 from ._errors import InvalidError, UnavailableError
-from ._lock import AsyncLock, Lock
+from ._lock import Lock
 from ._options import (
     AcquireOptions,
     Duration,
@@ -28,12 +28,13 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 _NO_EXIT_CODE = -1
+_ASYNC_FORM = "an async def as the job, or acquire_async"
 
 _current: ContextVar[Lock] = ContextVar("caslock.current_lock")
 
 
 def current_lock() -> Lock:
-    """The lock of the innermost `Client.job` that is running in this thread or task."""
+    """The lock of the innermost `Client.job` that is running in this thread, greenlet or task."""
     try:
         return _current.get()
     except LookupError:
@@ -57,35 +58,47 @@ class _Run:
         self._once = None if job._period is None else _native.Once(job._period, job._retry)
         self._recorder: _native.RunRecorder | None = None
 
-    def ask(self, request: _native.Request) -> None:
-        job, once = self._job, self._once
-        locker = job._client._locker()
+    def ask(
+        self,
+        request: _native.Request,
+        names: list[bytes],
+        options: _native.AcquireOptions,
+        wait: int,
+    ) -> None:
+        client, once = self._job._client, self._once
         if once is None:
-            request.acquire(locker, [job._name], job._options, job._wait)
+            client._ask(request, names, options, wait)
             return
-        client = job._client._client
-        _process.run_apart(
-            lambda: once.acquire(request, client, job._name, job._options, job._wait)
+        _threads.run_apart(
+            lambda: once.acquire(request, client._native_client, names[0], options, wait),
+            _threads.start_real,
         )
 
     def begin(self, lock: Lock) -> None:
         if self._job._record:
-            self._recorder = lock._handle.record_run()
+            self._recorder = _waiting.run(lock._handle.record_run)
 
-    def end(self, lock: Lock, succeeded: bool) -> None:
+    def end(self, lock: Lock, raised: BaseException | None) -> None:
         """Releases last, so that the next holder finds the job done."""
-        try:
-            if succeeded and self._job._keep_for is not None:
-                lock.keep_for(self._job._keep_for)
-            # A job that saw its lock lost may have returned with its work half done.
-            if succeeded and self._once is not None and lock.why_lost is None:
+        succeeded = raised is None or _outcome.is_clean_exit(raised)
+        # A job that saw its lock lost may have returned with its work half done.
+        done = succeeded and lock.why_lost is None
+        with contextlib.ExitStack() as steps:  # Each is taken, from the last to the first.
+            steps.callback(lock.__exit__, None, raised)
+            if done and (keep_for := self._job._keep_for):
+                steps.callback(_waiting.run, lambda: lock._handle.let_go(keep_for))
+            if recorder := self._recorder:
+                code = 0 if succeeded else _NO_EXIT_CODE
+                steps.callback(_waiting.run, lambda: recorder.finish(code))
+            if done and self._once is not None:
                 _mark_as_done(self._once, lock)
-        finally:
-            try:
-                if self._recorder is not None:
-                    self._recorder.finish(0 if succeeded else _NO_EXIT_CODE)
-            finally:
-                lock.__exit__(None if succeeded else BaseException)
+
+    async def end_async(self, lock: Lock, raised: BaseException | None) -> None:
+        """In one step, so that no cancellation comes between a success and its mark."""
+        if lock._is_inherited():  # No loop runs in the child of a fork.
+            self.end(lock, raised)
+        else:
+            await _waiting.run_async(lambda: self.end(lock, raised))
 
 
 def _mark_as_done(once: _native.Once, lock: Lock) -> None:
@@ -93,7 +106,7 @@ def _mark_as_done(once: _native.Once, lock: Lock) -> None:
     end = monotonic() + lock.remaining
     while True:
         try:
-            return once.succeed()
+            return _waiting.run(once.succeed)
         except UnavailableError:
             if monotonic() >= end:
                 raise
@@ -117,10 +130,11 @@ class Job:
         # A mistake should show at import, and not after the night's work.
         self._client, self._name = client, text("name", name)
         _native.check_name(self._name)
-        self._wait, self._options = wait_microseconds(wait), acquire_options(options)
-        if keep_for is not None and microseconds("keep_for", keep_for) > _native.MAX_DURATION:
+        acquire_options(options)
+        self._wait, self._options, self._period = wait_microseconds(wait), options, period
+        self._keep_for = 0 if keep_for is None else microseconds("keep_for", keep_for)
+        if self._keep_for > _native.MAX_DURATION:
             raise InvalidError("keep_for must be at most 3,650 days")
-        self._keep_for, self._period = keep_for, period
         self._retry, self._record = flag("retry", retry), flag("record", record)
 
     @overload
@@ -135,40 +149,39 @@ class Job:
                 "a generator would run after its lock is released: use `with` inside it"
             )
 
+        client, names, options, wait = self._client, [self._name], self._options, self._wait
+
         def call(*args: Any, **kwargs: Any) -> Any:
             run = _Run(self)
-            if (handles := _waiting.call(run.ask)) is None:
+            if (locks := client._acquire(names, options, wait, _ASYNC_FORM, run.ask)) is None:
                 return None
-            lock, succeeded = Lock(handles[0], self._client), False
             try:
-                run.begin(lock)
+                run.begin(lock := locks[0].__enter__())
                 with _as_current(lock):
                     result = function(*args, **kwargs)
-                if inspect.iscoroutine(result):
-                    result.close()
-                    raise TypeError(
-                        "a coroutine would run without the lock: decorate the async def"
-                    )
-                succeeded = True
-                return result
-            finally:
-                run.end(lock, succeeded)
+                _outcome.refuse_unfinished(result)
+            except BaseException as error:
+                run.end(locks[0], error)
+                raise
+            run.end(lock, None)
+            return result
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
             run = _Run(self)
-            if (handles := await _waiting.call_async(run.ask)) is None:
+            if (locks := await client._acquire_async(names, options, wait, run.ask)) is None:
                 return None
-            lock, succeeded = AsyncLock(handles[0], self._client), False
             try:
+                lock = locks[0].__enter__()
                 if self._record:
-                    await _waiting.call_apart(lambda: run.begin(lock))
+                    await _waiting.run_async(lambda: run.begin(lock))
                 with _as_current(lock):
                     result = await function(*args, **kwargs)
-                succeeded = True
-                return result
-            finally:
-                # In one step, so that no cancellation comes between a success and its mark.
-                await _waiting.call_apart(lambda: run.end(lock, succeeded))
+                _outcome.refuse_unfinished(result)
+            except BaseException as error:
+                await run.end_async(locks[0], error)
+                raise
+            await run.end_async(lock, None)
+            return result
 
         return functools.wraps(function)(
             call_async if inspect.iscoroutinefunction(function) else call

@@ -1,50 +1,148 @@
 """What a grant gives: a lock, or a set of them."""
 
-import asyncio
 import contextlib
 import inspect
-import sys
-import warnings
+import os
+import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Self, TypeVar, overload
+from typing import TYPE_CHECKING, Self, TypeVar, overload
 
-from . import _native, _process, _waiting
+from . import _native, _outcome, _process, _threads, _waiting
 from ._errors import Error, LostError
 from ._options import Duration, microseconds
+from ._readers import logger
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from ._locker import Locker
 
 
-def _settle_exit(error: Error, block_failed: bool) -> None:
-    """Decides what becomes of an error of the release at the end of a `with` block."""
-    if not isinstance(error, LostError):
-        # The work is done, and to raise would have it done again.
-        _process.logger.warning(
-            "a lock is not yet released, and may be left to its lease: %s", error
-        )
-    elif not block_failed:
-        raise error
+class _Grant(ABC):
+    """The ways to end a lock, or a set of them."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def _members(self) -> Sequence["Lock"]: ...
+
+    @abstractmethod
+    def _release(self) -> None: ...
+
+    @abstractmethod
+    def _let_go(self) -> None:
+        """A release that does not wait for a fenced row: the block may lie in that transaction."""
+
+    def release(self) -> None:
+        """Lets go, and waits until the database has done so. A second call does nothing.
+
+        Raises `LostError` if a lock had been lost. After `UnavailableError` the client goes on
+        trying until the lease ends. Unlike the end of a block, it waits for a fenced transaction.
+        """
+        if self._leave():
+            _waiting.run(self._release)
+
+    def __enter__(self) -> Self:
+        for lock in self._members():
+            lock._in_block, lock._thread = True, threading.get_ident()
+        return self
+
+    def __exit__(self, _kind: object, raised: BaseException | None = None, *_: object) -> None:
+        try:
+            if self._leave():
+                _waiting.run(self._let_go)
+        except Error as error:
+            self._settle(error, raised)
+
+    def _leave(self) -> bool:
+        """Returns whether there is anything to release."""
+        # One whose release was interrupted may still be held.
+        locks = [lock for lock in self._members() if not lock._released or lock.held]
+        for lock in locks:
+            lock._released = True
+            lock._process.holdings.locks.discard(lock)
+        if locks and locks[0]._is_inherited():
+            for lock in locks:
+                lock._tell_of_fork()
+            raise LostError(f"the lock {locks[0].name!r} was lost: {locks[0].why_lost}")
+        return bool(locks)
+
+    def _settle(self, error: Error, raised: BaseException | None) -> None:
+        """Decides what becomes of an error of the release at the end of a block."""
+        if not isinstance(error, LostError):
+            # The work is done, and to raise would have it done again.
+            logger.warning("a lock is not yet released, and may be left to its lease: %s", error)
+            return
+        # A server's forked workers leave its block with sys.exit(0), and have done no wrong.
+        exits_cleanly = _outcome.is_clean_exit(raised) and not self._members()[0]._is_inherited()
+        if raised is None or exits_cleanly:
+            raise error
+
+
+class _AsyncGrant(_Grant):
+    __slots__ = ()
+
+    async def release_async(self) -> None:
+        """As `release`. If it is cancelled, the release still goes on."""
+        if self._leave():
+            await self._release_async()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self, _kind: object, raised: BaseException | None = None, *_: object
+    ) -> None:
+        try:
+            if self._leave():
+                await self._let_go_async()
+        except Error as error:
+            self._settle(error, raised)
+
+    async def _release_async(self) -> None:
+        await _waiting.run_async(self._release)
+
+    async def _let_go_async(self) -> None:
+        await _waiting.run_async(self._let_go)
 
 
 class _OnLoss:
     def __init__(self, callback: Callable[[], object]) -> None:
-        self._callback = callback
+        self.pending = [callback]
 
     def run(self) -> None:
-        _process.run_apart(self._callback)
+        with contextlib.suppress(IndexError):
+            _threads.run_apart(self.pending.pop())
 
 
-class Lock:
+class Lock(_Grant):
     """One grant of a lock. Thread-safe.
 
-    The end of a `with` block releases it, and raises `LostError` if it had been lost, unless the
-    block is raising already. One that is garbage collected is released, with a warning.
+    It is held until it is released, its client is closed or the process ends, even if nothing
+    refers to it. The end of a `with` block releases it, and raises `LostError` if it had been lost,
+    unless the block is failing already. In the child of a fork it is lost.
     """
 
-    __slots__ = ("__weakref__", "_handle", "_locker", "_on_loss", "_released")
+    __slots__ = (
+        "__weakref__",
+        "_handle",
+        "_in_block",
+        "_locker",
+        "_name",
+        "_on_loss",
+        "_process",
+        "_released",
+        "_thread",
+        "_told_of_fork",
+    )
 
-    def __init__(self, handle: _native.Lock, locker: object) -> None:
-        self._handle = handle
+    def __init__(self, handle: _native.Lock, name: bytes, locker: "Locker") -> None:
+        self._handle, self._name = handle, name
         self._locker = locker  # A client closes when nothing refers to it.
-        self._released = False
+        self._process = locker._opened_in
+        self._thread = threading.get_ident()
+        self._released = self._in_block = self._told_of_fork = False
         self._on_loss: list[_OnLoss] = []
 
     @property
@@ -76,11 +174,17 @@ class Lock:
         """Seconds until the work must have stopped, unless a renewal comes first."""
         return max(self._handle.remaining() / 1e6, 0.0)
 
+    @property
+    def pass_fds(self) -> tuple[int, ...]:
+        """For `subprocess`, with `reclaim`: no lock is reclaimed while a child has these open."""
+        file = self._locker._client._liveness_file
+        return (file.descriptor(),) if file and not self._is_inherited() else ()
+
     def on_lost(self, callback: Callable[[], object]) -> None:
         """Calls `callback` once, on a thread of its own, as soon as the lock is lost."""
         if not callable(callback) or inspect.iscoroutinefunction(callback):
             raise TypeError("on_lost takes a plain function: in a coroutine, await wait_lost()")
-        notices = _process.current.notices
+        notices = _process.current().notices
         notices.start()
         watcher = _OnLoss(callback)
         self._on_loss.append(watcher)
@@ -97,57 +201,59 @@ class Lock:
 
     def renew(self) -> None:
         """Starts a new lease now. Raises `LostError` if the lock is not held."""
-        self._handle.renew()
+        _waiting.run(self._handle.renew)
 
     def keep_for(self, duration: Duration) -> None:
         """Keeps the lock taken for so long from now, even after a release or a crash."""
-        self._handle.keep_for(microseconds("duration", duration))
-
-    def release(self) -> None:
-        """Lets go. A second call does nothing.
-
-        Raises `LostError` if the lock had been lost. After `UnavailableError` the client goes on
-        trying until the lease ends.
-        """
-        self._released = True
-        self._handle.release()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        try:
-            self.release()
-        except Error as error:
-            _settle_exit(error, kind is not None)
+        time = microseconds("duration", duration)
+        _waiting.run(lambda: self._handle.keep_for(time))
 
     def __repr__(self) -> str:
         state = "held" if self.held else "lost" if self.why_lost else "released"
         return f"<caslock.{type(self).__name__} {self.name!r}, token {self.token}, {state}>"
 
-    # `if client.try_acquire(name): work()` looks right, and protects nothing.
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not self._released and not is_finalizing() and self.held:
-            self._handle.release_in_background()
-            warnings.warn(
-                f"the lock {self.name!r} is released, since nothing refers to it any more: "
-                "use it in a `with` block, or keep it until release()",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+    def _members(self) -> Sequence["Lock"]:
+        return (self,)
+
+    def _release(self) -> None:
+        self._handle.release()
+
+    def _let_go(self) -> None:
+        self._handle.let_go(0)
+
+    def _is_inherited(self) -> bool:
+        return self._process.pid != os.getpid()
+
+    def _is_over(self) -> bool:
+        """A revoked lock is not, since it keeps others out while its holder winds down."""
+        if self.held or (self.remaining > 0 and not self._locker._client._closed):
+            return False
+        return not any(watcher.pending for watcher in self._on_loss)
+
+    def _tell_of_fork(self) -> None:
+        if self._told_of_fork:
+            return
+        self._told_of_fork = True
+        logger.warning("lost %r: %s", self.name, self.why_lost)
+        for watcher in self._on_loss:
+            watcher.run()
 
 
-class AsyncLock(Lock):
+class AsyncLock(Lock, _AsyncGrant):
     """A `Lock` that also fits `async with`, and has calls that do not block the event loop."""
 
     __slots__ = ("_lost",)
 
-    def __init__(self, handle: _native.Lock, locker: object) -> None:
-        super().__init__(handle, locker)
+    def __init__(self, handle: _native.Lock, name: bytes, locker: "Locker") -> None:
+        super().__init__(handle, name, locker)
         self._lost: asyncio.Event | None = None
 
     async def wait_lost(self) -> None:
         """Returns when the lock is lost. A release is no loss."""
+        import asyncio
+
+        if self._is_inherited():
+            return
         if self._lost is None:
             loop, lost = asyncio.get_running_loop(), asyncio.Event()
 
@@ -160,35 +266,23 @@ class AsyncLock(Lock):
         await self._lost.wait()
 
     async def renew_async(self) -> None:
-        await _waiting.call_apart(self.renew)
+        await _waiting.run_async(self.renew)
 
     async def keep_for_async(self, duration: Duration) -> None:
-        await _waiting.call_apart(lambda: self.keep_for(duration))
+        await _waiting.run_async(lambda: self.keep_for(duration))
 
-    async def release_async(self) -> None:
-        """As `release`. If it is cancelled, the client goes on in the background."""
-        if self._released:
-            return
-        self._released = True
-        try:
-            await _waiting.call_async(lambda request: request.release(self._handle))
-        finally:
-            self._handle.release_in_background()
+    # One lock needs no thread for these.
+    async def _release_async(self) -> None:
+        await _waiting.call_async(lambda request: request.release(self._handle))
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        try:
-            await self.release_async()
-        except Error as error:
-            _settle_exit(error, kind is not None)
+    async def _let_go_async(self) -> None:
+        await _waiting.call_async(lambda request: request.let_go(self._handle))
 
 
 _Member = TypeVar("_Member", bound=Lock, covariant=True)
 
 
-class _Set(Sequence[_Member]):
+class _Set(_Grant, Sequence[_Member]):
     def __init__(self, locks: list[_Member]) -> None:
         self._locks = locks
 
@@ -214,38 +308,19 @@ class _Set(Sequence[_Member]):
         """Whether every one is held."""
         return all(lock.held for lock in self._locks)
 
-    def release(self) -> None:
-        """Releases every one, in few statements, and then raises as `Lock.release` does."""
-        for lock in self._locks:
-            lock._released = True
-        if self._locks:
-            self._locks[0]._handle.release_set()
+    def _members(self) -> Sequence[Lock]:
+        return self._locks
 
-    def __enter__(self) -> Self:
-        return self
+    def _release(self) -> None:
+        self._locks[0]._handle.release_set()
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        try:
-            self.release()
-        except Error as error:
-            _settle_exit(error, kind is not None)
+    def _let_go(self) -> None:
+        self._locks[0]._handle.let_go_set()
 
 
 class LockSet(_Set[Lock]):
     """The locks of `acquire_all`, in the order of their names there. It fits `with`."""
 
 
-class AsyncLockSet(_Set[AsyncLock]):
+class AsyncLockSet(_Set[AsyncLock], _AsyncGrant):
     """The locks of `acquire_all_async`. It fits `async with`."""
-
-    async def release_async(self) -> None:
-        await _waiting.call_apart(self.release)
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        try:
-            await self.release_async()
-        except Error as error:
-            _settle_exit(error, kind is not None)

@@ -53,7 +53,13 @@ class AcquireOptions(TypedDict, total=False):
     token_above: int | None
     """The token will be above this one. For a move from another database."""
     reclaim: bool | None
-    """Takes over at once from a holder on this host that also gave this, and is proven dead."""
+    """Takes over at once from a holder on this host that also gave this, and is proven dead.
+
+    A holder counts as alive while a process lives that it has started since it first gave this.
+    Those are found by the variable CASLOCK_HOLDERS. So this does not cover a child that has another
+    `env` or user, unless it gets `pass_fds=lock.pass_fds`. Nor does it cover work that the holder
+    hands to an older process, such as a pool or a daemon. Only the lease waits for such work.
+    """
 
 
 class ClientOptions(TypedDict, total=False):

@@ -1,139 +1,74 @@
-"""The threads that pass the library's messages on to Python. The child of a fork starts anew."""
+"""What each process has for itself. The child of a fork starts anew."""
 
+import _thread
 import atexit
-import contextlib
-import itertools
-import logging
 import os
-import select
-import threading
-import weakref
-from collections.abc import Callable
-from typing import TypeVar
+import sys
+from types import FrameType
 
-from . import _native
-from ._errors import UnavailableError
-
-logger = logging.getLogger("caslock")
-
-# A handler may be waiting for the very thread that wants the log flushed.
-_FLUSH_SECONDS = 1
-
-_Owner = TypeVar("_Owner")
-
-
-class Reader:
-    """A mailbox, and the thread that empties it. Both are made when first needed."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._setting_up = threading.RLock()
-        self._reading = threading.RLock()
-        self._mailbox: _native.Mailbox | None = None
-        self._started = False
-
-    @property
-    def mailbox(self) -> _native.Mailbox:
-        with self._setting_up:
-            self._mailbox = self._mailbox or _native.Mailbox.make()
-            return self._mailbox
-
-    def start(self) -> None:
-        with self._setting_up:
-            if self._started:
-                return
-            try:
-                threading.Thread(
-                    target=self._run, args=(self.mailbox,), name=self._name, daemon=True
-                ).start()
-            except RuntimeError as error:
-                raise UnavailableError(f"cannot start a thread: {error}") from error
-            self._started = True
-
-    def flush(self, *, last: bool = False) -> None:
-        """Handles what has come. After the `last` flush the thread handles nothing more."""
-        if not self._reading.acquire(timeout=_FLUSH_SECONDS):
-            return
-        try:
-            self._read()
-        finally:
-            if not last:
-                self._reading.release()
-
-    def _run(self, mailbox: _native.Mailbox) -> None:
-        poller = select.poll()
-        poller.register(mailbox, select.POLLIN)
-        while poller.poll():
-            with self._reading:
-                self._read()
-
-    def _read(self) -> None:
-        for ticket, line in self._mailbox.take() if self._mailbox else ():
-            # As in the library, a handler that fails must not cost the later messages.
-            with contextlib.suppress(Exception):
-                self._handle(ticket, line)
-
-    def _handle(self, ticket: int, line: str, /) -> None:
-        raise NotImplementedError
-
-
-class Log(Reader):
-    def _handle(self, level: int, line: str, /) -> None:
-        logger.log(level, "%s", line)
-
-
-class Notices(Reader):
-    """Calls the callback of each ticket. Callbacks must not block: see `run_apart`."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._callbacks: dict[int, Callable[[], object]] = {}
-        self._tickets = itertools.count(1)
-
-    def subscribe(self, callback: Callable[[], object]) -> int:
-        ticket = next(self._tickets)
-        self._callbacks[ticket] = callback
-        return ticket
-
-    def subscribe_weakly(self, owner: _Owner, method: Callable[[_Owner], object]) -> int:
-        """Subscribes a method for as long as its owner lives."""
-        reference = weakref.ref(owner, lambda _: self.unsubscribe(ticket))
-        ticket = self.subscribe(lambda: (alive := reference()) and method(alive))
-        return ticket
-
-    def unsubscribe(self, ticket: int) -> None:
-        self._callbacks.pop(ticket, None)
-
-    def _handle(self, ticket: int, _line: str, /) -> None:
-        if callback := self._callbacks.get(ticket):
-            callback()
-
-
-def run_apart(callback: Callable[[], object]) -> None:
-    """Runs a call that may block on a thread of its own, or here if none can be started."""
-    try:
-        threading.Thread(target=callback, name="caslock-callback", daemon=True).start()
-    except RuntimeError:
-        callback()
+from . import _native, _threads
+from ._holdings import Holdings
+from ._readers import Log, Notices
 
 
 class Process:
-    """What each process has for itself."""
-
-    def __init__(self) -> None:
-        self.opening = threading.RLock()
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        # It does not exclude greenlets, so nothing under it may yield.
+        self.opening = _thread.RLock()
         self.log = Log("caslock-log")
         self.notices = Notices("caslock-notices")
+        self.holdings = Holdings()
+        self._prepared_exit = False
+
+    def prepare_exit(self) -> None:
+        """multiprocessing ends a forked child with `os._exit`, after its own finalizers only."""
+        multiprocessing = sys.modules.get("multiprocessing")
+        if self._prepared_exit or not multiprocessing or not multiprocessing.parent_process():
+            return
+        self._prepared_exit = True
+        if multiprocessing.get_start_method(allow_none=True) != "spawn":
+            # This priority comes after the child's own children and queues have ended.
+            multiprocessing.util.Finalize(None, self._close_clients, exitpriority=-1000)
+
+    def _close_clients(self) -> None:
+        # Another thread may work on under a lock, which is then left to its lease.
+        if not _threads.others_exist():
+            self.log.flush(last=True)
+            self.notices.flush(last=True)
+            _native.close_all()
 
 
-current = Process()
+_processes: dict[int, Process] = {}
+
+
+def current() -> Process:
+    """It goes by the pid, since uWSGI and C libraries fork without Python's hooks."""
+    pid = os.getpid()
+    if process := _processes.get(pid):
+        return process
+    new = Process(pid)
+    process = _processes.setdefault(pid, new)
+    if process is new:
+        for parent in _processes.keys() - {pid}:
+            process.holdings.inherit(_processes.pop(parent).holdings)
+    return process
+
+
+def _starts_other_work(frame: FrameType | None) -> bool:
+    """Whether a fork by this frame has a child that never returns to the code of its parent."""
+    while frame and frame.f_globals.get("__name__") in ("gevent.os", "eventlet.green.os"):
+        frame = frame.f_back
+    module = str(frame and frame.f_globals.get("__name__"))
+    return module.rpartition(".")[2] in ("popen_fork", "subprocess")
 
 
 def _after_fork() -> None:
-    global current
-    current = Process()
+    if _starts_other_work(sys._getframe().f_back):
+        _processes.clear()
+    current()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+os.register_at_fork(before=_native.python_will_fork, after_in_child=_after_fork)
 # Python aborts if it ends a daemon thread in the middle of a write to standard error.
-atexit.register(lambda: current.log.flush(last=True))
+atexit.register(lambda: current().log.flush(last=True))

@@ -1,53 +1,48 @@
-"""Waits for the library's asynchronous calls. One that is interrupted leaves no lock held."""
+"""Waits for the library's calls, in a thread, a greenlet or a task.
 
-import asyncio
+One that is interrupted leaves no lock held.
+"""
+
 import contextlib
 from collections.abc import Callable, Coroutine, Generator
-from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from . import _native, _process
-from ._errors import Error
+from . import _native, _process, _threads
+from ._errors import UnavailableError
+
+Start = Callable[[_native.Request], None]
+_Result = TypeVar("_Result")
 
 # Python runs signal handlers only between calls.
 _SIGNAL_CHECK_MICROSECONDS = 50_000
+# No notice comes to a greenlet that a fork has copied.
+_GREENLET_CHECK_SECONDS = 1
 
 
-def _wait(request: _native.Request) -> None:
-    while not request.wait(_SIGNAL_CHECK_MICROSECONDS):
-        pass
-
-
-def _granted(request: _native.Request) -> list[_native.Lock]:
+def wait(request: _native.Request) -> None:
+    """Blocks this thread, or only this greenlet, until the answer has come."""
+    if (hub := _threads.hub()) is None:
+        while not request.wait(_SIGNAL_CHECK_MICROSECONDS):
+            pass
+        return
+    notices = _process.current().notices
+    with contextlib.suppress(UnavailableError):
+        notices.start()
+    wake, sleep = hub.make_event()
+    ticket = notices.subscribe(wake)
     try:
-        return request.take() or []
-    except Error:
-        return []
-
-
-def call(start: Callable[[_native.Request], None]) -> list[_native.Lock] | None:
-    """Starts a request and blocks until its answer, or until a signal handler raises."""
-    request = _native.Request()
-    try:
-        start(request)
-        try:
-            _wait(request)
-        except BaseException:
-            # A session takes no other request until this one is answered.
-            request.cancel()
-            _wait(request)
-            _granted(request).clear()  # Their destructors release them.
-            raise
-        return request.take()
+        request.notify(notices.mailbox, ticket)
+        while not request.is_answered():
+            sleep(_GREENLET_CHECK_SECONDS)
     finally:
-        request.abandon()
+        notices.unsubscribe(ticket)
 
 
-async def call_async(start: Callable[[_native.Request], None]) -> list[_native.Lock] | None:
-    """Starts a request and awaits its answer. If cancelled, it first undoes the request."""
-    loop = asyncio.get_running_loop()
-    answered = asyncio.Event()
+async def wait_async(request: _native.Request) -> None:
+    import asyncio
+
+    loop, answered = asyncio.get_running_loop(), asyncio.Event()
 
     def notify() -> None:
         # Should the loop be closed before the task's next step, nothing here keeps its locks.
@@ -57,51 +52,92 @@ async def call_async(start: Callable[[_native.Request], None]) -> list[_native.L
         except RuntimeError:  # The loop is closed, and the task will never run again.
             request.abandon()
 
-    notices = _process.current.notices
+    notices = _process.current().notices
     notices.start()
     ticket = notices.subscribe(notify)
-    request = _native.Request(notices.mailbox, ticket)
+    try:
+        request.notify(notices.mailbox, ticket)
+        await answered.wait()
+    finally:
+        notices.unsubscribe(ticket)
+
+
+def call(start: Start) -> list[_native.Lock] | None:
+    """Starts a request and waits for its answer. If interrupted, it first undoes the request."""
+    request = _native.Request()
     try:
         start(request)
         try:
-            await answered.wait()
-        except asyncio.CancelledError:
-            request.cancel()
-            await answered.wait()
-            if granted := _granted(request):
-                with contextlib.suppress(Error):
-                    await call_apart(lambda: granted[0].release_set())
+            wait(request)
+        except BaseException:
+            request.abandon()
+            wait(request)
             raise
         return request.take()
     finally:
-        notices.unsubscribe(ticket)
         request.abandon()
 
 
-async def call_apart(function: Callable[[], object]) -> None:
-    """Awaits a call that blocks for a bounded time. If cancelled, it first awaits its end.
+async def call_async(start: Start) -> list[_native.Lock] | None:
+    """Starts a request and awaits its answer. If cancelled, it first undoes the request."""
+    import asyncio
 
-    It has a thread of its own, since those of an executor may all be waiting for the same lock.
-    """
-    loop = asyncio.get_running_loop()
-    ended = asyncio.Event()
-    outcome: Future[object] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(function())
-        except BaseException as error:
-            outcome.set_exception(error)
-        with contextlib.suppress(RuntimeError):  # The loop is closed.
-            loop.call_soon_threadsafe(ended.set)
-
-    _process.run_apart(run)
+    request = _native.Request()
     try:
-        await ended.wait()
-    except asyncio.CancelledError:
-        await ended.wait()
-        raise
-    outcome.result()
+        start(request)
+        try:
+            await wait_async(request)
+        except asyncio.CancelledError:
+            request.abandon()
+            # anyio cancels a task again at each step.
+            while not request.is_answered():
+                with contextlib.suppress(asyncio.CancelledError):
+                    await wait_async(request)
+            raise
+        return request.take()
+    finally:
+        request.abandon()
+
+
+class _Apart(Generic[_Result]):
+    """A call on a thread of its own, since those of a pool may all be waiting for the same lock."""
+
+    _value: _Result
+    _error: BaseException | None = None
+
+    def __init__(self, function: Callable[[], _Result]) -> None:
+        self._function = function
+
+    def start(self, request: _native.Request) -> None:
+        _threads.run_apart(lambda: self._run(request), _threads.start_real)
+
+    def result(self) -> _Result:
+        if self._error:
+            raise self._error
+        return self._value
+
+    def _run(self, request: _native.Request) -> None:
+        try:
+            self._value = self._function()
+        except BaseException as error:
+            self._error = error
+        request.answer()
+
+
+def run(function: Callable[[], _Result]) -> _Result:
+    """Makes a call that blocks its thread for a bounded time. Other greenlets run meanwhile."""
+    if _threads.hub() is None:
+        return function()
+    apart = _Apart(function)
+    call(apart.start)
+    return apart.result()
+
+
+async def run_async(function: Callable[[], _Result]) -> _Result:
+    """The same for a task. If cancelled, it first awaits the end of the call."""
+    apart = _Apart(function)
+    await call_async(apart.start)
+    return apart.result()
 
 
 _Held = TypeVar("_Held", bound=AbstractAsyncContextManager[Any, None])
@@ -127,6 +163,7 @@ class Acquiring(Coroutine[Any, Any, _Held]):
 
     async def __aenter__(self) -> _Held:
         self._held = await self._coroutine
+        await self._held.__aenter__()
         return self._held
 
     async def __aexit__(self, *error: Any) -> None:

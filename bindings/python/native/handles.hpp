@@ -8,6 +8,8 @@
 #include <caslock/caslock.hpp>
 #include <caslock/once.hpp>
 
+#include <thread>
+
 namespace caslock::python {
 
 /// One of the locks that were granted together. They stay side by side, as release_all() wants.
@@ -32,6 +34,7 @@ public:
 
     /// No handle of the set may be destroyed meanwhile.
     void release_set() { release_all(*set_); }
+    void let_go_set() { let_go_all(*set_); }
 
     /// Posts `ticket` when the lock is lost.
     void post_loss(Mailbox& mailbox, Ticket ticket) {
@@ -82,15 +85,16 @@ public:
     }
     ClientHandle(const ClientHandle&) = delete;
     ~ClientHandle() {
+        const bool exiting = Py_IsInitialized() == 0;
         const WithoutGil released;
-        client_->close();
+        if (exiting || client_->idle() || !close_once_idle()) client_->close();
     }
 
     [[nodiscard]] Client& client() const { return *client_; }
     [[nodiscard]] const std::shared_ptr<Password>& password() const { return password_.get(); }
 
-    /// For the very end of the interpreter. No daemon thread can run Python by then, so none works
-    /// on under a lock that this has released.
+    /// For the very end of the process, when no other thread can run Python, and so none works on
+    /// under a lock that this has released.
     static void close_all() {
         for (const auto& each : all()) {
             if (const auto client = each.lock()) client->close();
@@ -98,6 +102,19 @@ public:
     }
 
 private:
+    static constexpr std::chrono::milliseconds idle_check_interval{20};
+
+    // A release may be waiting for the transaction of the very code that has dropped the client.
+    [[nodiscard]] bool close_once_idle() const try {
+        std::thread{[client = client_] {
+            while (!client->idle()) std::this_thread::sleep_for(idle_check_interval);
+            client->close();
+        }}.detach();
+        return true;
+    } catch (const std::system_error&) {
+        return false;
+    }
+
     // The GIL guards it.
     static std::vector<std::weak_ptr<Client>>& all() {
         static auto* const clients = new std::vector<std::weak_ptr<Client>>;

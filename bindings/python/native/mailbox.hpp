@@ -2,6 +2,7 @@
 
 #include <caslock/error.hpp>
 
+#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <atomic>
@@ -18,7 +19,7 @@ namespace caslock::python {
 /// Names the Python callback that a message is for. 0 names none.
 using Ticket = std::int64_t;
 
-/// Carries messages from the library's threads to a Python thread, which polls descriptor().
+/// Carries messages from the library's threads to a Python thread, which waits for them.
 /// Thread-safe. It is never destroyed, since those threads may outlive the interpreter.
 class Mailbox {
 public:
@@ -42,6 +43,13 @@ public:
         return std::exchange(messages_, {});
     }
 
+    /// Returns when there are messages, or after a signal.
+    void wait() const {
+        pollfd readable{descriptor_, POLLIN, 0};
+        poll(&readable, 1, -1);
+    }
+
+    /// It is readable while there are messages.
     [[nodiscard]] int descriptor() const { return descriptor_; }
     /// Stands still while Python's thread cannot run.
     [[nodiscard]] std::uint64_t takes() const { return takes_; }

@@ -1,8 +1,11 @@
 // caslock._native, as caslock/_native.pyi describes it. The package's Python half checks types and
 // gives the public interface.
+#include "fork_gate.hpp"
 #include "handles.hpp"
 #include "request.hpp"
 
+#include <caslock/admin.hpp>
+#include <caslock/reclaim.hpp>
 #include <caslock/runs.hpp>
 #include <caslock/testing.hpp>
 #include <caslock/text.hpp>
@@ -147,6 +150,14 @@ void bind_mailbox(nb::module_& module) {
     nb::class_<Mailbox>(module, "Mailbox")
         .def_static("make", &Mailbox::make, nb::rv_policy::reference)
         .def("fileno", &Mailbox::descriptor)
+        .def(
+            "wait",
+            [](const Mailbox& self) {
+                ForkGate::leave();
+                self.wait();
+                ForkGate::enter();
+            },
+            Blocks{})
         .def("take", [](Mailbox& self) {
             nb::list messages;
             for (const auto& [ticket, text] : self.take())
@@ -166,9 +177,11 @@ void bind_lock(nb::module_& module) {
         .def("remaining", [](Self self) { return self.lock.deadline() - LeaseClock::now(); })
         .def("post_loss", &LockHandle::post_loss)
         .def("release_set", &LockHandle::release_set, Blocks{})
+        .def("let_go_set", &LockHandle::let_go_set, Blocks{})
         .def(
             "record_run", [](Self self) { return RunRecorder{self.lock}; }, Blocks{})
-        .def("release_in_background", [](Self self) { self.lock.release_async(); })
+        .def(
+            "let_go", [](Self self, Duration keep_for) { self.lock.let_go(keep_for); }, Blocks{})
         .def(
             "fence_sql", [](Self self) { return self.lock.fence_sql(); }, Blocks{})
         .def(
@@ -181,11 +194,7 @@ void bind_lock(nb::module_& module) {
 
 void bind_request(nb::module_& module) {
     nb::class_<Request>(module, "Request")
-        .def("__init__",
-             [](Request* self) {
-                 new (self) Request{nullptr, 0};
-             })
-        .def(nb::init<Mailbox*, Ticket>())
+        .def(nb::init<>())
         .def("acquire",
              [](Request& self, Locker& locker, const std::vector<std::string>& names,
                 AcquireOptions options, Duration wait) {
@@ -193,8 +202,13 @@ void bind_request(nb::module_& module) {
                  self.acquire(locker, names, std::move(options));
              })
         .def("release", [](Request& self, LockHandle& handle) { self.release(handle.lock); })
+        .def("let_go", [](Request& self, LockHandle& handle) { self.let_go(handle.lock); })
+        .def("answer", &Request::answer)
+        .def("notify", &Request::notify)
+        .def("is_answered", &Request::is_answered)
+        .def("is_under_way", &Request::is_under_way)
+        .def("is_abandoned", &Request::is_abandoned)
         .def("wait", &Request::wait)
-        .def("cancel", &Request::cancel)
         .def("abandon", &Request::abandon)
         .def("take", [](Request& self) -> nb::object {
             auto locks = self.take();
@@ -204,6 +218,16 @@ void bind_request(nb::module_& module) {
             for (std::size_t i = 0; i < set->size(); ++i) handles.append(LockHandle{set, i});
             return handles;
         });
+}
+
+std::vector<std::string> owners(ClientHandle& handle, Text name) {
+    const auto status = Admin{handle.client()}.status(name);
+    std::vector<std::string> found;
+    for (const auto& hold : status.holds) {
+        if (hold.active) found.push_back(hold.owner);
+    }
+    for (const auto& waiter : status.waiters) found.push_back(waiter.owner);
+    return found;
 }
 
 void bind_lockers(nb::module_& module) {
@@ -242,8 +266,16 @@ void bind_lockers(nb::module_& module) {
         .def("database", [](Self self) { return self.client().database(); })
         .def("answer_password", [](Self self, Text password,
                                    Text failure) { self.password()->answer(password, failure); })
+        .def("owners", &owners, Blocks{})
         .def(
             "close", [](Self self) { self.client().close(); }, Blocks{});
+
+    nb::class_<LivenessFile>(module, "LivenessFile")
+        .def("__init__", [](LivenessFile* self, Self of) { new (self) LivenessFile{of.client()}; })
+        .def("descriptor", &LivenessFile::descriptor)
+        .def("add_processes", [](const LivenessFile& self, int group, Text marker) {
+            self.add_processes(group, marker);
+        });
 }
 
 void bind_jobs(nb::module_& module) {
@@ -284,6 +316,7 @@ void bind(nb::module_& module) {
     // Daemon threads keep their objects at exit.
     nb::set_leak_warnings(false);
     Py_AtExit(ClientHandle::close_all);
+    ForkGate::install();
     nb::register_exception_translator(translate,
                                       nb::module_::import_("caslock._errors").release().ptr());
 
@@ -291,6 +324,8 @@ void bind(nb::module_& module) {
     module.attr("FOREVER") = forever;
     module.attr("MAX_DURATION") = max_duration;
     module.def("set_log_threshold", &set_log_threshold);
+    module.def("python_will_fork", &ForkGate::python_will_fork);
+    module.def("close_all", &ClientHandle::close_all);
     module.def("check_name", [](Text name) { check_name(name); });
     module.def("parse_duration", [](Text text) { return parse_duration(text); });
     bind_options(module);

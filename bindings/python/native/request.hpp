@@ -10,12 +10,12 @@
 namespace caslock::python {
 
 /// One asynchronous call. Python waits for it on its own thread, or for its ticket in a mailbox.
-/// Locks that Python does not take from it are released.
+/// Locks that Python does not take from it are given back.
 class Request {
 public:
     using Locks = std::optional<std::vector<Lock>>;
 
-    Request(Mailbox* mailbox, Ticket ticket) : state_{std::make_shared<State>(mailbox, ticket)} {}
+    Request() : state_{std::make_shared<State>()} {}
     Request(const Request&) = delete;
     ~Request() { abandon(); }
 
@@ -24,6 +24,7 @@ public:
         locker.try_acquire_all_async(names, options, [state = state_.get()](Result<Locks> result) {
             state->finish(std::move(result));
         });
+        asked_ = true;
     }
 
     /// For a call that has only a blocking form. Python waits for the answer on another thread.
@@ -38,23 +39,31 @@ public:
         }
     }
 
-    void release(Lock& lock) {
-        lock.release_async([state = state_.get()](const std::optional<Error>& error) {
-            state->finish(error ? Result<Locks>{*error} : Result<Locks>{Locks{}});
-        });
+    /// For a call that Python makes on another thread, and whose result it keeps itself.
+    void answer() { state_.get()->finish(Locks{}); }
+
+    void release(Lock& lock) { lock.release_async(when_released()); }
+    void let_go(Lock& lock) { lock.let_go_async(when_released()); }
+
+    /// Posts `ticket` once the answer has come.
+    void notify(Mailbox& mailbox, Ticket ticket) {
+        auto& state = *state_.get();
+        const std::scoped_lock lock{state.mutex};
+        if (state.finished) return mailbox.post(ticket);
+        state.listeners.emplace_back(&mailbox, ticket);
     }
+
+    [[nodiscard]] bool is_answered() const { return state_.get()->finished; }
+    /// Whether a Locker is at work for it.
+    [[nodiscard]] bool is_under_way() const { return asked_ && !is_answered(); }
+    [[nodiscard]] bool is_abandoned() const { return state_.get()->taken; }
 
     /// Returns whether the answer has come.
     [[nodiscard]] bool wait(Duration time) const {
         auto& state = *state_.get();
         const WithoutGil released;
         std::unique_lock lock{state.mutex};
-        return state.changed.wait_for(lock, time, [&] { return state.finished; });
-    }
-
-    /// The answer follows within a moment, and may still be a grant.
-    void cancel() {
-        if (!state_.inherited()) state_.get()->stop.request_stop();
+        return state.changed.wait_for(lock, time, [&] { return state.finished.load(); });
     }
 
     /// Returns the locks, or throws the error.
@@ -64,34 +73,41 @@ public:
         return result->get();
     }
 
-    /// Cancels, and releases whatever has been or will be granted. It does not wait.
+    /// Cancels, and gives back whatever has been or will be granted. It does not wait, and the
+    /// answer follows within a moment.
     void abandon() noexcept {
         if (state_.inherited()) return;
-        if (auto result = state_.get()->take()) release_in_background(*result);
-        cancel();
+        if (auto result = state_.get()->take()) give_back_any(*result);
+        state_.get()->stop.request_stop();
     }
 
 private:
-    static void release_in_background(Result<Locks>& result) {
+    static void give_back_any(Result<Locks>& result) {
         if (result.error()) return;
-        if (auto locks = result.get()) {
-            for (auto& lock : *locks) lock.release_async();
-        }
+        if (auto locks = result.get()) give_back(*locks);
+    }
+
+    std::function<void(std::optional<Error>)> when_released() {
+        return [state = state_.get()](const std::optional<Error>& error) {
+            state->finish(error ? Result<Locks>{*error} : Result<Locks>{Locks{}});
+        };
     }
 
     struct State {
-        State(Mailbox* its_mailbox, Ticket its_ticket) : mailbox{its_mailbox}, ticket{its_ticket} {}
-
         void finish(Result<Locks> answer) {
             std::unique_lock lock{mutex};
+            if (taken) {
+                // First, or the session's next request might re-enter them.
+                lock.unlock();
+                give_back_any(answer);
+                lock.lock();
+            } else {
+                result.emplace(std::move(answer));
+            }
             finished = true;
-            const bool wanted = !taken;
-            if (wanted) result.emplace(std::move(answer));
+            for (const auto& [mailbox, ticket] : listeners) mailbox->post(ticket);
             lock.unlock();
-            // NOLINTNEXTLINE(bugprone-use-after-move): it was moved only if wanted.
-            if (!wanted) release_in_background(answer);
             changed.notify_all();
-            if (mailbox != nullptr) mailbox->post(ticket);
         }
 
         std::optional<Result<Locks>> take() {
@@ -100,17 +116,17 @@ private:
             return std::exchange(result, std::nullopt);
         }
 
-        Mailbox* const mailbox;
-        const Ticket ticket;
+        std::vector<std::pair<Mailbox*, Ticket>> listeners;
         std::stop_source stop;
         std::mutex mutex;
         std::condition_variable changed;
         std::optional<Result<Locks>> result;
-        bool finished = false;
-        bool taken = false;
+        std::atomic<bool> finished = false;
+        std::atomic<bool> taken = false;
     };
 
     ProcessLocal<State> state_;
+    bool asked_ = false;  // The GIL guards it.
 };
 
 }  // namespace caslock::python
