@@ -99,7 +99,8 @@ private:
         }
         mariadb_ = variables_.is_mariadb();
         semi_sync_ = mariadb_ && variables_.is_semi_synchronous();
-        if (mariadb_) use_dialect(mariadb_dialect());
+        if (mariadb_)
+            use_dialect(mariadb_dialect(!variables_.value("innodb_snapshot_isolation").empty()));
         set_server(describe_server(variables_, on_broken_ != nullptr));
     }
 

@@ -115,7 +115,8 @@ Server describe_server(const Settings& settings, bool several_hosts) {
     const bool has_standby = !settings.value("synchronous_standby_names").empty();
     Server server{.engine = engine_of(settings),
                   .several_clocks = !is_one_node || several_hosts || has_standby,
-                  .several_writers = !is_one_node};
+                  .several_writers = !is_one_node,
+                  .behind_pooler = !settings.direct};
     if (settings.value("fsync") == "off") {
         server.unsynced = {DoctorCheck::unsynced_commits,
                            "the server's fsync is off, so a power cut can give two holders",
