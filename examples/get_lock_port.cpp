@@ -1,7 +1,7 @@
 // Code that was written for MySQL's user locks, with its logic unchanged, on any database. Each
 // comment gives the statement that a call replaces.
 //
-//     get_lock_port sqlite:locks.db 10
+//     get_lock_port sqlite:$PWD/locks.db 10
 #include <caslock/user_locks.hpp>
 
 #include <iostream>

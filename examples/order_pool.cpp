@@ -1,7 +1,7 @@
 // A pool of threads, in any number of processes, with one lock for each order. Different orders go
 // ahead side by side, and no update of one order is lost. Here an order is a counter in a file.
 //
-//     order_pool sqlite:locks.db .
+//     order_pool sqlite:$PWD/locks.db .
 #include <caslock/caslock.hpp>
 
 #include <fstream>
