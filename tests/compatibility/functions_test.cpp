@@ -1,4 +1,4 @@
-// Releases that know nothing of the PostgreSQL functions, on a table that has them.
+// Earlier releases on a table that has today's PostgreSQL functions, and the upgrade of theirs.
 #include "fixture.hpp"
 
 #include "support/psql.hpp"
@@ -28,6 +28,34 @@ TEST_P(BesideSqlSessions, EachKeepsTheOtherOut) {
         EXPECT_EQ(session("SELECT release_lock('job')"), "1");
         EXPECT_EQ(waiter.wait(), 0) << waiter.err();
     }
+}
+
+class OldFunctions : public PairTest {
+protected:
+    OldFunctions() : PairTest{Isolation::database} { first_.output({"init", "--functions"}); }
+};
+
+std::vector<Pairing> upgrades_of_functions() {
+    auto pairings = upgrades(backends({"postgresql"}));
+    std::erase_if(pairings, [](const Pairing& each) { return each.first == "1.0.0"; });
+    return pairings;
+}
+CASLOCK_TEST_ON(OldFunctions, upgrades_of_functions());
+
+TEST_P(OldFunctions, AreUpgradedUnderASessionThatHoldsALock) {
+    Psql session{database_.url()};
+    EXPECT_EQ(session("SELECT get_lock('job', 0) + get_lock('job', 0)"), "2");
+    EXPECT_EQ(second_.run({"run", "-n", "job", "true"}).status, 1);
+
+    second_.output({"init", "--functions"});
+    EXPECT_EQ(session("SELECT release_lock('job')"), "1");
+    EXPECT_EQ(second_.run({"run", "-n", "job", "true"}).status, 1);
+    EXPECT_EQ(session("SELECT release_lock('job')"), "1");
+    EXPECT_EQ(first_.run({"run", "-n", "job", "true"}).status, 0);
+    EXPECT_EQ(
+        session(
+            "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"),
+        "0");
 }
 
 }  // namespace

@@ -55,7 +55,6 @@ public:
 
 private:
     std::vector<Snapshot> select(Op op, Parameters parameters, Access access, Call call);
-    /// With Capability::skip_locked only if a share lock keeps every writer off a row.
 
     const std::shared_ptr<const Database> database_;
     Executor executor_;
