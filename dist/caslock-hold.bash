@@ -17,7 +17,7 @@ _caslock_keep() {
     local status=0
     trap : HUP INT QUIT TERM USR1 USR2 ALRM # A signal to the script's group must not end it.
     caslock hold "$@" || status=$?
-    echo "exit $status"
+    echo "exit $status" 2>/dev/null # The script may have ended.
 }
 
 # Sets caslock_token to the line that `caslock hold` prints, and caslock_fd to the descriptor that

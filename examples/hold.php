@@ -15,7 +15,7 @@ $numbers = array_filter(scandir('/dev/fd'), fn ($number) => @readlink("/dev/fd/$
 $copy = fopen('php://fd/' . current($numbers), 'w');
 
 echo "deploying with token $token";
-system($argv[1] ?? 'head -n 1 >/dev/null'); // Stands for the work.
+system('head -n 1 >/dev/null'); // Stands for the work.
 
 fclose($copy);
 fclose($pipes[0]);

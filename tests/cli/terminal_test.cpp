@@ -124,10 +124,22 @@ TEST_P(Terminal, CtrlCThatTheCommandCatchesIsNoSuccess) {
     }
 }
 
+TEST_P(Terminal, CtrlCThatANestedCommandCatchesIsNoSuccess) {
+    type("caslock run --hold-on-success 1h a caslock run b cli_probe\n");
+    ASSERT_TRUE(shows("started"));
+    type(ctrl_c);
+    ASSERT_TRUE(shows(heard(SIGINT)));
+    type("\x04");
+    EXPECT_TRUE(shows("[75]> "));
+    EXPECT_FALSE(is_held("a"));
+}
+
 TEST_P(Terminal, CtrlCEndsWhatTheCommandHasInAnotherSession) {
     write_file(dir() / "sleeper", "echo asking $$ nothing; exec sleep 600");
     type("caslock run a -c 'setsid sh sleeper & cat'\n");
     ASSERT_TRUE(shows("nothing"));
+    type("hello\n");
+    ASSERT_TRUE(shows("hello") && shows("hello")) << "from the terminal, and from cat";
     type(ctrl_c);
     ASSERT_TRUE(shows("[130]> "));
     EXPECT_EQ(state_of(asker()), 'Z');

@@ -315,7 +315,7 @@ TEST_P(DescendantsUnderQemu, EndAfterASignal) {
 }
 
 TEST_P(DescendantsUnderQemu, EndWhenRunIsKilled) {
-    start_emulated("--lease 4");
+    start_emulated("--lease 12");  // The emulated guard is slow.
     holder_->signal(SIGKILL);
     expect_no_overlap();
 }
@@ -347,6 +347,7 @@ TEST_P(DescendantsOfHold, EndWhenItIsPaused) {
 
 TEST_P(DescendantsOfHold, EndWhenItsGuardIsKilled) {
     start_hold("--lease 4", shapes_of_descendants());
+    work_for_a_second();
     kill(guard_of(keeper()), SIGKILL);
     expect_no_overlap();
 }

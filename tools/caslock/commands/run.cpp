@@ -183,10 +183,9 @@ private:
         if (once_ && arguments_.retry == Retry::forbidden) return true;
         if (loss_noticed_ && stops_on_loss()) return false;
         if (loss_noticed_ || was_cut_short()) {
-            print_error(fmt::format(
-                "{} does not count as done, and may run again, since {}",
-                in_quotes(arguments_.names.front()),
-                loss_noticed_ ? "it lost its lock" : "it was told to end, or its leftovers were"));
+            print_error(fmt::format("{} does not count as done, and may run again, since {}",
+                                    in_quotes(arguments_.names.front()),
+                                    loss_noticed_ ? "it lost its lock" : "a signal cut it short"));
             return false;
         }
         return once_ ? releaser_.mark_done(*once_, locks_.all().front())

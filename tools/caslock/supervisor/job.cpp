@@ -277,7 +277,10 @@ bool Job::await_the_rest(bool stopping) {
 }
 
 void Job::hear_witness() {
-    if (const int signal = witness_ ? witness_->finish() : 0) interruption_ = signal;
+    const int signal = witness_ ? witness_->finish() : 0;
+    if (signal == 0) return;
+    interruption_ = signal;
+    if (options_.guard.nested) Witness::tell_outer();
 }
 
 Duration Job::patience(LeaseClock::time_point deadline) const {

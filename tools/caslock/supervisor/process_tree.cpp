@@ -114,14 +114,16 @@ void ProcessTree::inherit_from_guard() {
 void ProcessTree::add_by_signs(std::string marker, std::string pipe) {
     marker_ = std::move(marker);
     pipe_ = std::move(pipe);
+    signs_since_ = stat_of(getpid()).value_or(ProcessStat{}).started;
 }
 
 bool ProcessTree::has_sign(pid_t pid, const ProcessStat& stat) const {
-    return stat.parent == guard_ ||
-           (stat.parent == heir_ && !shared_groups_.contains(stat.group)) ||
-           (group_ != 0 && stat.group == group_ && !group_gone_) ||
-           (!marker_.empty() && has_in_environment(pid, marker_)) ||
-           (!pipe_.empty() && can_write_to(pid, pipe_));
+    if (stat.parent == guard_ || (stat.parent == heir_ && !shared_groups_.contains(stat.group)) ||
+        (group_ != 0 && stat.group == group_ && !group_gone_)) {
+        return true;
+    }
+    if (marker_.empty() || stat.started < signs_since_) return false;
+    return has_in_environment(pid, marker_) || can_write_to(pid, pipe_);
 }
 
 bool ProcessTree::group_exists() {

@@ -45,7 +45,7 @@ public:
     void add_children_of(pid_t guard) { guard_ = guard; }
     /// The guard has died, and left them to this process. Its children in ignored groups stay out.
     void inherit_from_guard();
-    /// Also counts a process that has `marker` in its environment, or may write to `pipe`.
+    /// Also counts a newer process that has `marker` in its environment, or may write to `pipe`.
     void add_by_signs(std::string marker, std::string pipe);
     void set_group(pid_t group) { group_ = group; }
 
@@ -94,6 +94,7 @@ private:
     pid_t heir_{-1};
     std::string marker_;
     std::string pipe_;
+    std::uint64_t signs_since_{};
     pid_t group_{};
     bool group_gone_{};
 

@@ -12,6 +12,9 @@
 namespace caslock::cli {
 namespace {
 
+/// Programs ignore it by default.
+constexpr int word_from_inner_run = SIGURG;
+
 /// The signals stay pending until the channel closes.
 [[noreturn]] void witness_main(int channel) {
     sigset_t signals;
@@ -23,9 +26,12 @@ namespace {
     for (char none = 0; read(0, &none, 1) < 0 && errno == EINTR;) {
     }
     signals = ending_signals();
+    sigaddset(&signals, word_from_inner_run);
     const timespec no_wait{};
     for (siginfo_t info{}; sigtimedwait(&signals, &info, &no_wait) > 0;) {
-        if (info.si_code == SI_KERNEL) send(0, &info.si_signo, sizeof info.si_signo, 0);
+        const bool passed_up = info.si_signo == word_from_inner_run;
+        const int signal = passed_up ? SIGINT : info.si_signo;
+        if (info.si_code == (passed_up ? SI_USER : SI_KERNEL)) send(0, &signal, sizeof signal, 0);
     }
     _exit(0);
 }
@@ -41,6 +47,8 @@ Witness::Witness(pid_t group) {
     if (pid_ == 0) witness_main(child_end.get());
     setpgid(pid_, group);
 }
+
+void Witness::tell_outer() { kill(0, word_from_inner_run); }
 
 int Witness::finish() {
     int signal = 0;

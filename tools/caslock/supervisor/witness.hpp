@@ -20,6 +20,10 @@ public:
     /// Ends it. Returns the HUP, INT or QUIT that the terminal has sent, or 0.
     int finish();
 
+    /// For a nested `run`, whose command had the terminal: tells the outer run's witness of such a
+    /// signal, and disturbs nobody else in this process's group.
+    static void tell_outer();
+
 private:
     Descriptor channel_;
     pid_t pid_{};
