@@ -67,24 +67,22 @@ TEST_P(Interrupted, IsNotAReloadOrASignalOfTheUsersOwn) {
     }
 }
 
-TEST_P(Interrupted, ByALossThatItOutlivesLeavesNoMark) {
+TEST_P(Interrupted, IsNotAJobThatIsToldToOutliveItsLoss) {
     Process job = hold(daily({"--on-loss=continue", "--lease", "4", "a"}));
     admin_.revoke("a");
     ASSERT_TRUE(job.prints("the command goes on"));
     job.close_input();
-    EXPECT_TRUE(exits(job, 75, "it lost its lock"));
+    EXPECT_TRUE(exits(job, 0));
     EXPECT_EQ(last_run("a").outcome, RunOutcome::lost);
-    EXPECT_TRUE(is_due("a"));
+    EXPECT_FALSE(is_due("a"));
 }
 
-TEST_P(Interrupted, InItsLeftoversLeavesNoMark) {
-    for (const auto& [script, done] : {std::pair{"sleep 600 &", false}, {"true", true}}) {
-        Command words = daily({"--stop-leftovers", script, "-c", script});
-        words.insert(words.begin(), "run");
-        EXPECT_TRUE(exits(caslock(words), done ? 0 : 75));
-        EXPECT_EQ(last_run(script).outcome, done ? RunOutcome::succeeded : RunOutcome::failed);
-        EXPECT_EQ(is_due(script), !done);
-    }
+TEST_P(Interrupted, IsNotAJobWhoseLeftoversAreToBeStopped) {
+    Command words = daily({"--stop-leftovers", "a", "-c", "sleep 600 &"});
+    words.insert(words.begin(), "run");
+    EXPECT_TRUE(exits(caslock(words), 0));
+    EXPECT_EQ(last_run("a").outcome, RunOutcome::succeeded);
+    EXPECT_FALSE(is_due("a"));
 }
 
 }  // namespace caslock::test

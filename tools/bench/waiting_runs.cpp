@@ -82,7 +82,10 @@ Readings wait_in_processes(const Table& table, std::size_t count, Seconds turn, 
     if (!holder.prints("held\n")) throw std::runtime_error{"no holder: " + holder.err()};
     std::this_thread::sleep_for(3 * turn);  // Waiters judge a hold by its age.
 
-    Runs runs{table.database.url(), table, {awaited_name, "sh", "-c", "echo $PPID >>\"$0\"", log}};
+    Runs runs{table.database.url(),
+              table,
+              {awaited_name, "sh", "-c",
+               "read -r _ _ _ run _ </proc/$PPID/stat; echo $run >>\"$0\"", log}};
     const auto queue = queue_runs(table, runs, count);
     std::this_thread::sleep_for(4 * turn);  // The last ones come to rest.
     Readings readings;

@@ -182,14 +182,14 @@ private:
         // With --no-retry the mark was written before the start.
         if (once_ && arguments_.retry == Retry::forbidden) return true;
         if (loss_noticed_ && stops_on_loss()) return false;
-        if (loss_noticed_ || was_cut_short()) {
-            print_error(fmt::format("{} does not count as done, and may run again, since {}",
-                                    in_quotes(arguments_.names.front()),
-                                    loss_noticed_ ? "it lost its lock" : "a signal cut it short"));
+        if (was_cut_short()) {
+            print_error(fmt::format(
+                "{} does not count as done, and may run again, since a signal cut it short",
+                in_quotes(arguments_.names.front())));
             return false;
         }
         return once_ ? releaser_.mark_done(*once_, locks_.all().front())
-                     : releaser_.keep(locks_.all(), hold);
+                     : loss_noticed_ || releaser_.keep(locks_.all(), hold);
     }
 
     [[noreturn]] void leave_to_lease() {

@@ -269,10 +269,7 @@ bool Job::await_the_rest(bool stopping) {
     const bool due = options_.stop_leftovers
                          ? LeaseClock::now() >= *command_ended_at_ + leftover_delay
                          : !session_works;
-    if (due && !stopping) {
-        if (interruption_ == 0) interruption_ = SIGTERM;
-        tree_.stop(options_.guard.grace);
-    }
+    if (due && !stopping) tree_.stop(options_.guard.grace);
     return false;
 }
 
