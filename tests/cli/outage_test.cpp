@@ -3,6 +3,7 @@
 #include "support/proxy.hpp"
 #include "support/server.hpp"
 
+#include <csignal>
 #include <future>
 #include <thread>
 
@@ -41,6 +42,19 @@ TEST_P(RunInAnOutage, OfSixteenSecondsIsNotStopped) {
     auto frozen = std::async(std::launch::async, ride_out, true);
     ride_out(false);
     frozen.get();
+}
+
+class AcquireInAnOutage : public CliTest {};
+CASLOCK_TEST_ON(AcquireInAnOutage, backends({"postgresql", "mariadb"}));
+
+TEST_P(AcquireInAnOutage, ThatIsInterruptedSaysWhatItMayHaveLeft) {
+    client_.acquire("job").release();
+    Proxy proxy{url()};
+    proxy.on_request("orphan", [&] { proxy.freeze(Flow::replies); });
+    const Process acquire = start({"acquire", "--db", proxy.url(), "--note", "orphan", "job"});
+    ASSERT_TRUE(eventually([&] { return is_held("job"); }));
+    acquire.signal(SIGTERM);
+    EXPECT_TRUE(exits(acquire, 128 + SIGTERM, status("job").holds.at(0).owner));
 }
 
 class RunBehindAPooler : public CliTest {};

@@ -4,7 +4,23 @@
 #include "commands/waiting.hpp"
 #include "output/console.hpp"
 
+#include <fmt/core.h>
+
 namespace caslock::cli {
+namespace {
+
+// Without its token nobody could release the hold, so it would stay until it expired.
+void give_back(const Admin& admin, const std::string& name, Token token) try {
+    admin.release_detached(name, token);
+} catch (const Error& error) {
+    if (error.kind() != ErrorKind::unavailable) throw;
+    throw Error{error.kind(),
+                fmt::format("{}; the lock {} may still be held: free it with `caslock release "
+                            "--token {}`",
+                            error.what(), in_quotes(name), token)};
+}
+
+}  // namespace
 
 int acquire_command(const Arguments& arguments) {
     const Signals signals;
@@ -18,9 +34,8 @@ int acquire_command(const Arguments& arguments) {
     const int signal = wait_for_lock(
         client, arguments, signals, progress,
         [&](const auto& options) { token = admin.try_acquire_detached(name, options); });
-    // Without its token nobody could release the hold, so it would stay until it expired.
     if (signal != 0) {
-        if (token) admin.release_detached(name, *token);
+        if (token) give_back(admin, name, *token);
         client.close();
         return end_by(signal);
     }
@@ -29,7 +44,7 @@ int acquire_command(const Arguments& arguments) {
         print(std::to_string(*token) + '\n');
         flush_output();
     } catch (const std::system_error&) {
-        admin.release_detached(name, *token);
+        give_back(admin, name, *token);
         throw;
     }
     return 0;

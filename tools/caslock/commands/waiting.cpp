@@ -1,5 +1,6 @@
 #include "commands/waiting.hpp"
 
+#include "output/console.hpp"
 #include "supervisor/ancestors.hpp"
 
 #include <algorithm>
@@ -46,8 +47,11 @@ int wait_for_lock(Client& client, const Arguments& arguments, const Signals& sig
     try {
         check_ancestors(Admin{client}, arguments, options);
         request(options);
-    } catch (const Error&) {
+    } catch (const Error& error) {
         if (!cancel.stop_requested()) throw;
+        // A wait that ends on request is no news, unless it may have left a hold behind.
+        const std::string_view message = error.what();
+        if (message.find("may be held all the same") != message.npos) print_error(message);
     }
     return interruption.finish();
 }
