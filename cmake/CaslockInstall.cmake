@@ -21,7 +21,7 @@ install(DIRECTORY schema DESTINATION "${CMAKE_INSTALL_DATADIR}/caslock")
 # Not CMAKE_INSTALL_DOCDIR, which inside another project bears that project's name.
 set(doc_dir "${CMAKE_INSTALL_DATADIR}/doc/caslock")
 install(FILES LICENSE DESTINATION "${doc_dir}" RENAME copyright COMPONENT caslock_manual)
-install(FILES README.md DESTINATION "${doc_dir}" COMPONENT caslock_manual)
+install(FILES README.md CHANGELOG.md DESTINATION "${doc_dir}" COMPONENT caslock_manual)
 install(DIRECTORY docs examples DESTINATION "${doc_dir}" COMPONENT caslock_manual
   PATTERN CMakeLists.txt EXCLUDE)
 
