@@ -1,13 +1,15 @@
 """The decorator for scheduled jobs."""
 
 import asyncio
+import contextlib
 import functools
+import itertools
 import math
 import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -91,6 +93,11 @@ def running_thread():
         running_thread,
         lambda: [1, Future()],
         lambda: {"a": asyncio.sleep(0)},
+        lambda: {"tasks": [asyncio.create_task(asyncio.sleep(0))]},
+        lambda: wait([Future()], timeout=0),
+        lambda: enumerate(each for each in "ab"),
+        lambda: itertools.chain(each for each in "ab"),
+        contextlib.asynccontextmanager(count_async),
     ],
 )
 @pytest.mark.filterwarnings("error")

@@ -2,10 +2,12 @@
 
 import contextlib
 import inspect
+import itertools
 import signal
 import sys
 import traceback
-from types import FrameType
+from collections import deque
+from types import AsyncGeneratorType, FrameType, GeneratorType
 from typing import Any
 
 # For each class whose objects stand for work elsewhere: a method, and its result while that runs.
@@ -18,6 +20,13 @@ _BACKGROUND_WORK: dict[tuple[str, str], tuple[str, object]] = {
     ("subprocess", "Popen"): ("poll", None),
     ("gevent", "Greenlet"): ("ready", False),
 }
+# The last is what a function under @contextmanager or @asynccontextmanager returns.
+_LAZY = (
+    *(GeneratorType, AsyncGeneratorType, map, filter, zip, enumerate),
+    contextlib._GeneratorContextManagerBase,
+)
+_CONTAINERS = (list, tuple, set, frozenset, dict, deque)
+_DEEPEST = 3
 
 
 def is_clean_exit(error: BaseException | None) -> bool:
@@ -44,8 +53,6 @@ def refuse_unfinished(result: Any) -> None:
     """Raises `TypeError` if a job's result is work for later, and stops that where it can."""
     if _is_deferred(result) or _is(result, "concurrent.futures._base", "Future"):
         unfinished = [result]
-    elif type(result) in (list, tuple, set, dict):
-        unfinished = _unfinished_among(list(result.values() if type(result) is dict else result))
     else:
         unfinished = _unfinished_among([result])
     for work in unfinished:
@@ -58,15 +65,21 @@ def refuse_unfinished(result: Any) -> None:
         )
 
 
-def _unfinished_among(members: list[object]) -> list[object]:
+def _unfinished_among(members: list[Any], depth: int = _DEEPEST) -> list[object]:
     # A large result has few classes, so only one member of each is looked at.
     samples = {type(member): member for member in members}
     kinds = {kind for kind, sample in samples.items() if _is_deferred(sample) or _state_of(sample)}
-    return [member for member in members if type(member) in kinds and not _has_ended(member)]
+    found = [member for member in members if type(member) in kinds and not _has_ended(member)]
+    containers = {kind for kind in samples if issubclass(kind, _CONTAINERS)}
+    if not containers or depth == 0:
+        return found
+    distinct = {id(member): member for member in members if type(member) in containers}
+    contents = (each.values() if isinstance(each, dict) else each for each in distinct.values())
+    return found + _unfinished_among(list(itertools.chain.from_iterable(contents)), depth - 1)
 
 
 def _is_deferred(value: object) -> bool:
-    lazy = inspect.isgenerator(value) or inspect.isasyncgen(value) or type(value) in (map, filter)
+    lazy = isinstance(value, _LAZY) or type(value).__module__ == "itertools"
     return lazy or inspect.isawaitable(value)
 
 
