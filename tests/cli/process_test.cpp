@@ -126,6 +126,15 @@ TEST_P(Wrapping, NeitherAwaitsNorKillsADaemon) {
     EXPECT_TRUE(eventually([&] { return contains(wrapper.out(), "alive"); }));
 }
 
+TEST_P(Wrapping, SparesNoDaemonWhenAShellTellsOfAChildThatWasKilled) {
+    const Process wrapper = start(
+        {"run", "a", "-c", "setsid -fw sh -c 'echo $PPID waits for $$; exec sleep 600' & wait $!"});
+    ASSERT_TRUE(wrapper.prints("\n"));
+    kill(std::stoi(wrapper.out()), SIGKILL);
+    EXPECT_TRUE(exits(wrapper, 128 + SIGKILL));
+    EXPECT_TRUE(dies(static_cast<pid_t>(number_after(wrapper.out(), "for "))));
+}
+
 TEST_P(Wrapping, SendsADaemonNoSignalOfTheUsersOwn) {
     Process wrapper = start({"run", "a", "-c", "trap : USR1 TERM; setsid -w cli_probe; :"});
     ASSERT_TRUE(wrapper.prints("started"));

@@ -255,7 +255,9 @@ bool Job::await_the_rest(bool stopping) {
     if (std::ranges::none_of(tree_.members(), in_first_group)) hear_witness();
 
     const bool session_works = tree_.alive(Reach::session);
-    const bool cut_short = interruption_ != 0 || WIFSIGNALED(children_.status);
+    // A shell tells of a child's death by a signal with the same code as we do.
+    const int signal = exit_code() - exit_code::signal_base;
+    const bool cut_short = interruption_ != 0 || (signal > 0 && signal < NSIG);
     // Only a normal end spares a daemon.
     if (!stopping && !cut_short && !options_.stop_leftovers) return !session_works;
     if (!tree_.alive(Reach::all)) {
