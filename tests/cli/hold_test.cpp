@@ -248,6 +248,41 @@ TEST_P(HoldOnOneDatabase, StopsNeitherTheScriptsPipelineNorItsEarlierChildren) {
     EXPECT_TRUE(lacks(pipeline.out(), "signal"));
 }
 
+TEST_P(HoldOnOneDatabase, DoesNotWaitForWhatItsCallerStartsAfterLettingGo) {
+    const Process script{{"bash", "-c", R"sh(
+        coproc lock { caslock hold --guard $$ a; }
+        read -r token <&"${lock[0]}"
+        kill -STOP "$(pgrep -P "$lock_PID")"
+        exec {lock[1]}>&-
+        sh -c "kill -CONT \$(pgrep -P $lock_PID); exec caslock run a echo next")sh"},
+                         environment()};
+    EXPECT_TRUE(script.prints("next")) << script.err();
+}
+
+TEST_P(HoldOnOneDatabase, GuardsAScriptThatRunsItInACoprocess) {
+    const auto script_with = [&](const std::string& work) {
+        Process script{{"bash", "-c",
+                        "coproc lock { caslock hold --lease 9 a || :; }; disown\n"
+                        "read -r token <&${lock[0]}\n" +
+                            work},
+                       environment()};
+        EXPECT_TRUE(script.prints("\n")) << script.err();
+        return script;
+    };
+    for (const bool killed : {true, false}) {
+        const Process script = script_with(killed ? "sh -c 'kill -9 $PPID; echo; exec head -n 1'; :"
+                                                  : "head -n 1 <&0 & echo");
+        script.wait();
+        EXPECT_TRUE(exits(caslock({"run", "-w", "0.3", "a", "true"}), 1)) << killed;
+        script.write("\n");
+        EXPECT_TRUE(eventually([&] { return !is_held("a"); })) << killed;
+    }
+    const Process script = script_with("sh -c 'sleep 600 & echo $!; wait'; :");
+    admin_.revoke("a", {.now = true});
+    EXPECT_TRUE(dies(std::stoi(script.out())));
+    EXPECT_TRUE(exits(script, 128 + SIGTERM));
+}
+
 TEST_P(HoldOnOneDatabase, RefusesToGuardWhatItCannotStop) {
     EXPECT_TRUE(exits(shell(": | caslock hold --guard 2147483647 a"), 64, "is not in /proc"));
     EXPECT_TRUE(

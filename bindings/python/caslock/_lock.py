@@ -194,8 +194,8 @@ class Lock(_Grant):
         """One statement, to run without parameters last in a transaction on the lock's database.
 
         If it returns no row, roll back. If it returns one, the lock passes to nobody until that
-        transaction ends. On MySQL with several writers, or in the plain dialect, it is an UPDATE
-        whose `rowcount` tells instead. Raises `LostError` if the lock is not held.
+        transaction ends. On MySQL Group Replication, and on Galera in the plain dialect, it is an
+        UPDATE whose `rowcount` tells instead. Raises `LostError` if the lock is not held.
         """
         return self._handle.fence_sql()
 

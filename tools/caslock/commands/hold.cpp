@@ -29,7 +29,7 @@ void require_input_that_can_close() {
     if (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode) || isatty(STDIN_FILENO) == 1) return;
     throw_usage_error(
         "hold keeps the lock until its standard input closes, so that must be a pipe: start it "
-        "with coproc or popen, or use caslock acquire for a lock that outlives this process");
+        "with caslock_hold or popen, or use caslock acquire for a lock that outlives this process");
 }
 
 /// Reads what has come, and drops it.
@@ -41,12 +41,17 @@ bool input_has_ended() {
     return size == 0 || (size < 0 && errno != EAGAIN);
 }
 
+std::unique_ptr<Caller> work_to_guard(const Arguments& arguments) {
+    const auto caller = arguments.guarded ? arguments.guarded : script_of_coprocess();
+    return caller ? std::make_unique<Caller>(*caller, arguments.grace, !arguments.guarded)
+                  : nullptr;
+}
+
 class Hold {
 public:
     explicit Hold(const Arguments& arguments)
         : arguments_{arguments},
-          work_{arguments.guarded ? std::make_unique<Caller>(*arguments.guarded, arguments.grace)
-                                  : nullptr},
+          work_{work_to_guard(arguments)},
           progress_{arguments.verbose},
           client_{open_client(arguments.database, [this](const Event& event) {
               if (event.kind == EventKind::renewed) lease_changed_.notify();
@@ -119,7 +124,7 @@ private:
     int read_signals() {
         while (const auto signal = signals_.next()) {
             const int number = static_cast<int>(signal->ssi_signo);
-            if (!work_ && is_from_caller(*signal)) return number;
+            if (!arguments_.guarded && is_from_caller(*signal)) return number;
             if (work_ && number != SIGUSR1 && number != SIGUSR2 && number != SIGALRM) {
                 work_->interrupt();
             }
@@ -150,7 +155,7 @@ private:
     const pid_t caller_ = getppid();  // An orphan's parent is the one that stops the service.
     const bool on_terminal_ = isatty(STDIN_FILENO) == 1;
     Signals signals_;
-    const std::unique_ptr<Caller> work_;  // Only with --guard.
+    const std::unique_ptr<Caller> work_;  // Null if the caller stops its own work.
     EventFd lease_changed_;
     Releaser releaser_{signals_};
     ProgressPrinter progress_;

@@ -8,10 +8,14 @@
 
 namespace caslock::cli {
 
+/// The bash script that runs this process in a `coproc`. It is guarded without being asked, since
+/// its children cannot inherit the pipe, and so would outlast the lock.
+std::optional<pid_t> script_of_coprocess();
+
 class Caller {
 public:
     /// Forks, so there must be no thread yet. Throws `invalid` if it could not stop that process.
-    Caller(pid_t pid, Duration grace);
+    Caller(pid_t pid, Duration grace, bool of_coprocess);
 
     [[nodiscard]] Guard& guard() { return guard_; }
     /// Passes the deadline on, and looks for new processes. Returns how soon to call it again.
@@ -27,6 +31,8 @@ public:
     [[nodiscard]] bool has_ended();
 
 private:
+    void let_go();
+
     const pid_t pid_;
     const Duration grace_;
     ProcessTree tree_;

@@ -29,6 +29,18 @@ std::string proc_file(pid_t pid, const char* name) {
     return text.str();
 }
 
+// It reads only the links, since a look at the files could hang on a network file system.
+bool has_open(pid_t pid, const std::string& name, fs::perms wanted) {
+    std::error_code error;
+    for (fs::directory_iterator entry{"/proc/" + std::to_string(pid) + "/fd", error}, end;
+         entry != end; entry.increment(error)) {
+        if (fs::read_symlink(entry->path(), error).native() != name) continue;
+        const auto access = fs::symlink_status(entry->path(), error).permissions();
+        if (!error && (access & wanted) != fs::perms::none) return true;
+    }
+    return false;
+}
+
 }  // namespace
 
 std::optional<ProcessStat> stat_of(pid_t pid) {
@@ -68,22 +80,24 @@ bool has_in_environment(pid_t pid, const std::string& text) {
     return proc_file(pid, "environ").find(text) != std::string::npos;
 }
 
+std::string program_of(pid_t pid) {
+    std::error_code error;
+    if (!proc_is_ours()) return "";
+    return fs::read_symlink("/proc/" + std::to_string(pid) + "/exe", error).filename();
+}
+
 std::string name_of_descriptor(int descriptor) {
     std::error_code error;
     if (!proc_is_ours()) return "";
     return fs::read_symlink("/proc/self/fd/" + std::to_string(descriptor), error);
 }
 
-// It reads only the links, since a look at the files could hang on a network file system.
 bool can_write_to(pid_t pid, const std::string& name) {
-    std::error_code error;
-    for (fs::directory_iterator entry{"/proc/" + std::to_string(pid) + "/fd", error}, end;
-         entry != end; entry.increment(error)) {
-        if (fs::read_symlink(entry->path(), error).native() != name) continue;
-        const auto access = fs::symlink_status(entry->path(), error).permissions();
-        if (!error && (access & fs::perms::owner_write) != fs::perms::none) return true;
-    }
-    return false;
+    return has_open(pid, name, fs::perms::owner_write);
+}
+
+bool can_read_from(pid_t pid, const std::string& name) {
+    return has_open(pid, name, fs::perms::owner_read);
 }
 
 }  // namespace caslock::cli

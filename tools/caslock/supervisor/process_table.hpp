@@ -27,10 +27,13 @@ std::optional<ProcessStat> stat_of(pid_t pid);
 std::map<pid_t, ino_t> list_processes();
 
 bool has_in_environment(pid_t pid, const std::string& text);
+/// The file name of its executable. Empty if it has gone, or is another user's.
+std::string program_of(pid_t pid);
 
 /// What a descriptor of this process leads to, such as "pipe:[123]". Empty without /proc.
 std::string name_of_descriptor(int descriptor);
 /// Whether the process has what bears that name open for writing.
 bool can_write_to(pid_t pid, const std::string& name);
+bool can_read_from(pid_t pid, const std::string& name);
 
 }  // namespace caslock::cli

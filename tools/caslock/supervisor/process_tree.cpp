@@ -123,6 +123,10 @@ bool ProcessTree::has_sign(pid_t pid, const ProcessStat& stat) const {
         return true;
     }
     if (marker_.empty() || stat.started < signs_since_) return false;
+    if (stat.group == group_of_orphans_ &&
+        stat_of(stat.parent).value_or(ProcessStat{}).group != stat.group) {
+        return true;
+    }
     return has_in_environment(pid, marker_) || can_write_to(pid, pipe_);
 }
 

@@ -47,6 +47,8 @@ public:
     void inherit_from_guard();
     /// Also counts a newer process that has `marker` in its environment, or may write to `pipe`.
     void add_by_signs(std::string marker, std::string pipe);
+    /// With those signs, also counts a newer orphan in this group.
+    void add_orphans_in(pid_t group) { group_of_orphans_ = group; }
     void set_group(pid_t group) { group_ = group; }
 
     /// Once false it stays so, since the number may be reused by an unrelated group. So ask it
@@ -95,6 +97,7 @@ private:
     std::string marker_;
     std::string pipe_;
     std::uint64_t signs_since_{};
+    pid_t group_of_orphans_{-1};
     pid_t group_{};
     bool group_gone_{};
 
