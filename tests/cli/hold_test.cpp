@@ -202,7 +202,9 @@ TEST_P(HoldOnOneDatabase, ServesTheExamples) {
         ASSERT_TRUE(eventually([&] { return work_of(revoked) != 0; }));
         const pid_t work = work_of(revoked);
         admin_.revoke("deploy", {.now = true});
-        EXPECT_TRUE(exits(revoked, 128 + SIGTERM, "revoked"));
+        // No lease is left for a grace period, so KILL may overtake PHP's own handler of TERM.
+        EXPECT_TRUE(exits(revoked, 128 + SIGTERM, "revoked") ||
+                    exits(revoked, 128 + SIGKILL, "revoked"));
         EXPECT_TRUE(dies(work));
     }
 }
