@@ -61,7 +61,9 @@ if(BUILD_SHARED_LIBS)
   list(JOIN driver_packages " | " any_driver)
   set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_RECOMMENDS "${every_driver}")
   set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION}), ${any_driver}")
-  string(APPEND CPACK_DEBIAN_CASLOCK_MANUAL_PACKAGE_DEPENDS ", ${every_driver}")
+  foreach(package IN LISTS driver_packages)
+    string(APPEND CPACK_DEBIAN_CASLOCK_MANUAL_PACKAGE_DEPENDS ", ${package} (= ${PROJECT_VERSION})")
+  endforeach()
 
   # CPack could write shlibs, but it warns of the SQLite extension, which has no SONAME.
   set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/shlibs")

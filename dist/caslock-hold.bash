@@ -7,7 +7,11 @@
 # The lock lasts until the script, and what it has started since, have ended. If it is lost, they
 # all get TERM, and KILL after the grace period. See caslock(1).
 
-if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
+# shellcheck disable=SC2292 # Any shell must be able to read this test.
+if [ -z "${BASH_VERSION-}" ]; then
+    echo 'caslock: caslock-hold.bash needs bash. In another shell, use caslock run' >&2
+    return 64
+elif [[ ${BASH_SOURCE[0]} == "$0" ]]; then
     echo 'caslock: this file must be sourced: type . caslock-hold.bash' >&2
     exit 64
 fi
@@ -34,6 +38,7 @@ caslock_hold() {
     if [[ $line != [0-9\{]* ]]; then
         exec {keep}>&- {replies}<&-
         if [[ $line == 'exit '[1-9]* ]]; then return "${line#exit }"; fi
+        [[ $line == 'exit 0' ]] || echo 'caslock: for the flags, see caslock hold --help' >&2
         return 1
     fi
 

@@ -209,6 +209,13 @@ TEST_P(HoldOnOneDatabase, ServesTheExamples) {
     }
 }
 
+TEST_P(HoldOnOneDatabase, TheBashFunctionsSayWhyTheyTookNoLock) {
+    EXPECT_TRUE(contains(shell("sh -c '. caslock-hold.bash'").err, "needs bash"));
+    const Outcome help = shell(". caslock-hold.bash; caslock_hold --help");
+    EXPECT_EQ(help.status, 1);
+    EXPECT_TRUE(contains(help.err, "caslock hold --help")) << help.err;
+}
+
 TEST_P(HoldOnOneDatabase, TheBashFunctionsTakeAndReleaseInTurn) {
     const Outcome outcome = shell(R"(
         set -euC; . caslock-hold.bash

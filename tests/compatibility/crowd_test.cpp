@@ -39,7 +39,8 @@ TEST_P(MixedCrowd, IsServedInArrivalOrder) {
     add_waiters("a", group);
     const Process old = first_.queue_for("a", "echo $CASLOCK_TOKEN");
     add_waiters("a", group);
-    EXPECT_LT(first_.status("a").at("waiters").size(), group);
+    // Release 1.0.0 sees each shared claim as one waiter.
+    EXPECT_EQ(first_.status("a").at("waiters").size() < group, GetParam().first == "1.0.0");
 
     holder.close_input();
     ASSERT_EQ(old.wait(), 0) << old.err();

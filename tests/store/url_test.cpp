@@ -254,6 +254,9 @@ TEST(Urls, KeepWhatOnlyLooksLikeACommentOrAVariable) {
                                          {R"(U="mysql://u:\$AB\" #@h/d")", "$AB\" #"}}) {
         EXPECT_EQ(mysql_host(split_url(line)).password, password) << line;
     }
+    for (const auto* line : {"mysql://u:12/secret #x@h", "mysql://u:12/secret # x@h/d"}) {
+        EXPECT_TRUE(contains(split_url(line).address, "x@h")) << line;
+    }
     expect_refused_without_secret(
         [](const Url& url, Duration /*limit*/) { split_url(url.address); },
         {"U=mysql://u:secret@${HOST}/d", "U=\"mysql://$DB_USER:secret@h/d\"", "U=$(cat secret)",

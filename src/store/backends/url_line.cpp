@@ -94,6 +94,16 @@ std::string inside_quotes(std::string_view text, bool has_escapes) {
         "the database URL begins with a quote: end it with the same one, on the same line");
 }
 
+// After a path, only an @ that is followed by a path ends a password. Another is a mail address.
+bool may_be_in_password(std::string_view before, std::string_view after) {
+    if (holds(before, "://")) before.remove_prefix(before.find("://") + 3);
+    const auto sign = after.find('@');
+    if (sign == after.npos || !holds(before, "/")) return sign != after.npos;
+    const auto host = after.substr(sign, after.find_first_of(line_blanks, sign) - sign);
+    return holds(before, ":") && !holds(before, "@") &&
+           (holds(host, "/") || holds(host, ":") || after.find_first_of(line_blanks) > sign);
+}
+
 // Docker and systemd leave a comment in the value of a variable, so a URL with no NAME= may have
 // one too. But there a # may also be in a password, or in a file's name.
 std::size_t start_of_comment(std::string_view text, bool of_variable) {
@@ -106,8 +116,7 @@ std::size_t start_of_comment(std::string_view text, bool of_variable) {
                 std::filesystem::path{before}.has_extension()) {
                 return before.size();
             }
-        } else if (const auto host = holds(before, "://") ? before.find("://") + 3 : 0;
-                   holds(before.substr(host), "/") || !holds(comment, "@")) {
+        } else if (!may_be_in_password(before, comment)) {
             return before.size();
         }
     }
