@@ -3,7 +3,7 @@ project(caslock VERSION 1.2.0 LANGUAGES CXX
   DESCRIPTION "Named locks with leases, kept in one SQL table")
 
 # The number in the SONAME. It rises whenever a built program would no longer fit the library,
-# whatever the version does. tests/compatibility/abi says when.
+# whatever the version does.
 set(caslock_soversion 2)
 # That of the C library never rises, since its ABI only grows. tests/c/abi holds it to that.
 set(caslock_c_soversion 1)

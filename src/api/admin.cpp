@@ -62,7 +62,7 @@ TableInfo Admin::table() const {
 LockInfo Admin::status(std::string_view name) const {
     check_name(name);
     const auto seen = core_->call_store(name, [&](store::Store& store, Call call) {
-        return store.read(name, store::Access::look, call);
+        return store.read_one(name, store::Access::look, call);
     });
     if (!seen.damage.empty()) {
         throw Error{ErrorKind::table,

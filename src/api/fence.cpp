@@ -44,7 +44,7 @@ void fence(soci::session& sql, const Lock& lock) {
     if (!is_held(seen) && store.traits().several_writers) {
         // Our own sessions never lag.
         seen = ownership->core->call_store(grant.name, [&](store::Store& own, Call call) {
-            return own.read(grant.name, store::Access::write, call);
+            return own.read_one(grant.name, store::Access::write, call);
         });
         if (is_held(seen)) {
             fail(ErrorKind::unavailable,

@@ -50,7 +50,7 @@ History Admin::history(std::string_view name) const {
     };
     auto rows = read_runs();
     const auto lock = core_->call_store(name, [&](store::Store& store, Call call) {
-        return store.read(name, store::Access::look, call);
+        return store.read_one(name, store::Access::look, call);
     });
     std::vector<Token> over;
     for (const auto& row : rows) {

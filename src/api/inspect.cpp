@@ -81,7 +81,7 @@ LockInfo to_lock_info(const Snapshot& seen) {
     rules::drop_expired(current, seen.now);
     for (const auto& claim : current.queue) {
         info.waiters.insert(
-            info.waiters.end(), claim.count(),
+            info.waiters.end(), claim.run_length,
             {claim.owner, claim.mode, claim.limit, std::min(claim.since, seen.now)});
     }
     add_sessions(info, seen);

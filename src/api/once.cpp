@@ -34,7 +34,7 @@ void check_once(const std::vector<std::string>& names, const AcquireOptions& opt
 // Not as a look, since a standby may not have the mark yet.
 Snapshot read_mark(Core& core, const std::string& name, const Period& period) {
     auto seen = core.call_store(name, [&](store::Store& store, Call call) {
-        return store.read(name, store::Access::create, call);
+        return store.read_one(name, store::Access::create, call);
     });
     if (!seen.damage.empty()) {
         throw Error{ErrorKind::table,

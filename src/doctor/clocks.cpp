@@ -30,7 +30,7 @@ struct Offset {
 
 Offset read_offset(store::Store& store, const std::string& name, store::Call call) {
     const auto asked_at = detail::now().time_since_epoch();
-    const auto time = store.read(name, store::Access::look, call).now.time_since_epoch();
+    const auto time = store.read_one(name, store::Access::look, call).now.time_since_epoch();
     return {time - detail::now().time_since_epoch(), time - asked_at};
 }
 

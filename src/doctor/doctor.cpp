@@ -61,8 +61,9 @@ private:
     // An error of the library ends in its cure, after a semicolon or a colon.
     bool has_table() {
         try {
-            core_.call_store(
-                {}, [&](store::Store& store, Call call) { store.create(scratch_.prefix, call); });
+            core_.call_store({}, [&](store::Store& store, Call /*call*/) {
+                scratch_.create(store, scratch_.prefix);
+            });
             report_.table = Admin{client_}.table();
             return true;
         } catch (const Error& error) {
@@ -76,7 +77,7 @@ private:
     }
 
     std::vector<std::unique_ptr<store::Store>> open_hosts() const {
-        return store::open_each_host(url_, options_, {"doctor", [](auto) {}, [](auto, auto) {}});
+        return store::open_each_host(url_, options_, {.log = [](auto, auto) {}});
     }
 
     void visit_hosts() {
@@ -122,12 +123,10 @@ private:
     void require_service() const {
         for (auto* store : racers_) {
             const auto name = scratch_.prefix + random_text(8);
-            const auto id = random_text(rules::id_length);
-            const store::Step step{name, id, AcquireOptions{}.lease, "caslock doctor", ""};
+            const auto request = trials::new_request();
             try {
-                for (const auto what : {store::Fast::acquire, store::Fast::release}) {
-                    store->apply(what, {&step, 1}, scratch_.call());
-                }
+                scratch_.acquire(*store, name, request);
+                scratch_.write(*store, name, rules::edits::release(request.id));
             } catch (const Error& error) {
                 if (error.kind() == ErrorKind::unavailable) throw;
             }

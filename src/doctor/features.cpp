@@ -64,14 +64,11 @@ Problem share(Client& first, Client& second, const Scratch& scratch) {
 // It is written by hand, since the shortest lease would take too long.
 Problem expire(Client& client, store::Store& store, const Scratch& scratch) {
     const auto name = scratch.prefix + "expiry";
-    store.create(name, scratch.call());
-    const auto seen = store.read(name, store::Access::write, scratch.call());
-    store::Swap swap{seen.row.version, seen.row};
-    rules::acquire(
-        swap.next, seen.now,
-        {.id = detail::random_text(rules::id_length), .owner = "caslock doctor", .lease = 100ms},
-        rules::IfBusy::leave);
-    if (!store.swap(swap, scratch.call()))
+    scratch.create(store, name);
+    const auto seen = store.read_one(name, store::Access::write, scratch.call());
+    auto next = seen.row;
+    rules::acquire(next, seen.now, new_request(100ms), rules::IfBusy::leave);
+    if (!scratch.write(store, name, rules::edits::swap(seen.row.version, next)))
         return "a compare-and-swap missed a row that nobody uses";
     const auto wait = scratch.timeout + store.traits().skew;
     return client.try_acquire(name, {.wait = wait}) ? Problem{} : "an expired lock stayed taken";

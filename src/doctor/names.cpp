@@ -1,11 +1,8 @@
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "doctor/trials.hpp"
 
 namespace caslock::trials {
 namespace {
-
-using store::Fast;
 
 // In their byte order.
 std::vector<std::string> names_after(const std::string& prefix) {
@@ -33,30 +30,37 @@ std::vector<std::string> listed(store::Store& store, const std::string& prefix, 
 Problem tell_names_apart(store::Store& store, const Scratch& scratch) {
     const auto prefix = scratch.prefix + "name.";
     const auto names = names_after(prefix);
-    const auto id = detail::random_text(rules::id_length);
-    std::vector<store::Step> steps;
-    steps.reserve(names.size());
-    for (const auto& name : names) {
-        steps.push_back({name, id, AcquireOptions{}.lease, "caslock doctor", name});
-    }
+    auto request = new_request();
+    const auto write_all = [&](bool creates, const auto& change_for) {
+        std::vector<store::Write> writes;
+        writes.reserve(names.size());
+        for (const auto& name : names) {
+            writes.push_back({name, change_for(name), store::Durability::process, creates});
+        }
+        store.write(writes, scratch.call());
+    };
+    const auto acquire = [&](const std::string& name) {
+        request.note = name;
+        return rules::edits::acquire(request);
+    };
 
     Problem problem;
-    store.apply(Fast::acquire, steps, scratch.call());
-    for (const auto& step : steps) {
+    write_all(true, acquire);
+    for (const auto& name : names) {
         // A batch may pass over a name, as when another node was in the way.
-        if (!store.read(step.name, store::Access::write, scratch.call()).exists) {
-            store.apply(Fast::acquire, {&step, 1}, scratch.call());
+        if (!store.read_one(name, store::Access::write, scratch.call()).exists) {
+            scratch.write(store, name, acquire(name), true);
         }
-        const auto row = store.read(step.name, store::Access::write, scratch.call()).row;
-        if (problem || (row.name == step.name && row.exclusive.note == step.note)) continue;
+        const auto row = store.read_one(name, store::Access::write, scratch.call()).row;
+        if (problem || (row.name == name && row.exclusive.note == name)) continue;
         problem = fmt::format("the name that ends in {} is not kept as it is",
-                              detail::quote(step.name.substr(prefix.size(), 16)));
+                              detail::quote(name.substr(prefix.size(), 16)));
     }
     if (!problem && listed(store, prefix, scratch.call()) != names) {
         problem = "names are not listed in the order of their bytes";
     }
-    store.apply(Fast::renew, steps, scratch.call());
-    store.apply(Fast::release, steps, scratch.call());
+    write_all(false, [&](auto&) { return rules::edits::renew(request.id, request.lease); });
+    write_all(false, [&](auto&) { return rules::edits::release(request.id); });
     return problem;
 }
 

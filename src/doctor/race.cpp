@@ -1,4 +1,3 @@
-#include "base/random.hpp"
 #include "doctor/trials.hpp"
 
 #include <fmt/core.h>
@@ -9,7 +8,6 @@ namespace caslock::trials {
 namespace {
 
 using namespace std::chrono_literals;
-using store::Fast;
 
 constexpr int most_rounds = 20;
 constexpr Duration time_for_rounds = 1s;
@@ -37,13 +35,12 @@ std::vector<std::size_t> winners_of(const Stores& stores, const Attempt& attempt
 class Round {
 public:
     Round(const Stores& stores, const Scratch& scratch, std::string name)
-        : stores_{stores}, scratch_{scratch}, name_{std::move(name)}, ids_(stores.size()) {
-        for (auto& id : ids_) id = detail::random_text(rules::id_length);
+        : stores_{stores}, scratch_{scratch}, name_{std::move(name)}, requests_(stores.size()) {
+        for (auto& request : requests_) request = new_request();
     }
 
     Problem run() {
-        const auto holders =
-            winners_of(stores_, [&](auto index) { return apply(Fast::acquire, index); });
+        const auto holders = winners_of(stores_, [&](auto index) { return acquire(index); });
         Problem problem;
         if (holders.size() > 1) {
             problem = fmt::format("{} of {} connections got one lock at once", holders.size(),
@@ -51,37 +48,38 @@ public:
         } else if (!holders.empty()) {
             problem = challenge(holders.front());
         }
-        for (const auto index : holders) apply(Fast::release, index);
+        for (const auto index : holders) release(index);
         return problem;
     }
 
 private:
-    bool apply(Fast what, std::size_t index) const {
-        const store::Step step{name_, ids_[index], AcquireOptions{}.lease, "caslock doctor", ""};
-        return stores_[index]->apply(what, {&step, 1}, scratch_.call()).front().done;
+    bool acquire(std::size_t index) const {
+        return scratch_.acquire(*stores_[index], name_, requests_[index]);
+    }
+    void release(std::size_t index) const {
+        scratch_.write(*stores_[index], name_, rules::edits::release(requests_[index].id));
     }
 
     Problem challenge(std::size_t holder) const {
         store::Snapshot seen;
         for (auto* store : stores_) {
-            seen = store->read(name_, store::Access::write, scratch_.call());
-            if (seen.row.exclusive.id == ids_[holder]) continue;
+            seen = store->read_one(name_, store::Access::write, scratch_.call());
+            if (seen.row.exclusive.id == requests_[holder].id) continue;
             return fmt::format("{} did not show a lock that had just been granted",
                                store->describe());
         }
         // A table with no key would take a second row.
         const auto other = (holder + 1) % stores_.size();
-        stores_[other]->create(name_, scratch_.call());
-        if (apply(Fast::acquire, other)) {
-            apply(Fast::release, other);
+        scratch_.create(*stores_[other], name_);
+        if (acquire(other)) {
+            release(other);
             return "a lock that was held was granted again";
         }
 
-        store::Swap swap{seen.row.version, seen.row};
-        ++swap.next.version;
-        const auto writers = winners_of(stores_, [&](auto index) {
-            return stores_[index]->swap(swap, scratch_.call()).has_value();
-        });
+        const auto version = seen.row.version++;
+        const auto swap = rules::edits::swap(version, seen.row);
+        const auto writers = winners_of(
+            stores_, [&](auto index) { return scratch_.write(*stores_[index], name_, swap); });
         if (writers.size() < 2) return std::nullopt;
         return fmt::format("{} of {} connections replaced one version of a row", writers.size(),
                            stores_.size());
@@ -90,7 +88,7 @@ private:
     const Stores& stores_;
     const Scratch& scratch_;
     const std::string name_;
-    std::vector<std::string> ids_;
+    std::vector<rules::Request> requests_;
 };
 
 }  // namespace

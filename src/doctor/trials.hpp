@@ -2,6 +2,7 @@
 // and may throw Error.
 #pragma once
 
+#include "base/random.hpp"
 #include "store/examination.hpp"
 #include "store/store.hpp"
 
@@ -9,11 +10,31 @@
 
 namespace caslock::trials {
 
+/// With a new id.
+inline rules::Request new_request(Duration lease = AcquireOptions{}.lease) {
+    return {.id = detail::random_text(rules::id_length), .owner = "caslock doctor", .lease = lease};
+}
+
 struct Scratch {
     std::string prefix;
     Duration timeout;
 
-    [[nodiscard]] store::Call call() const { return {detail::now() + timeout}; }
+    [[nodiscard]] store::Call call() const { return {detail::now() + timeout, {}, timeout}; }
+
+    /// These return whether they wrote.
+    bool write(store::Store& store, const std::string& name, rules::Change change,
+               bool creates = false) const {
+        const store::Write one{name, std::move(change), store::Durability::process, creates};
+        return store.write_one(one, call()).has_value();
+    }
+    bool create(store::Store& store, const std::string& name) const {
+        return write(store, name, rules::edits::swap(0, {.version = 1}), true);
+    }
+    bool acquire(store::Store& store, const std::string& name,
+                 const rules::Request& request) const {
+        const auto change = rules::edits::acquire(request);
+        return write(store, name, change) || write(store, name, change, true);
+    }
 };
 
 using Stores = std::vector<store::Store*>;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "rules/queue.hpp"
-#include "store/store.hpp"
+#include "store/lock_store.hpp"
 
 namespace caslock::engine {
 

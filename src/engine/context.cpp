@@ -7,6 +7,13 @@ Duration Context::jitter(Duration step) {
            Duration{std::uniform_int_distribution<Duration::rep>{0, step.count() / 2}(random_)};
 }
 
+// Responses may overtake each other, and a skew that was once needed stays so.
+void Context::learn(store::Traits told) {
+    told.reached = told.reached || traits.reached;
+    told.skew = std::max(told.skew, traits.skew);
+    traits = told;
+}
+
 void Context::add(const WaiterPtr& waiter) {
     waiters.emplace(waiter->id(), waiter);
     if (waiter->request.holds_others) holders_waiting.emplace(waiter->request.grant.owner, waiter);
@@ -15,9 +22,10 @@ void Context::add(const WaiterPtr& waiter) {
 void Context::remove(const Waiter& waiter) {
     waiters.erase(waiter.id());
     if (!waiter.request.holds_others) return;
-    auto entry = holders_waiting.lower_bound(waiter.request.grant.owner);
-    while (entry->second.get() != &waiter) ++entry;
-    holders_waiting.erase(entry);
+    const auto [first, end] = holders_waiting.equal_range(waiter.request.grant.owner);
+    const auto entry =
+        std::find_if(first, end, [&](auto& each) { return each.second.get() == &waiter; });
+    if (entry != end) holders_waiting.erase(entry);
 }
 
 void Context::add(const Hold& hold) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/name_predictor.hpp"
 #include "engine/waiters.hpp"
 
 #include <random>
@@ -50,8 +51,8 @@ public:
     std::map<Duration, std::size_t> leases;
 
     store::Traits traits;
-    bool reached = false;
-    bool listening = false;
+    NamePredictor names;
+    Duration round_trip{};  ///< Of the last read.
     bool closing = false;
     bool holder_began_wait = false;  ///< Since the last look for deadlocks.
     Instant last_write_at;           ///< Of any that did not miss.
@@ -59,6 +60,22 @@ public:
     Instant gave_up_at = Instant::min();
 
     [[nodiscard]] Duration brief() const { return std::min(settings.timeout, brief_try); }
+    /// See store::Call.
+    [[nodiscard]] Duration window() const {
+        return std::min(settings.timeout, brief_try + round_trip);
+    }
+    /// A reply can only have been lost if the database has ever answered.
+    [[nodiscard]] RetryPolicy retry_policy(const Backoff& backoff, Instant patience) const {
+        return {backoff, patience, brief(), traits.reached};
+    }
+    /// For a statement on the connection that every lease of the client counts on.
+    [[nodiscard]] Duration renewal_time_limit() const {
+        return leases.empty() ? forever : statement_limit_for(leases.begin()->first);
+    }
+    /// Whether no name needs a connection for a lease or a deadlock.
+    [[nodiscard]] bool may_rest() const {
+        return settings.may_rest && leases.empty() && holders_waiting.empty();
+    }
     [[nodiscard]] bool is_ours(const rules::Claim& claim) const {
         return rules::client_tag(claim.id) == settings.tag;
     }
@@ -69,6 +86,7 @@ public:
     /// Somewhere in the upper half of `step`.
     Duration jitter(Duration step);
 
+    void learn(store::Traits told);
     void add(const WaiterPtr& waiter);
     void remove(const Waiter& waiter);
     void add(const Hold& hold);

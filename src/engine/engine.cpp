@@ -7,7 +7,7 @@ namespace caslock::engine {
 
 Engine::Entry& Engine::entry_of(std::string_view name) {
     if (const auto found = entries_.find(name); found != entries_.end()) return *found->second;
-    std::unique_ptr<Entry> entry{new Entry{{name, context_}}};
+    auto entry = std::make_unique<Entry>(name, context_);
     const auto key = entry->machine.name();
     return *entries_.emplace(key, std::move(entry)).first->second;
 }
@@ -121,11 +121,7 @@ void Engine::unwatch(std::string_view name, std::uint64_t id, Instant now) {
 
 void Engine::close(Instant now) {
     context_.closing = true;
-    for (auto next = entries_.begin(); next != entries_.end();) {
-        auto& entry = *(next++)->second;
-        entry.machine.close(now);
-        update(entry, now);
-    }
+    for_each_entry([&](Entry& entry) { entry.machine.close(now); }, now);
 }
 
 std::vector<HoldPtr> Engine::lose_all(const std::string& why, Instant now) {
@@ -137,18 +133,6 @@ std::vector<HoldPtr> Engine::lose_all(const std::string& why, Instant now) {
         }
     }
     return holds;
-}
-
-void Engine::on_notification(std::string_view id, Instant now) {
-    const auto wake = [&](Entry& entry) {
-        entry.machine.wake(now);
-        update(entry, now);
-    };
-    if (id.empty()) {
-        for (auto next = entries_.begin(); next != entries_.end();) wake(*(next++)->second);
-    } else if (const auto found = context_.waiters.find(id); found != context_.waiters.end()) {
-        wake(entry_of(found->second->request.name));
-    }
 }
 
 void Engine::on_row_changed(const store::Snapshot& seen, Instant now) {
@@ -163,50 +147,6 @@ void Engine::on_reopened(Instant now) {
         if (machine.holds().empty()) continue;
         change(
             machine.name(), [](auto&&...) {}, {}, [](auto&&) {}, now);
-    }
-}
-
-void Engine::on_timer(Instant now) {
-    last_event_at_ = now;
-    while (!timers_.empty() && timers_.begin()->first <= now) {
-        auto& entry = *timers_.begin()->second;
-        timers_.erase(timers_.begin());
-        entry.timer.reset();
-        update(entry, now);
-    }
-}
-
-void Engine::on_response(const Sent& sent, Response response, Instant now) {
-    last_event_at_ = now;
-    count_in_flight(sent.queue, -1);
-    context_.reached = context_.reached || response.reached;
-    // Responses may overtake each other, and a skew that was once needed stays so.
-    response.traits.skew = std::max(response.traits.skew, context_.traits.skew);
-    context_.traits = response.traits;
-    if (sent.statement.listen) context_.listening = response.listening;
-    if (sent.queue == detector_queue) return on_waits(response.waits, now);
-    for (std::size_t i = 0; auto* entry : sent.entries) {
-        if (response.failure) {
-            entry->machine.on_failure(*response.failure, now);
-        } else {
-            entry->machine.on_reply(std::move(response.replies.at(i++)), now);
-        }
-        update(*entry, now);
-    }
-}
-
-void Engine::on_waits(const rules::Waits& waits, Instant now) {
-    const auto findings = detector_.finish(waits, context_, now);
-    for (const auto& waiter : findings.blocking) {
-        auto& entry = entry_of(waiter->request.name);
-        entry.machine.expose(*waiter);
-        update(entry, now);
-    }
-    for (const auto& [waiter, failure] : findings.victims) {
-        if (waiter->state == Waiter::State::ended) continue;
-        auto& entry = entry_of(waiter->request.name);
-        entry.machine.end_wait(waiter, failure, context_.brief(), now);
-        update(entry, now);
     }
 }
 

@@ -10,10 +10,7 @@
 #pragma once
 
 #include "engine/deadlock_detector.hpp"
-#include "engine/lock_machine.hpp"
-
-#include <array>
-#include <list>
+#include "engine/dispatcher.hpp"
 
 namespace caslock::engine {
 
@@ -50,8 +47,6 @@ public:
 
     // What the database and the clock tell.
 
-    /// A waiter's turn has come. With an empty id, anyone's may have.
-    void on_notification(std::string_view id, Instant now);
     void on_row_changed(const store::Snapshot& seen, Instant now);
     /// Any hold may be gone from the table, so their rows are read.
     void on_reopened(Instant now);
@@ -60,66 +55,68 @@ public:
     /// A statement in flight.
     struct Sent {
         Statement statement;
-        std::vector<Entry*> entries;  ///< For each step; none for deadlock detection.
-        std::size_t queue;
+        std::vector<Entry*> entries;  ///< For each name; none for deadlock detection.
+        Dispatcher::Lane lane;
+        Instant at;
+        std::uint64_t generation;
     };
     void on_response(const Sent& sent, Response response, Instant now);
+    /// Call it after any other call has thrown, and again if it throws itself. It fails the calls
+    /// under way, and keeps the holds.
+    void recover(const Failure& failure, Instant now);
 
     // What comes out.
 
     /// Nothing if there is no work, or as many statements are in flight as may be.
     std::optional<Sent> next_statement(Instant now);
     /// Whether that is worth calling.
-    [[nodiscard]] bool has_statement(Instant now) const;
+    [[nodiscard]] bool has_statement() const { return dispatcher_.next_lane().has_value(); }
     /// Whether it is, and only for this name.
-    [[nodiscard]] bool has_statement_only_for(std::string_view name, Instant now) const;
+    [[nodiscard]] bool has_statement_only_for(std::string_view name) const;
     /// Call it only if that is so. Nothing if the name turns out to need no statement.
     std::optional<Sent> next_statement_for(std::string_view name, Instant now);
     [[nodiscard]] Instant next_timer() const;
     [[nodiscard]] Outbox& outbox() { return context_.outbox; }
     /// Whether nothing is pending, held or in flight.
-    [[nodiscard]] bool idle() const { return entries_.empty() && in_flight_ == 0; }
+    [[nodiscard]] bool idle() const { return entries_.empty() && dispatcher_.in_flight() == 0; }
 
 private:
-    using Action = LockMachine::Action;
     using Timers = std::multimap<Instant, Entry*>;
-    /// Names whose next statements are of one kind, in the order in which they became ready.
-    using ReadyQueue = std::list<Entry*>;
 
-    struct Entry {
+    struct Entry : Dispatcher::Seat {
+        Entry(std::string_view name, Context& context) : machine{name, context} {}
+
         LockMachine machine;
         std::optional<Timers::iterator> timer{};
-        std::size_t queue = 0;  // Of Action::none when it is in none.
-        ReadyQueue::iterator place{};
         bool resting = false;
     };
-
-    // Two for each Action, for renewals and for the rest, and then one for deadlock detection.
-    static constexpr std::size_t detector_queue =
-        2 * (static_cast<std::size_t>(Action::disconnect) + 1);
 
     Entry& entry_of(std::string_view name);
     void add(std::string_view name, Task task);
     /// After each event of a machine. It may erase the entry.
     void update(Entry& entry, Instant now);
-    [[nodiscard]] bool may_send(std::size_t queue, Instant now) const;
-    std::optional<Sent> take_from(std::size_t queue, Instant now);
-    void count_in_flight(std::size_t queue, int change);
+    void update_detector(Instant now);
+    template <class Event>
+    void for_each_entry(const Event& event, Instant now) {
+        for (auto next = entries_.begin(); next != entries_.end();) {
+            auto& entry = *(next++)->second;
+            event(entry);
+            update(entry, now);
+        }
+    }
+    std::optional<Sent> take_from(Dispatcher::Lane lane, Instant now);
+    void fill(Sent& sent, Instant now);
     void on_waits(const rules::Waits& waits, Instant now);
 
     Context context_;
+    Dispatcher dispatcher_{context_};
     DeadlockDetector detector_;
+    Dispatcher::Seat detector_seat_;
     std::unordered_map<std::string_view, std::unique_ptr<Entry>> entries_;
     Timers timers_;
-    std::array<ReadyQueue, detector_queue> ready_;
-    std::size_t ready_count_ = 0;
-    std::size_t last_queue_ = 0;
-    int in_flight_ = 0;
-    int ordinary_in_flight_ = 0;
-    int batches_in_flight_ = 0;
     std::size_t resting_count_ = 0;
     std::uint64_t last_number_ = 0;
-    Instant last_event_at_;
+    std::uint64_t generation_ = 0;  // Rises with each recovery, which forgets what was sent.
 };
 
 }  // namespace caslock::engine

@@ -62,8 +62,9 @@ bool lost_before_release(const Grant& grant, const store::Snapshot& seen, Durati
         if (rules::client_tag(found->id) == rules::client_tag(grant.id)) return false;
         const bool conflicts =
             grant.mode == Mode::exclusive || (found->mode == Mode::exclusive && !found->id.empty());
-        // An edit dates a shared grant by the reading before it.
-        const auto granted_by = found->since + (found->mode == Mode::shared ? edit_window : 0s);
+        // An edit dates a shared grant by the reading before it, but its token by its own time.
+        const auto granted_by =
+            found->mode == Mode::shared ? rules::from_micros(found->token) : found->since;
         return conflicts && found->token > grant.token && granted_by < began;
     });
 }

@@ -41,7 +41,7 @@ public:
     [[nodiscard]] bool reserved(Instant at) const { return at < reserved_until_; }
     /// Enough for a read and a write.
     [[nodiscard]] Duration reservation() const {
-        return std::min(4 * last_try_ + holder_contention.max / 2, store::max_reservation);
+        return std::min(4 * last_try_ + holder_contention.max / 2, rules::max_reservation);
     }
     void reserve(Instant asked_at) { reserved_until_ = asked_at + reservation(); }
 

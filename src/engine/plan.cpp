@@ -38,22 +38,26 @@ public:
 
     Plan make() {
         apply_changes();
+        const auto claims = row_.queue.size() + row_.shared.size();
         expired_ = rules::drop_expired(row_, time_, context_.settings.tag);
+        const bool drops_claims = row_.queue.size() + row_.shared.size() != claims;
         write_claims();
         apply_tasks();
         renew_holds();
         serve_queue();
         // If they took newcomers, writes that pass a reservation could go on for ever.
-        if (!pending_.reserved_by_another || !plan_.ignores_reservation) {
+        if (!pending_.reserved_by_another || !passes_reservation_) {
             serve_overflow();
             serve_arrivals();
             turn_away();
         }
         revoke_stuck_holds();
-        find_position();
+        find_place();
         refresh_claims();
         keep_turn();
-        if (store::version_leads(row_, time_)) need(Durability::full);
+        if (rules::version_leads(row_, time_)) need(Durability::full);
+        plan_.tidies = drops_claims || !plan_.taken_over.empty() || !plan_.revoked.empty();
+        heed_reservation();
         return std::move(plan_);
     }
 
@@ -165,7 +169,7 @@ private:
             if (!leases.contains(hold->grant.id)) continue;
             plan_.renewed.push_back(hold);
             need(Durability::process);
-            if (hold->deadline() - now_ < lease_nearly_over) plan_.ignores_reservation = true;
+            if (hold->deadline() - now_ < lease_nearly_over) passes_reservation_ = true;
         }
     }
 
@@ -218,7 +222,7 @@ private:
                 --own_claims_;
             }
             if (!try_grant(waiter)) return;
-            plan_.ignores_reservation = true;
+            passes_reservation_ = true;
             waiter = std::move(behind);
         }
     }
@@ -295,23 +299,34 @@ private:
         }
     }
 
-    void find_position() {
-        const auto ours = context_.ours();
-        const auto first = std::ranges::find_if(row_.queue, ours);
+    void find_place() {
+        const auto first = std::ranges::find_if(row_.queue, context_.ours());
         if (first == row_.queue.end() && !queue_full_) return;
-        plan_.position = static_cast<std::size_t>(first - row_.queue.begin());
-        if (!pending_.may_rest || !plan_.granted.empty()) return;
         const auto oldest =
             waiters_.first(waiters_.has(List::queued) ? List::queued : List::overflow);
-        plan_.rest = next_rest(*plan_.next, *plan_.position, oldest ? now_ - oldest->began : 0s,
-                               pending_.last_rest, now_);
-        if (plan_.rest) plan_.rest->length = context_.jitter(plan_.rest->length);
+        const auto waited = oldest ? now_ - oldest->began : 0s;
+        const auto is_others = [&](const rules::Grant* grant) {
+            return grant->active(time_) &&
+                   !(context_.is_ours(*grant) && grant->state == rules::State::held);
+        };
+        auto& place = plan_.place.emplace();
+        place.position = static_cast<std::size_t>(first - row_.queue.begin());
+        // The row does not tell how long an SQL session has had the lock.
+        place.hold_age = gate_closed() ? waited : rules::since_hand_off(row_, time_);
+        place.behind_own = (!pending_.holds.empty() || !plan_.granted.empty()) &&
+                           std::ranges::none_of(rules::grants(std::as_const(row_)), is_others) &&
+                           (place.position == 0 || row_.shared.empty());
+
+        if (!pending_.may_rest || !plan_.granted.empty()) return;
+        if (const auto rest = rest_for(place, waited, pending_.was_resting)) {
+            plan_.rest = *rest * 4 / 5 + context_.jitter(*rest / 5);
+        }
     }
 
     // All our claims expire together. That time seldom moves, since the table has an index on it.
     void refresh_claims() {
         if (plan_.rest && own_claims_ > 0) {
-            next_look_ = time_ + plan_.rest->length + reconnect_time;
+            next_look_ = time_ + *plan_.rest + reconnect_time;
             claims_expire_ = next_look_ + rules::waiter_lease;
             rules::bump_version(row_, time_);
         }
@@ -334,6 +349,17 @@ private:
         }
     }
 
+    void heed_reservation() {
+        const auto& seen = cached_.seen();
+        if (pending_.must_end_reservation && row_.version == seen.row.version) {
+            rules::bump_version(row_, time_);
+        }
+        plan_.writes = row_.version != seen.row.version;
+        const bool stands = pending_.reserved_by_another && seen.reserved_until > time_;
+        plan_.holds_back = stands && !passes_reservation_;
+        if (!stands) plan_.next->reserved_until = {};
+    }
+
     const Pending& pending_;
     const Waiters& waiters_;
     const CachedRow& cached_;
@@ -349,6 +375,8 @@ private:
     std::size_t own_claims_ = 0;
     bool tasks_write_ = false;
     bool queue_full_ = false;
+    // Only writes that cannot go on for ever while newcomers hold back, or that come seldom.
+    bool passes_reservation_ = false;
     std::vector<rules::Grant> expired_;  // Shared holds that the next grant takes over from.
     std::unordered_set<const Waiter*> granted_;
 };

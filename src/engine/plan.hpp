@@ -2,8 +2,7 @@
 #pragma once
 
 #include "engine/cached_row.hpp"
-#include "engine/context.hpp"
-#include "engine/rest.hpp"
+#include "engine/poll_policy.hpp"
 #include "engine/task.hpp"
 
 namespace caslock::engine {
@@ -25,15 +24,22 @@ struct Plan {
     std::vector<TaskPtr> tasks{};
     std::vector<HoldPtr> renewed{};
     std::vector<Granted> granted{};
+    store::Durability durability{};
+    bool reserves{};  ///< It does nothing but reserve the row.
 
-    // The fast path leaves the rest empty.
+    // How it was sent.
+
+    const rules::Edit* edit{};
+    bool creates{};
+    Duration window{};
+
+    // A guess leaves the rest empty.
 
     std::optional<store::Snapshot> next{};
-    store::Durability durability{};
-    /// Whether to write even if another client has reserved the row. Only for writes that cannot go
-    /// on for ever while newcomers hold back, or that come seldom.
-    bool ignores_reservation{};
-    bool is_edit{};  ///< See edit_one_claim().
+    bool writes{};  ///< Whether that differs from the cached row.
+    bool
+        holds_back{};  ///< Whether that write must wait, since another client has reserved the row.
+    bool tidies{};     ///< Whether it drops or revokes the claims or holds of others.
 
     /// Those of the tasks that change nothing, and so are done whatever becomes of the write.
     std::vector<TaskPtr> needless{};
@@ -44,11 +50,12 @@ struct Plan {
     std::vector<rules::Grant> taken_over{};
     std::vector<rules::Grant> revoked{};
 
-    /// How many claims are ahead of this client's first waiter; nothing if none waits for a turn.
-    std::optional<std::size_t> position{};
+    /// Nothing if no waiter of this client waits for a turn.
+    std::optional<Place> place{};
     /// If there is one, the claims announce its end.
-    std::optional<Rest> rest{};
+    std::optional<Duration> rest{};
 
+    [[nodiscard]] bool is_swap() const { return edit->kind == rules::Edit::Kind::swap; }
     /// Visits those whose ids its write puts into the row.
     template <class Visit>
     void for_each_waiter(const Visit& visit) const {
@@ -62,13 +69,13 @@ struct Pending {
     std::span<const HoldPtr> holds;
     std::span<const TaskPtr> tasks;
     bool renewal_due;
-    bool in_doubt;  ///< An earlier write may still land.
-    bool reserved_by_another;
-    bool may_rest;
-    std::optional<Rest> last_rest;
+    bool in_doubt{};  ///< An earlier write may still land.
+    bool reserved_by_another{};
+    bool must_end_reservation{};  ///< Only a write ends our own early.
+    bool may_rest{};
+    bool was_resting{};
 };
 
-/// The plan needs a write if the version of its next row is not that of the cached row.
 Plan make_plan(const Pending& pending, CachedRow& cached, Context& context, Instant now);
 
 }  // namespace caslock::engine

@@ -1,32 +1,43 @@
-// When to try again after a failure, and when to give up.
+// When to try again after a failure, and when to give up. Every kind of caller has this one policy.
 #pragma once
 
 #include "base/backoff.hpp"
-#include "engine/timing.hpp"
+#include "engine/operations.hpp"
 
 namespace caslock::engine {
 
 using detail::backoff_step;
 
+/// Until `patience` ends it never gives up. After that it allows for a connection that went stale,
+/// which fails within `brief`, and with `last_try` once for a reply that was lost.
+struct RetryPolicy {
+    Backoff backoff;
+    Instant patience;
+    Duration brief;
+    bool last_try;
+};
+
 /// The failures that one operation has met in a row.
 class Retries {
 public:
-    /// Counts a try that began at `tried_at`. A new `streak` says that there was progress before
-    /// it.
-    void count(Instant tried_at, std::uint64_t streak = 0);
+    struct Try {
+        Instant began;
+        std::uint64_t streak;  ///< A new one says that there was progress before this try.
+        Instant ended;
+    };
 
-    /// The step to pause for before the next try, or nothing to give up. Until `patience` ends it
-    /// never gives up. After that it allows for a connection that went stale, and once for a reply
-    /// that was lost from a database that had been `reached`.
-    [[nodiscard]] std::optional<Duration> pause(const Backoff& backoff, Instant patience,
-                                                Duration brief, bool reached, Instant now) const;
+    /// Counts a failure. Returns the step to pause for, or nothing to give up.
+    std::optional<Duration> after(const Failure& failure, Try failed, const RetryPolicy& policy);
 
     [[nodiscard]] int failures() const { return failures_; }
-    [[nodiscard]] Instant failing_since() const { return failing_since_; }
+    /// When the failures began, if `next` is to fail too.
+    [[nodiscard]] Instant since(Try next) const {
+        return failures_ > 0 && next.streak == streak_ ? since_ : next.began;
+    }
 
 private:
     int failures_ = 0;
-    Instant failing_since_;
+    Instant since_;
     std::uint64_t streak_ = 0;
 };
 

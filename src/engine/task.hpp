@@ -35,6 +35,10 @@ struct Task {
     Retries retries{};
     bool in_doubt = false;  ///< An earlier try may have been written.
     bool finished = false;
+
+    /// Whether a caller needs it to be done. That of a withdrawal has its answer in any case.
+    [[nodiscard]] bool awaited() const { return on_done && kind != Kind::withdraw; }
+    [[nodiscard]] bool ends_hold() const { return kind == Kind::release || kind == Kind::withdraw; }
 };
 
 using TaskPtr = std::shared_ptr<Task>;

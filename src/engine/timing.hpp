@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/clock.hpp"
-#include "store/store.hpp"
+#include "store/lock_store.hpp"
+
+#include <caslock/options.hpp>
 
 namespace caslock::engine {
 
@@ -23,8 +25,11 @@ constexpr Instant lease_deadline(Instant asked_at, Duration lease) {
 constexpr Duration renewal_interval(Duration lease) { return std::min<Duration>(lease / 8, 10s); }
 /// A statement that hangs must leave a holder time for another on a new connection.
 constexpr Duration statement_limit_for(Duration lease) { return lease * 2 / 5; }
+constexpr Backoff renewal_backoff(Duration lease) {
+    return {1ms, std::min(lease / 20, Backoff{}.max)};
+}
 /// With less of its lease left, a renewal ignores the reservations of others.
-inline constexpr Duration lease_nearly_over = 4 * store::max_reservation;
+inline constexpr Duration lease_nearly_over = 4 * rules::max_reservation;
 /// The most that the first of a detached hold's two writes grants.
 inline constexpr Duration provisional_lease = 30s;
 /// A request fails after this many grants that came with less than half of their lease left.
@@ -48,8 +53,6 @@ inline constexpr Backoff newcomer_contention{2ms, 400ms};
 inline constexpr int conflicts_before_reservation = 3;
 /// Edits of one claim that may miss before a compare-and-swap is tried.
 inline constexpr int max_edit_misses = 8;
-/// An edit that adds a claim is void unless it arrives within this time of its reading.
-inline constexpr Duration edit_window = 500ms;
 /// How long an expired hold's row must stay locked to count as fenced, and so as busy.
 inline constexpr Duration fence_time = 1s;
 /// How long a compare-and-swap may build on one reading of the database's clock.
@@ -61,23 +64,21 @@ inline constexpr Duration max_cached_age = 2s;
 inline constexpr std::size_t single_claims = 8;
 inline constexpr Duration min_poll_interval = 500us;
 inline constexpr Duration max_poll_interval = 450ms;
-/// How long a waiter may go on asking for its position alone, which shows no expiry.
-inline constexpr Duration position_polling_time = 250ms;
-/// The same while its position keeps falling.
-inline constexpr Duration moving_queue_polling_time = 4s;
-/// A queue is slow once it has stood for this long for each place. Notifications pay then.
-inline constexpr Duration slow_place = 40ms;
 /// A head that waits for an SQL session starts its turn anew when less than this is left.
 inline constexpr Duration turn_to_keep = 1s;
 inline constexpr Duration watch_interval = 250ms;
 
-// Resting: see rest.hpp
+// Resting: see poll_policy.hpp
 
 inline constexpr std::size_t first_resting_position = 10;
 inline constexpr Duration hold_age_to_rest = 1s;
 inline constexpr Duration wait_to_rest = 5s;
 inline constexpr Duration min_rest_per_place = 60ms;
 inline constexpr Duration max_rest_per_place = 200ms;
+/// If all who are ahead of one of the first places give up, the lock is idle for no longer than
+/// this.
+inline constexpr std::size_t near_places = 128;
+inline constexpr Duration max_near_rest = 2500ms;
 inline constexpr Duration max_rest = 20s;
 /// A claim announces its next look this much late, since that needs a new connection.
 inline constexpr Duration reconnect_time = 1s;
@@ -93,10 +94,8 @@ static_assert(statement_limit_for(min_lease) + renewal_interval(min_lease) <
               min_lease - clock_margin(min_lease));
 static_assert(2 * max_poll_interval < rules::turn, "a live waiter must never miss its turn");
 static_assert(2 * max_poll_interval < turn_to_keep && turn_to_keep < rules::turn);
-static_assert(moving_queue_polling_time < rules::waiter_lease / 4, "only a read refreshes a claim");
 static_assert(min_rest_per_place < max_rest_per_place);
 static_assert(max_poll_interval < max_cached_age, "a hand-off must find a cached row to build on");
-static_assert(edit_window <= store::fast_grant_window && store::fast_grant_window <= brief_try);
 static_assert(4 * holder_contention.max < deadlock_confirmation);
 static_assert(holder_contention.max < newcomer_contention.max);
 

@@ -70,14 +70,6 @@ bool Waiters::split_run_at(const Waiter& waiter) {
     return true;
 }
 
-void Waiters::split_first(std::size_t count) {
-    if (count == 0) return;
-    auto waiter = first(List::queued);
-    for (std::size_t i = 0; waiter && i <= count; ++i, waiter = after(List::queued, *waiter)) {
-        split_run_at(*waiter);
-    }
-}
-
 WaiterPtr Waiters::at(Lists::const_iterator place, List list) const {
     return place != lists_.end() && std::get<List>(place->first) == list ? place->second : nullptr;
 }

@@ -15,11 +15,15 @@ struct Waiter {
         ended,
     };
 
-    Waiter(Request asked, OnAnswer answer, std::uint64_t its_number, Instant now)
-        : request{std::move(asked)}, on_answer{std::move(answer)}, number{its_number}, began{now} {}
+    Waiter(Request asked, OnAnswer callback, std::uint64_t its_number, Instant now)
+        : request{std::move(asked)},
+          on_answer{std::move(callback)},
+          number{its_number},
+          began{now} {}
 
     const Request request;
     OnAnswer on_answer;
+    Answer answer{};             ///< Once it has ended.
     const std::uint64_t number;  ///< In the order of the requests.
     const Instant began;
 
@@ -39,10 +43,10 @@ struct Waiter {
     bool half_granted = false;   ///< It has had the first of two writes.
 
     [[nodiscard]] const std::string& id() const { return request.grant.id; }
-    /// Whether one statement with no reading can grant it.
-    [[nodiscard]] bool plain() const {
+    /// Whether it asks for this mode, and for nothing that only a swap can write.
+    [[nodiscard]] bool takes_one_edit(Mode mode) const {
         const auto& grant = request.grant;
-        return grant.limit == 0 && grant.min_hold == 0s && !grant.detached &&
+        return grant.mode == mode && grant.limit == 0 && grant.min_hold == 0s && !grant.detached &&
                grant.token_above == 0;
     }
 };
@@ -66,8 +70,6 @@ public:
     void enqueue(const WaiterPtr& waiter, Time since, Time run);
     /// Makes a queued waiter the first of a run. Returns false if it was.
     bool split_run_at(const Waiter& waiter);
-    /// Gives each of the first `count` queued waiters a run of its own.
-    void split_first(std::size_t count);
 
     [[nodiscard]] bool empty() const { return size_ == 0; }
     [[nodiscard]] std::size_t size() const { return size_; }

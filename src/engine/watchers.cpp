@@ -38,12 +38,11 @@ Duration Watchers::on_failure(const Failure& failure, Instant tried_at, Context&
                               Instant now) {
     auto pause = forever;
     for (auto& watcher : watchers_) {
-        watcher.retries.count(tried_at);
         // A follower should hear of a frozen server after one timeout, so it gets no last try.
-        const auto step = watcher.retries.pause({}, {}, context.brief(), false, now);
-        const bool passing = step && failure.kind == ErrorKind::unavailable;
-        pause = std::min(pause, passing ? *step : Backoff{}.max);
-        if (passing || std::exchange(watcher.told_failure, true)) continue;
+        const auto step =
+            watcher.retries.after(failure, {tried_at, 0, now}, {{}, {}, context.brief(), false});
+        pause = std::min(pause, step.value_or(Backoff{}.max));
+        if (step || std::exchange(watcher.told_failure, true)) continue;
         watcher.told.reset();
         context.outbox.notices.emplace_back(
             [tell = watcher.on_holders, failure] { tell({}, failure); });

@@ -5,91 +5,127 @@
 namespace caslock::engine {
 namespace {
 
-// The waiter of another client whose turn this write starts.
-std::string waiter_to_wake(const store::Snapshot& next, const Context& context) {
-    if (next.row.queue.empty()) return "";
-    const auto& head = next.row.queue.front();
-    return head.turn_ends == next.now + rules::turn && !context.is_ours(head) ? head.id : "";
+using List = Waiters::List;
+using rules::Change;
+namespace edits = rules::edits;
+
+bool is_renewal(const TaskPtr& task) { return task->kind == Task::Kind::renew; }
+
+// The one hold that the plan renews or releases; or null.
+const Grant* changed_hold(const Plan& plan) {
+    if (!plan.renewed.empty()) return &plan.renewed.front()->grant;
+    const auto task = std::ranges::find_if_not(plan.tasks, is_renewal);
+    const bool releases = task != plan.tasks.end() && (*task)->kind == Task::Kind::release;
+    return releases && (*task)->hold ? &(*task)->hold->grant : nullptr;
 }
 
-std::optional<Command> enqueue_edit(const store::Snapshot& next, const rules::Row& row) {
-    if (row.queue.empty() || row.queue.size() >= max_queue_length || !row.shared.empty() ||
-        next.row.queue.size() != row.queue.size() + 1) {
-        return std::nullopt;
+std::optional<Change> edit_exclusive(const Plan& plan) {
+    if (!plan.granted.empty()) {
+        const auto& waiter = *plan.granted.front().waiter;
+        if (!waiter.takes_one_edit(Mode::exclusive)) return std::nullopt;
+        const auto& request = waiter.request.grant;
+        return waiter.state == Waiter::State::queued ? edits::take_turn(request)
+                                                     : edits::acquire(request);
     }
-    return command::Enqueue{next.row.queue.back(), next.now + edit_window};
+    const auto* hold = changed_hold(plan);
+    if (hold == nullptr || hold->mode != Mode::exclusive) return std::nullopt;
+    return plan.renewed.empty() ? edits::release(hold->id) : edits::renew(hold->id, hold->lease);
 }
 
-// A crowd of brief readers often leaves the row empty, and each would then have to reserve it.
-std::optional<Command> share_edit(const store::Snapshot& next, const rules::Row& row,
-                                  Contention contention) {
-    const auto limited = [](const rules::Grant& grant) { return grant.limit > 0; };
-    if ((row.shared.empty() && contention == Contention::none) ||
-        next.row.shared.size() != row.shared.size() + 1 || !row.queue.empty() ||
-        row.exclusive.state != rules::State::free || std::ranges::any_of(row.shared, limited)) {
-        return std::nullopt;
+std::optional<Change> edit_shared(const Plan& plan, const rules::Row& row) {
+    const auto& next = plan.next->row;
+    if (!plan.granted.empty()) {
+        if (!plan.granted.front().waiter->takes_one_edit(Mode::shared)) return std::nullopt;
+        return edits::share(next.shared.back());
     }
-    return command::Share{next.row.shared.back(), next.now + edit_window};
+    const auto* hold = changed_hold(plan);
+    const auto* before = hold != nullptr ? rules::find_grant(row, hold->id) : nullptr;
+    if (before == nullptr || before->mode != Mode::shared) return std::nullopt;
+    const auto* after = rules::find_grant(next, hold->id);
+    return after != nullptr ? edits::replace_claim(*before, *after) : edits::remove_claim(*before);
 }
 
-std::optional<Command> amend_edit(const Plan& plan, const store::Snapshot& seen, const Grant& grant,
-                                  const Context& context) {
-    const auto& next = plan.next.value();
-    const auto* after = rules::find_grant(next.row, grant.id);
-    if (grant.mode != Mode::shared || seen.row.shared.size() < 2 ||
-        rules::status_of(seen.row, seen.now, grant.id) != rules::GrantStatus::held ||
-        next.row.shared.size() + (after == nullptr ? 1 : 0) != seen.row.shared.size() ||
-        next.row.queue.size() != seen.row.queue.size()) {
+// The client's waiters are one claim at most, before and after.
+std::optional<Change> candidate(const Plan& plan, const rules::Row& row, const Context& context) {
+    const auto& queue = plan.next->row.queue;
+    const auto ours = context.ours();
+    const auto changes =
+        plan.queued.size() + plan.granted.size() + plan.renewed.size() +
+        static_cast<std::size_t>(std::ranges::count_if(plan.tasks, std::not_fn(is_renewal)));
+    if (changes > 1 || std::ranges::count_if(row.queue, ours) > 1 ||
+        std::ranges::count_if(queue, ours) > 1) {
         return std::nullopt;
     }
-    return store::Amendment{grant.name, *rules::find_grant(seen.row, grant.id),
-                            after != nullptr ? std::optional{*after} : std::nullopt,
-                            plan.durability, waiter_to_wake(next, context)};
-}
-
-std::optional<Command> refresh_edit(const store::Snapshot& next, const store::Snapshot& seen,
-                                    std::size_t position) {
-    const auto& queue = seen.row.queue;
-    if (queue.size() < 2 || next.row.queue.size() != queue.size() ||
-        next.row.shared.size() != seen.row.shared.size() || position >= queue.size()) {
+    const auto before = std::ranges::find_if(row.queue, ours);
+    const auto after = std::ranges::find_if(queue, ours);
+    const bool had_claim = before != row.queue.end();
+    if (after != queue.end()) {
+        if (!had_claim && !plan.queued.empty()) return edits::join(*after);
+        const bool refreshed =
+            had_claim && changes == 0 && before->id == after->id && *before != *after;
+        return refreshed ? std::optional{edits::replace_claim(*before, *after)} : std::nullopt;
+    }
+    if (had_claim && (plan.granted.empty() || before->id != plan.granted.front().waiter->id())) {
         return std::nullopt;
     }
-    const auto& before = queue[position];
-    auto after = next.row.queue[position];
-    if (before.id != after.id || !before.active(seen.now)) return std::nullopt;
-    return command::Refresh{before, std::move(after)};
+    auto change = edit_exclusive(plan);
+    return change ? change : edit_shared(plan, row);
 }
 
 }  // namespace
 
-store::Swap compare_and_swap(const Plan& plan, const store::Snapshot& seen,
-                             const Context& context) {
-    const auto& next = plan.next.value();
-    return {seen.row.version,    next.row,        rules::revives_at(seen.row, next.row),
-            next.reserved_until, plan.durability, waiter_to_wake(next, context)};
+Guess guess(const Pending& pending, const CachedRow* cached, const Context& context, Instant now) {
+    const auto& waiters = pending.waiters;
+    const auto& [holds, tasks] = std::tie(pending.holds, pending.tasks);
+    if (tasks.size() == 1 && tasks.front()->kind == Task::Kind::release && tasks.front()->hold) {
+        // One swap can both release and grant to a waiter of this client.
+        const auto* queue = cached != nullptr ? &cached->seen().row.queue : nullptr;
+        const bool ours_is_next = queue != nullptr && !waiters.empty() &&
+                                  (queue->empty() || context.is_ours(queue->front()));
+        const auto& hold = *tasks.front()->hold;
+        const bool plain = hold.grant.mode == Mode::exclusive && hold.keep_owed_until <= now;
+        return plain && !ours_is_next ? Guess::release : Guess::none;
+    }
+    if (holds.size() == 1 && (pending.renewal_due || !tasks.empty())) {
+        const auto& hold = holds.front();
+        const auto renews_it = [&](const auto& task) {
+            return is_renewal(task) && task->hold == hold;
+        };
+        const bool plain = hold->grant.mode == Mode::exclusive && hold->held(now);
+        return plain && std::ranges::all_of(tasks, renews_it) ? Guess::renew : Guess::none;
+    }
+    const auto first = waiters.first(List::arrived);
+    const bool alone = tasks.empty() && holds.empty() && !waiters.has(List::queued) &&
+                       !waiters.has(List::overflow);
+    const bool suits = first && !first->sent && first->takes_one_edit(Mode::exclusive);
+    return alone && suits && cached == nullptr ? Guess::acquire : Guess::none;
 }
 
-std::optional<Command> edit_one_claim(const Plan& plan, const store::Snapshot& seen,
-                                      Contention contention, const Context& context) {
+Plan plan_for(Guess guess, const Pending& pending, Instant now) {
+    Plan plan{.lease_start = now, .tasks = {pending.tasks.begin(), pending.tasks.end()}};
+    if (guess == Guess::acquire) plan.granted = {{pending.waiters.first(List::arrived)}};
+    if (guess == Guess::renew) plan.renewed = {pending.holds.front()};
+    if (guess != Guess::release) plan.durability = store::Durability::process;
+    return plan;
+}
+
+std::optional<Change> edit_for(const Plan& plan, const store::Snapshot* seen,
+                               const Context& context) {
+    if (seen == nullptr) return edit_exclusive(plan);
+    if (plan.durability == store::Durability::full || plan.tidies) return std::nullopt;
+    auto change = candidate(plan, seen->row, context);
+    if (!change ||
+        (change->edit->parses_claims && (!context.traits.parses_claims || !seen->exists)) ||
+        !change->applies_to(to_record(seen->row), {.now = seen->now})) {
+        return std::nullopt;
+    }
+    return change;
+}
+
+Change swap_for(const Plan& plan, const store::Snapshot& seen) {
     const auto& next = plan.next.value();
-    if (plan.durability == store::Durability::full) return std::nullopt;
-    const auto ours = context.ours();
-    const auto own_claims = std::ranges::count_if(seen.row.queue, ours);
-    const auto changes =
-        plan.queued.size() + plan.granted.size() + plan.renewed.size() + plan.tasks.size();
-    if (changes == 0 && own_claims == 1 && std::ranges::count_if(next.row.queue, ours) == 1) {
-        return refresh_edit(next, seen, plan.position.value());
-    }
-    if (changes != 1 || own_claims != 0) return std::nullopt;
-    if (!plan.queued.empty()) return enqueue_edit(next, seen.row);
-    if (!plan.granted.empty()) {
-        const bool plain = plan.granted.front().waiter->plain();
-        return plain ? share_edit(next, seen.row, contention) : std::nullopt;
-    }
-    if (!plan.renewed.empty()) return amend_edit(plan, seen, plan.renewed.front()->grant, context);
-    const auto& task = *plan.tasks.front();
-    if (task.kind != Task::Kind::release || !task.hold) return std::nullopt;
-    return amend_edit(plan, seen, task.hold->grant, context);
+    return edits::swap(seen.row.version, next.row, rules::revives_at(seen.row, next.row),
+                       next.reserved_until);
 }
 
 }  // namespace caslock::engine

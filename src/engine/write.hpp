@@ -1,20 +1,26 @@
-// The statement that carries out a plan.
+// The edit that carries out a plan.
 #pragma once
 
 #include "engine/plan.hpp"
-#include "engine/statement.hpp"
 
 namespace caslock::engine {
 
-/// Writes the whole row if it still has the version that was `seen`.
-store::Swap compare_and_swap(const Plan& plan, const store::Snapshot& seen, const Context& context);
+/// A plan that is made with no reading. It takes the row to be as it usually is, and its edit
+/// misses if not. No other client's write can defeat it.
+enum class Guess { none, acquire, renew, release, reserve };
 
-/// Whether a write of this row has just missed.
-enum class Contention { none, seen };
+/// The guess that does all that is pending; none if that needs a reading. `cached` may be null.
+Guess guess(const Pending& pending, const CachedRow* cached, const Context& context, Instant now);
+Plan plan_for(Guess guess, const Pending& pending, Instant now);
 
-/// If the plan changes one claim among those of other clients: a statement that edits that claim
-/// whatever the version is. A crowd of processes that compare and swap would mostly conflict.
-std::optional<Command> edit_one_claim(const Plan& plan, const store::Snapshot& seen,
-                                      Contention contention, const Context& context);
+/// The edit that makes the plan's one change whatever the version is; nothing if the plan has
+/// several, or no edit applies to the row that was `seen`. That is null for a guess.
+///
+/// A crowd of processes that swap would mostly conflict.
+std::optional<rules::Change> edit_for(const Plan& plan, const store::Snapshot* seen,
+                                      const Context& context);
+
+/// Writes the plan's whole row, if that still has the version that was `seen`.
+rules::Change swap_for(const Plan& plan, const store::Snapshot& seen);
 
 }  // namespace caslock::engine

@@ -36,7 +36,7 @@ bool enqueue(Row& row, Time now, const Request& request, IfBusy if_busy) {
     if (row.queue.size() >= room) return false;
     // The version orders arrivals even when the clock does not.
     const Time since{Duration{next_version(row, now)}};
-    row.queue.push_back({claim_of(request, since, now + waiter_lease), Time{}, 1});
+    row.queue.push_back({claim_of(request, since, now + waiter_lease)});
     bump_version(row, now);
     return true;
 }

@@ -1,29 +1,15 @@
 #include "rules/claims_codec.hpp"
 
-#include "base/text.hpp"
-
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <charconv>
 
 namespace caslock::rules {
 namespace {
 
 using Json = nlohmann::json;
-
-// id, owner, state, note; limit, since, expiry, token, minimum hold, end of turn, run length,
-// next look.
-constexpr std::string_view text_keys = "iosn";
-constexpr std::string_view number_keys = "laethdcw";
-
-bool is_one_of(std::string_view keys, std::string_view key) {
-    return key.size() == 1 && keys.find(key.front()) != std::string_view::npos;
-}
-
-bool is_known(std::string_view key) {
-    return is_one_of(text_keys, key) || is_one_of(number_keys, key);
-}
 
 void append_number(std::string& out, char key, std::int64_t number) {
     const fmt::format_int digits{number};
@@ -49,8 +35,7 @@ void open_claim(std::string& out, const Claim& claim) {
 
 void append_waiter(std::string& out, const Waiter& waiter) {
     open_claim(out, waiter);
-    if (waiter.run_length > 0)
-        append_number(out, 'c', static_cast<std::int64_t>(waiter.run_length));
+    append_number(out, 'c', static_cast<std::int64_t>(waiter.run_length));
     append_time(out, 'w', waiter.next_look);
     append_time(out, 'd', waiter.turn_ends);
     out += claim_end;
@@ -72,122 +57,168 @@ std::pair<std::string, std::string> split_at_number(const std::string& claim, ch
     return {claim.substr(1, number - 1), claim.substr(claim.find_first_of(",}", number))};
 }
 
-// Every poll of a long queue parses it, and a document tree would cost three times as much.
-class Reader final : public Json::json_sax_t {
+bool is_plain(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }
+
+// Each hand-off reads the whole queue, and the library's parser would take longer than the
+// statement. So this takes the usual values itself, and gives the library any other.
+class Reader {
 public:
-    explicit Reader(Row& row) : row_{row} {}
+    explicit Reader(std::string_view text) : rest_{text} {}
 
-    [[nodiscard]] bool met_unknown_keys() const { return met_unknown_keys_; }
-
-    bool start_array(std::size_t /*size*/) override { return open(depth_ == 0); }
-    bool start_object(std::size_t /*size*/) override { return open(depth_ == 1); }
-    bool end_array() override { return --depth_ >= 0; }
-    bool end_object() override { return --depth_ != 1 || finish_claim(); }
-
-    bool key(string_t& key) override {
-        if (depth_ == claim_depth) {
-            key_ = is_known(key) ? key.front() : unknown;
-            met_unknown_keys_ = met_unknown_keys_ || key_ == unknown;
+    bool read(Row& row) {
+        if (!take('[')) return false;
+        if (!take(']')) {
+            do {
+                if (!read_claim(row)) return false;
+            } while (take(','));
+            if (!take(']')) return false;
         }
-        return true;
-    }
-
-    bool string(string_t& text) override {
-        if (skipping()) return true;
-        if (depth_ != claim_depth || text.find('\0') != string_t::npos) return false;
-        if (key_ == 's') return (state_ = parse_state(text)).has_value();
-        if (key_ == 'i') claim_.id = text;
-        if (key_ == 'o') claim_.owner = text;
-        if (key_ == 'n') claim_.note = text;
-        return is_one_of(text_keys, {&key_, 1});
-    }
-
-    bool number_unsigned(number_unsigned_t number) override {
-        if (skipping()) return true;
-        if (depth_ != claim_depth || number >= number_limit) return false;
-        const Time time{Duration{number}};
-        if (key_ == 'l') {
-            claim_.mode = Mode::shared;
-            claim_.limit = number;
-        }
-        if (key_ == 'a') claim_.since = time;
-        if (key_ == 'e') claim_.expires_at = time;
-        if (key_ == 't') claim_.token = static_cast<Token>(number);
-        if (key_ == 'h') claim_.hold_until = time;
-        if (key_ == 'd') waiter_.turn_ends = time;
-        if (key_ == 'w') waiter_.next_look = time;
-        if (key_ == 'c') waiter_.run_length = std::min<std::size_t>(number, max_run_length);
-        return is_one_of(number_keys, {&key_, 1});
-    }
-
-    bool null() override { return skipping(); }
-    bool boolean(bool /*value*/) override { return skipping(); }
-    bool number_integer(number_integer_t /*value*/) override { return skipping(); }
-    bool number_float(number_float_t /*value*/, const string_t& /*text*/) override {
-        return skipping();
-    }
-    bool binary(binary_t& /*value*/) override { return false; }
-    bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                     const Json::exception& /*error*/) override {
-        return false;
+        skip_blanks();
+        return rest_.empty();
     }
 
 private:
-    static constexpr int claim_depth = 2;
     static constexpr int max_depth = 32;
-    static constexpr char unknown = '?';
 
-    [[nodiscard]] bool skipping() const { return depth_ >= claim_depth && key_ == unknown; }
-
-    bool open(bool expected) {
-        const bool allowed = expected || skipping();
-        return ++depth_ <= max_depth && allowed;
-    }
-
-    bool finish_claim() {
-        auto claim = std::exchange(claim_, {});
-        const auto state = std::exchange(state_, {});
-        auto waiter = std::exchange(waiter_, {});
-        if (claim.id.empty() || claim.expires_at == Time{}) return false;
-        if (!state) {
-            // Arrival order is also the order of `since`, which deadlock detection relies on.
-            if (!row_.queue.empty() && row_.queue.back().since >= claim.since) return false;
-            static_cast<Claim&>(waiter) = std::move(static_cast<Claim&>(claim));
-            row_.queue.push_back(std::move(waiter));
-            return row_.shared.empty();
-        }
-        claim.state = *state;
-        return row_.shared.emplace_back(std::move(claim)).mode == Mode::shared;
-    }
-
-    Row& row_;
-    int depth_ = 0;
-    char key_ = unknown;
-    Grant claim_;
-    std::optional<State> state_;
-    Waiter waiter_;  // Only what a Grant lacks.
-    bool met_unknown_keys_ = false;
-};
-
-void keep_unknown_keys(std::string_view text, Row& row) {
-    const auto objects = Json::parse(text);
-    auto object = objects.begin();
-    const auto keep = [&](Claim& claim) {
-        for (const auto& [key, value] : (object++)->items()) {
-            if (is_known(key)) continue;
-            append_json(claim.unknown_keys += ',', key);
-            claim.unknown_keys += ':' + value.dump();
-        }
+    struct Members {
+        Grant grant{};
+        Waiter waiter{};  // Only what a Grant lacks.
+        bool has_state = false;
     };
-    std::ranges::for_each(row.queue, keep);
-    std::ranges::for_each(row.shared, keep);
-}
+
+    void skip_blanks() {
+        while (!rest_.empty() && rest_[0] <= ' ' &&
+               std::string_view{" \t\r\n"}.find(rest_[0]) != rest_.npos) {
+            rest_.remove_prefix(1);
+        }
+    }
+
+    bool take(char mark) {
+        skip_blanks();
+        if (!rest_.starts_with(mark)) return false;
+        rest_.remove_prefix(1);
+        return true;
+    }
+
+    // Up to the mark that ends it. What is not JSON is discarded.
+    Json any_value() {
+        std::size_t end = 0;
+        bool quoted = false;
+        for (int depth = 0; end < rest_.size() && depth < max_depth; ++end) {
+            const char c = rest_[end];
+            if (c == '"') quoted = !quoted;
+            if (quoted && c == '\\') ++end;
+            if (quoted) continue;
+            if (depth == 0 && (c == ',' || c == ':' || c == '}')) break;
+            depth += (c == '[' || c == '{' ? 1 : 0) - (c == ']' || c == '}' ? 1 : 0);
+        }
+        const auto text = rest_.substr(0, end);
+        rest_.remove_prefix(text.size());
+        return Json::parse(text.find('\0') == text.npos ? text : "", nullptr, false);
+    }
+
+    bool text(std::string& into) {
+        skip_blanks();
+        if (!rest_.starts_with('"')) return false;
+        const auto* end = std::find_if_not(rest_.begin() + 1, rest_.end(), is_plain);
+        if (end != rest_.end() && *end == '"') {
+            into.assign(rest_.begin() + 1, end);
+            rest_ = {end + 1, rest_.end()};
+            return true;
+        }
+        const auto value = any_value();
+        if (!value.is_string()) return false;
+        into = value.get<std::string>();
+        return into.find('\0') == into.npos;
+    }
+
+    template <class Number>
+    bool number(Number& into) {
+        skip_blanks();
+        std::uint64_t value = 0;
+        const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), value);
+        const bool padded = rest_.starts_with('0') && end > rest_.begin() + 1;
+        rest_ = {end, rest_.end()};
+        into = static_cast<Number>(value);
+        return error == std::errc{} && !padded && value < number_limit;
+    }
+
+    bool time(Time& into) {
+        std::int64_t micros = 0;
+        const bool valid = number(micros);
+        into = Time{Duration{micros}};
+        return valid;
+    }
+
+    bool read_member(Members& claim) {
+        auto& [grant, waiter, has_state] = claim;
+        std::string key;
+        if (!text(key) || !take(':')) return false;
+        switch (key.size() == 1 ? key[0] : '?') {
+            case 'i':
+                return text(grant.id);
+            case 'o':
+                return text(grant.owner);
+            case 'l':
+                grant.mode = Mode::shared;
+                return number(grant.limit);
+            case 'a':
+                return time(grant.since);
+            case 'e':
+                return time(grant.expires_at);
+            case 's': {
+                std::string word;
+                const auto state = text(word) ? parse_state(word) : std::nullopt;
+                grant.state = state.value_or(State{});
+                return has_state = state.has_value();
+            }
+            case 't':
+                return number(grant.token);
+            case 'h':
+                return time(grant.hold_until);
+            case 'n':
+                return text(grant.note);
+            case 'c':
+                return number(waiter.run_length);
+            case 'w':
+                return time(waiter.next_look);
+            case 'd':
+                return time(waiter.turn_ends);
+            default: {
+                const auto value = any_value();
+                if (value.is_discarded()) return false;
+                append_json(grant.unknown_keys += ',', key);
+                grant.unknown_keys += ':' + value.dump();
+                return true;
+            }
+        }
+    }
+
+    bool read_claim(Row& row) {
+        Members members;
+        auto& [grant, waiter, has_state] = members;
+        if (!take('{')) return false;
+        do {
+            if (!read_member(members)) return false;
+        } while (take(','));
+        if (!take('}') || grant.id.empty() || grant.expires_at == Time{}) return false;
+        if (has_state) return row.shared.emplace_back(std::move(grant)).mode == Mode::shared;
+
+        // Arrival order is also the order of `since`, which deadlock detection relies on.
+        if (!row.queue.empty() && row.queue.back().since >= grant.since) return false;
+        static_cast<Claim&>(waiter) = std::move(static_cast<Claim&>(grant));
+        waiter.run_length = std::clamp<std::size_t>(waiter.run_length, 1, max_run_length);
+        row.queue.push_back(std::move(waiter));
+        return row.shared.empty();
+    }
+
+    std::string_view rest_;
+};
 
 }  // namespace
 
 void append_json(std::string& out, std::string_view text) {
-    const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-    if (std::ranges::all_of(text, plain)) {
+    if (std::ranges::all_of(text, is_plain)) {
         out.append(1, '"').append(text).append(1, '"');
     } else {
         out += Json(text).dump();
@@ -229,11 +260,7 @@ std::pair<std::string, std::string> encode_around_token(const Grant& grant) {
 bool decode_claims(std::string_view text, Row& row) {
     row.queue.clear();
     row.shared.clear();
-    if (text.empty()) return true;
-    Reader reader{row};
-    if (!detail::is_text(text) || !Json::sax_parse(text, &reader)) return false;
-    if (reader.met_unknown_keys()) keep_unknown_keys(text, row);
-    return true;
+    return text.empty() || Reader{text}.read(row);
 }
 
 }  // namespace caslock::rules

@@ -10,6 +10,13 @@ namespace caslock::rules {
 /// Versions, tokens and times stay below this, so that any JSON reader holds them exactly.
 inline constexpr std::int64_t number_limit = std::int64_t{1} << 53;
 
+/// The highest version that a write can still raise.
+inline constexpr std::int64_t max_version = number_limit - 2;
+/// A version that is further ahead of the clock would be given again if its write were lost.
+inline constexpr Duration max_version_lead = std::chrono::seconds{1};
+/// The longest that a client may ask the others not to write a row.
+inline constexpr Duration max_reservation = std::chrono::milliseconds{500};
+
 /// A grant id is its Client's tag, then a part that is new for each acquisition.
 inline constexpr std::size_t tag_length = 6;
 inline constexpr std::size_t id_length = 15;
@@ -19,7 +26,7 @@ inline constexpr char detached_mark = '.';
 inline std::string_view client_tag(std::string_view id) { return id.substr(0, tag_length); }
 
 /// The first claim's id starts at this character of `claims`, counted from 1.
-inline constexpr std::size_t head_id_position = 8;
+inline constexpr std::int64_t head_id_position = 8;
 /// SQL takes this for the end of a waiter's claim, so no value in one may hold it.
 inline constexpr char claim_end = '}';
 

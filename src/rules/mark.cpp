@@ -9,9 +9,8 @@ bool is_standing_mark(const Grant& grant) {
     return grant.state == State::free && grant.hold_until != Time{};
 }
 
-// Release 1.0 revokes a mark as it does a lease. Its minimum hold still tells it from one.
 bool is_worked_under(const Grant& grant, Time now) {
-    return grant.active(now) && (grant.open() || grant.hold_until != grant.expires_at);
+    return grant.active(now) && grant.state != State::free;
 }
 
 }  // namespace

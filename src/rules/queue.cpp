@@ -37,7 +37,7 @@ bool admits(const Row& row, Time now, Mode mode, std::size_t limit, std::size_t 
     for (const auto& grant : row.shared) {
         if (grant.active(now)) holder_set.add(grant);
     }
-    for (std::size_t i = 0; i < ahead; ++i) holder_set.add(row.queue[i], row.queue[i].count());
+    for (std::size_t i = 0; i < ahead; ++i) holder_set.add(row.queue[i], row.queue[i].run_length);
     return holder_set.admits(mode, limit);
 }
 

@@ -47,12 +47,11 @@ struct Waiter : Claim {
     /// Set on the head of the queue once it may take the lock. It is dropped if it misses this.
     Time turn_ends{};
     /// How many waiters of one client this claim stands for. They came one after another and ask
-    /// for the same mode; the claim names the first. 0 if release 1.0 wrote it, for one waiter.
-    std::size_t run_length{};
+    /// for the same mode; the claim names the first.
+    std::size_t run_length = 1;
     /// Its client may not look at the row before then, so its turn does not start earlier.
     Time next_look{};
 
-    [[nodiscard]] std::size_t count() const { return std::max<std::size_t>(run_length, 1); }
     bool operator==(const Waiter&) const = default;
 };
 
@@ -73,6 +72,11 @@ std::vector<Grant*> grants(Row& row);
 
 const Grant* find_grant(const Row& row, std::string_view id);
 Grant* find_grant(Row& row, std::string_view id);
+
+/// Whether the version is so far ahead of the clock that only a synced write may raise it.
+inline bool version_leads(const Row& row, Time now) {
+    return Time{Duration{row.version}} > now + max_version_lead;
+}
 
 /// The latest expiry among the shared holders and the waiters.
 Time claims_until(const Row& row);

@@ -5,6 +5,6 @@
 namespace caslock::runtime {
 
 /// Makes the call of `store` that a statement stands for. It blocks, and never throws.
-engine::Response execute(store::Store& store, const engine::Statement& statement);
+engine::Response execute(store::LockStore& store, const engine::Statement& statement);
 
 }  // namespace caslock::runtime

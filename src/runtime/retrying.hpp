@@ -16,10 +16,9 @@ auto retrying(Runtime& runtime, Duration timeout, std::string_view name, const W
         try {
             return work(store::Call{std::max(end, began + brief)});
         } catch (const Error& error) {
-            retries.count(began);
-            const auto step =
-                retries.pause({}, {}, brief, runtime.store().reached(), detail::now());
-            if (error.kind() != ErrorKind::unavailable || !step) throw;
+            const auto step = retries.after({error.kind()}, {began, 0, detail::now()},
+                                            {{}, {}, brief, runtime.store().traits().reached});
+            if (!step) throw;
             const auto pause = detail::jitter(*step);
             runtime.events().dispatch(
                 {EventKind::retried, std::string{name}, 0, pause, error.what()});

@@ -6,6 +6,8 @@
 
 #include <caslock/text.hpp>
 
+#include <fmt/core.h>
+
 #include <utility>
 
 namespace caslock::runtime {
@@ -26,14 +28,10 @@ Runtime::Runtime(std::string_view url, const ClientOptions& options)
       events_{options},
       store_{store::open(
           url, options,
-          {.tag = tag_,
-           .wake =
-               [this](std::string_view id) {
-                   post([&](Engine& engine, Instant at) { engine.on_notification(id, at); });
-               },
-           .log = std::bind_front(&EventDispatcher::log, &events_),
+          {.log = std::bind_front(&EventDispatcher::log, &events_),
            .changed =
                [this](const store::Snapshot& seen) {
+                   // It may come before the engine has been made.
                    if (!started_) return;
                    post([&](Engine& engine, Instant at) { engine.on_row_changed(seen, at); });
                },
@@ -68,34 +66,58 @@ void Runtime::start() {
 
 void Runtime::work() {
     Guard lock{mutex_};
-    while (!stopping_ || !engine_.idle()) {
-        const auto asked_for = std::exchange(alarm_asked_for_, never);
-        engine_.on_timer(now());
-        // A statement's time runs while the answers before it are delivered.
-        const bool few_answers = engine_.outbox().answers.size() <= most_answers_before_statement;
-        if (const auto sent = few_answers ? engine_.next_statement(now()) : std::nullopt) {
-            run(*sent, lock);
-        } else if (!engine_.outbox().empty()) {
-            unlock_and_deliver(lock);
-            lock.lock();
-        } else if (!stopping_ || !engine_.idle()) {
-            sleep(asked_for, lock);
+    while (!stopping_ || !engine_.idle() || !engine_.outbox().empty()) {
+        try {
+            take_one_step(lock);
+        } catch (const std::exception& error) {
+            recover(error, lock);
         }
     }
     work_came_.notify_all();
-    unlock_and_deliver(lock);
+}
+
+void Runtime::take_one_step(Guard& lock) {
+    const auto asked_for = std::exchange(alarm_asked_for_, never);
+    engine_.on_timer(now());
+    // A statement's time runs while the answers before it are delivered.
+    const bool few_answers = engine_.outbox().answers.size() <= most_answers_before_statement;
+    if (const auto sent = few_answers ? engine_.next_statement(now()) : std::nullopt) {
+        run(*sent, lock);
+    } else if (!engine_.outbox().empty()) {
+        unlock_and_deliver(lock);
+        lock.lock();
+    } else if (!stopping_ || !engine_.idle()) {
+        sleep(asked_for, lock);
+    }
+}
+
+// Memory may still be short. The mutex stays taken meanwhile, so that nobody sees the engine as the
+// exception has left it.
+void Runtime::recover(const std::exception& error, Guard& lock) noexcept {
+    if (!lock.owns_lock()) lock.lock();
+    for (;; std::this_thread::sleep_for(engine::pause_before_last_try)) {
+        try {
+            engine_.recover(
+                {ErrorKind::unavailable, fmt::format("the client has failed: {}", error.what())},
+                now());
+            return work_came_.notify_one();
+        } catch (const std::exception&) {
+        }
+    }
 }
 
 // An answer may be the caller's own, and it must not stay for the work of others.
-void Runtime::run_own_statements(std::string_view name, Instant end, Guard& lock) {
-    while (engine_.outbox().answers.empty() && now() < end &&
-           engine_.has_statement_only_for(name, now())) {
+void Runtime::run_own_statements(std::string_view name, Instant end, Guard& lock) try {
+    while (!name.empty() && engine_.outbox().answers.empty() && now() < end &&
+           engine_.has_statement_only_for(name)) {
         auto sent = engine_.next_statement_for(name, now());
         if (!sent) continue;
         auto& deadline = sent->statement.call.deadline;
         deadline = std::min(deadline, end);
         run(*sent, lock);
     }
+} catch (const std::exception& error) {
+    recover(error, lock);
 }
 
 void Runtime::run(const Engine::Sent& sent, Guard& lock) {
@@ -117,8 +139,9 @@ void Runtime::sleep(Instant asked_for, Guard& lock) {
 
 void Runtime::unlock_and_deliver(Guard& lock) {
     auto& outbox = engine_.outbox();
-    for (auto& event : outbox.events) events_.dispatch(std::move(event));
-    for (const auto& notice : outbox.notices) notice();
+    for (auto& event : outbox.events)
+        detail::ignoring_errors([&] { events_.dispatch(std::move(event)); });
+    for (const auto& notice : outbox.notices) detail::ignoring_errors(notice);
     for (const auto& hold : outbox.losses) loss_callbacks_.request_stop(hold->loss_signal());
     const auto answers = std::exchange(outbox, {}).answers;
 
@@ -126,7 +149,7 @@ void Runtime::unlock_and_deliver(Guard& lock) {
     const bool unwatched =
         timer < std::min(alarm_asked_for_, alarms_.empty() ? never : *alarms_.begin());
     if (unwatched) alarm_asked_for_ = timer;
-    const bool wakes = unwatched || engine_.has_statement(now()) || (stopping_ && engine_.idle());
+    const bool wakes = unwatched || engine_.has_statement() || (stopping_ && engine_.idle());
     lock.unlock();
     if (wakes) work_came_.notify_one();
     for (const auto& answer : answers) detail::ignoring_errors(answer);

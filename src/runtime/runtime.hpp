@@ -3,6 +3,7 @@
 #include "engine/engine.hpp"
 #include "runtime/event_dispatcher.hpp"
 #include "runtime/loss_callback_runner.hpp"
+#include "store/store.hpp"
 
 #include <atomic>
 #include <set>
@@ -32,12 +33,11 @@ public:
     /// Must come before an event that needs a statement. Throws `unavailable` if it cannot.
     void start();
 
-    /// Calls `event(engine, now)`, and leaves the statements to the workers.
+    /// Calls `event(engine, now)`, and leaves the statements to the workers. If that throws, the
+    /// engine has either answered what it was asked or never will.
     template <class Event>
     void post(const Event& event) {
-        std::unique_lock lock{mutex_};
-        event(engine_, detail::now());
-        unlock_and_deliver(lock);
+        drive({}, event, {});
     }
 
     /// The same, for a caller that will block until it is answered. While nothing else is waiting
@@ -46,7 +46,13 @@ public:
     template <class Event>
     void drive(std::string_view name, const Event& event, Instant end = detail::never) {
         std::unique_lock lock{mutex_};
-        event(engine_, detail::now());
+        try {
+            event(engine_, detail::now());
+        } catch (const std::exception& error) {
+            recover(error, lock);
+            unlock_and_deliver(lock);
+            throw;
+        }
         run_own_statements(name, end, lock);
         unlock_and_deliver(lock);
     }
@@ -58,6 +64,8 @@ private:
     using Guard = std::unique_lock<std::mutex>;
 
     void work();
+    void take_one_step(Guard& lock);
+    void recover(const std::exception& error, Guard& lock) noexcept;
     void run_own_statements(std::string_view name, Instant end, Guard& lock);
     void run(const engine::Engine::Sent& sent, Guard& lock);
     void sleep(Instant asked_for, Guard& lock);
@@ -65,6 +73,7 @@ private:
     void unlock_and_deliver(Guard& lock);
 
     const std::string tag_;
+    std::atomic<bool> started_ = false;  // Before the store, whose hooks read it.
     EventDispatcher events_;
     LossCallbackRunner loss_callbacks_;
     const std::unique_ptr<store::Store> store_;
@@ -73,7 +82,6 @@ private:
     std::mutex mutex_;
     engine::Engine engine_;
     std::vector<std::thread> workers_;
-    std::atomic<bool> started_ = false;
     bool stopping_ = false;
     std::condition_variable work_came_;
     std::multiset<Instant> alarms_;  // When each worker that sleeps with a time limit will wake.

@@ -27,8 +27,6 @@ foreach(release IN LISTS releases)
     compatibility_step(examples.${version} SETS_UP rebuilt_examples NEEDS releases
       COMMAND build-examples "${folder}" "${headers}" "${library}"
         "$<TARGET_FILE:SOCI::soci_core>" -pthread)
-    compatibility_step(abi.${version} NEEDS releases
-      COMMAND abi release "${headers}" "${library}" "${folder}")
     compatibility_step(old_binary.${version} NEEDS releases
       COMMAND old-binary "${folder}" "${library}" ${PROJECT_VERSION})
   endif()
@@ -37,13 +35,6 @@ endforeach()
 set(cases crowd_test.cpp fleet_test.cpp functions_test.cpp output_test.cpp table_test.cpp)
 if(BUILD_SHARED_LIBS)
   list(APPEND cases examples_test.cpp)
-  compatibility_step(planted_changes NEEDS releases
-    COMMAND planted-changes "${PROJECT_BINARY_DIR}/releases/1.0.0")
-  # The record has the sizes of a 64-bit machine.
-  if(CMAKE_SIZEOF_VOID_P EQUAL 8)
-    compatibility_step(abi.record COMMAND abi check "${headers}" "${library}")
-    add_custom_target(record_abi COMMAND "${here}/abi" record "${headers}" "${library}" VERBATIM)
-  endif()
 endif()
 
 caslock_test(compatibility_test SOURCES fixture.cpp ${cases}

@@ -184,7 +184,7 @@ TEST_P(GivingUp, DoesNotHappenToASetThatTakesLongerThanTheTimeout) {
     Names names;
     // So few that they are taken one by one.
     while (names.size() < 8) names.push_back(std::to_string(names.size()));
-    proxy().delay(Flow::replies, 210ms);
+    proxy().delay(Flow::replies, 280ms);
     const auto start = LeaseClock::now();
     EXPECT_TRUE(far.try_acquire_all(names, {.lease = 1h, .mode = Mode::shared}));
     EXPECT_GT(since(start), 4500ms);

@@ -17,9 +17,9 @@ if(CASLOCK_SOAK_SIMULATOR)
   set(product caslock_simulated)
   file(GLOB simulated CONFIGURE_DEPENDS "${src}/base/*text.cpp" "${src}/engine/*.cpp"
     "${src}/rules/*.cpp" "${src}/store/backends/memory/*.cpp")
-  list(FILTER simulated EXCLUDE REGEX "claims_codec")
   add_library(caslock_simulated STATIC ${simulated}
-    "${src}/runtime/execute.cpp" "${src}/store/backends/url.cpp" "${src}/store/table_name.cpp")
+    "${src}/runtime/execute.cpp" "${src}/store/backends/url.cpp" "${src}/store/backends/url_line.cpp"
+    "${src}/store/lock_store.cpp" "${src}/store/table_name.cpp")
   target_include_directories(caslock_simulated PUBLIC "${src}" "${PROJECT_SOURCE_DIR}/include")
   target_compile_definitions(caslock_simulated PUBLIC CASLOCK_VERSION="${PROJECT_VERSION}")
   target_link_libraries(caslock_simulated PUBLIC fmt::fmt PkgConfig::utf8proc Threads::Threads)

@@ -18,10 +18,13 @@ DriftingClock draw_clock(Random& random) {
 void count_coverage(const engine::Command& command, Counts& counts) {
     ++counts.statements;
     if (std::holds_alternative<engine::command::Disconnect>(command)) ++counts.rests;
-    const auto* swap = std::get_if<store::Swap>(&command);
-    if (swap == nullptr) return;
-    const auto is_run = [](const rules::Waiter& claim) { return claim.run_length > 1; };
-    if (std::ranges::any_of(swap->next.queue, is_run)) ++counts.waiter_runs;
+    const auto* batch = std::get_if<engine::command::Write>(&command);
+    if (batch == nullptr) return;
+    if (batch->writes.size() > 1) ++counts.batches;
+    const auto& change = batch->writes.front().change;
+    if (change.edit->kind != rules::Edit::Kind::swap) return;
+    const auto& claims = std::get<std::string>(rules::value_of(change.inputs, "claims"));
+    if (claims.find(R"("c":)") != claims.npos) ++counts.waiter_runs;
 }
 
 }  // namespace
@@ -39,12 +42,7 @@ Client::Client(World& world, std::size_t number)
                .may_rest = world.random.percent(85),
                .wants_events = true,
                .seed = static_cast<std::uint32_t>(world.random.next())}},
-      connection_{world, process, [this](const std::string& id) {
-                      post([this, id] {
-                          world_.trace(process.tag, [&] { return "is notified for " + id; });
-                          engine_.on_notification(id, now());
-                      });
-                  }} {
+      connection_{world, process} {
     world.trace(process.tag, [&] {
         return fmt::format("starts, with a drift of {} ppm", process.clock.drift_ppm);
     });
@@ -94,7 +92,7 @@ void Client::run(const Action& action) {
 std::optional<engine::Engine::Sent> Client::next_statement() {
     const auto& name = world_.scenario.names.front();
     const auto at = now();
-    if (engine_.has_statement_only_for(name, at)) {
+    if (engine_.has_statement_only_for(name)) {
         if (auto sent = engine_.next_statement_for(name, at)) return sent;
     }
     return engine_.next_statement(at);
@@ -102,10 +100,10 @@ std::optional<engine::Engine::Sent> Client::next_statement() {
 
 void Client::send(engine::Engine::Sent taken) {
     const auto sent = std::make_shared<const engine::Engine::Sent>(std::move(taken));
-    const auto& steps = sent->statement.steps;
+    const auto& command = sent->statement.command;
     world_.trace(process.tag, [&] { return "sends " + describe(sent->statement); });
-    world_.add_to_digest(static_cast<std::int64_t>(steps[0].command.index()));
-    count_coverage(steps[0].command, world_.counts);
+    world_.add_to_digest(static_cast<std::int64_t>(command.index()));
+    count_coverage(command, world_.counts);
 
     for (const auto& other : in_flight_)
         check_no_common_name(process, other->statement, sent->statement);
@@ -127,7 +125,7 @@ void Client::on_response(const SentPtr& sent, TrueTime sent_at, engine::Response
     world_.trace(process.tag, [&] {
         return fmt::format("hears of {}: {}", describe(sent->statement), describe(response));
     });
-    for (const auto& reply : response.replies) world_.add_to_digest(reply.value.value_or(-1));
+    for (const auto& reply : response.replies) world_.add_to_digest(reply.version.value_or(-1));
     std::erase(in_flight_, sent);
     engine_.on_response(*sent, std::move(response), now());
     note_arrivals(world_, process, sent->statement, sent_at, engine_.outbox().events);

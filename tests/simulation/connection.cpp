@@ -7,10 +7,7 @@ namespace caslock::simulation {
 namespace {
 
 bool is_write(const engine::Command& command) {
-    using namespace engine::command;
-    return !std::holds_alternative<Read>(command) && !std::holds_alternative<Position>(command) &&
-           !std::holds_alternative<FindObstacle>(command) &&
-           !std::holds_alternative<ReadClaimed>(command);
+    return std::holds_alternative<engine::command::Write>(command);
 }
 
 }  // namespace
@@ -25,22 +22,21 @@ struct Connection::Exchange {
 
 // The store reads the client's clock once before the database's, for when the call was made, and
 // once after it, for whether the call has arrived in time.
-Connection::Connection(World& world, const Process& process, OnNotification on_notification)
+Connection::Connection(World& world, const Process& process)
     : world_{world},
       process_{process},
-      on_notification_{std::move(on_notification)},
       latency_{world.scenario.max_latency / world.random.pick({1, 1, 2, 8})},
       plain_{world.random.percent(world.scenario.plain_percent)},
       store_{world.table,
              {.local = [this] { return process_.clock.read(store_time_); },
               .database = [this] { return database_time(store_time_ = world_.now()); }},
-             {.tag = process.tag, .wake = [this](std::string_view id) { notify(id); }}} {}
+             {}} {}
 
 Duration Connection::draw_latency() {
     auto& random = world_.random;
     const auto usual = random.between(latency_ / 2, latency_);
     if (!world_.draw_fault(world_.scenario.faults.delayed)) return usual;
-    return usual + random.up_to(random.pick<Duration>({50ms, 400ms, 1500ms}));
+    return usual + random.up_to(random.pick<Duration>({50ms, 400ms, world_.scenario.timeout}));
 }
 
 void Connection::send(std::shared_ptr<const engine::Statement> statement, OnResponse on_response) {
@@ -50,10 +46,10 @@ void Connection::send(std::shared_ptr<const engine::Statement> statement, OnResp
     const auto deadline = std::max(now, process_.clock.reaches(statement->call.deadline));
     const auto exchange = std::make_shared<Exchange>(
         Exchange{std::move(statement), std::move(on_response), now, deadline});
-    if (std::holds_alternative<engine::command::Disconnect>(
-            exchange->statement->steps[0].command)) {
-        return world_.scheduler.at(now,
-                                   [this, exchange] { respond(*exchange, {.replies = {{0}}}); });
+    if (std::holds_alternative<engine::command::Disconnect>(exchange->statement->command)) {
+        return world_.scheduler.at(now, [this, exchange] {
+            respond(*exchange, {.replies = {{}}, .traits = store_.traits()});
+        });
     }
 
     auto arrival = now + draw_latency();
@@ -81,9 +77,9 @@ void Connection::execute(const std::shared_ptr<Exchange>& exchange) {
     auto response = runtime::execute(store_, statement);
     world_.trace("db", [&] {
         auto text = fmt::format("{} {}: {}", process_.tag, describe(statement), describe(response));
-        for (const auto& [name, command] : statement.steps) {
+        for (const auto name : names_in(statement)) {
             const auto row = world_.table->row(name);
-            if (row && is_write(command)) text += "; " + describe(*row);
+            if (row && is_write(statement.command)) text += "; " + describe(*row);
         }
         return text;
     });
@@ -100,28 +96,15 @@ void Connection::fail_at(TrueTime time, const std::shared_ptr<Exchange>& exchang
                          const char* why) {
     if (std::exchange(exchange->failed, true)) return;
     world_.scheduler.at(std::min(time, exchange->deadline), [this, exchange, why] {
-        const bool in_doubt = is_write(exchange->statement->steps[0].command);
+        const bool in_doubt = is_write(exchange->statement->command);
         respond(*exchange, {.failure = engine::Failure{ErrorKind::unavailable, why, in_doubt}});
     });
 }
 
 void Connection::respond(Exchange& exchange, engine::Response response) {
-    response.reached = reached_ = reached_ || response.reached;
-    response.listening = response.listening && world_.scenario.notifies;
-    response.traits.batches = response.traits.edits = !plain_;
+    response.traits.reached = reached_ = reached_ || (!response.failure && store_.traits().reached);
+    response.traits.batches = response.traits.parses_claims = !plain_;
     exchange.on_response(std::move(response));
-}
-
-void Connection::notify(std::string_view id) {
-    if (!world_.scenario.notifies) return;
-    auto& random = world_.random;
-    auto delay = draw_latency();
-    if (world_.draw_fault(world_.scenario.faults.bad_notifications)) {
-        if (random.percent(50)) return;
-        delay += random.up_to(2s);
-        if (random.percent(30)) id = {};  // As after a listener has reconnected.
-    }
-    world_.scheduler.after(delay, [this, waiter = std::string{id}] { on_notification_(waiter); });
 }
 
 }  // namespace caslock::simulation

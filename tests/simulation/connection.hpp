@@ -10,9 +10,8 @@ namespace caslock::simulation {
 class Connection {
 public:
     using OnResponse = std::function<void(engine::Response)>;
-    using OnNotification = std::function<void(const std::string& id)>;
 
-    Connection(World& world, const Process& process, OnNotification on_notification);
+    Connection(World& world, const Process& process);
 
     /// Calls `on_response` once, by the statement's deadline. The statement may arrive after that.
     void send(std::shared_ptr<const engine::Statement> statement, OnResponse on_response);
@@ -24,11 +23,9 @@ private:
     void execute(const std::shared_ptr<Exchange>& exchange);
     void fail_at(TrueTime time, const std::shared_ptr<Exchange>& exchange, const char* why);
     void respond(Exchange& exchange, engine::Response response);
-    void notify(std::string_view id);
 
     World& world_;
     const Process& process_;
-    const OnNotification on_notification_;
     const Duration latency_;
     const bool plain_;
     TrueTime store_time_{};  // What the store takes for the client's time.

@@ -46,22 +46,24 @@ std::string describe(const engine::Request& request) {
     return text;
 }
 
+std::vector<std::string_view> names_in(const engine::Statement& statement) {
+    std::vector<std::string_view> names;
+    if (const auto* read = std::get_if<engine::command::Read>(&statement.command)) {
+        names.assign(read->names.begin(), read->names.end());
+    } else if (const auto* batch = std::get_if<engine::command::Write>(&statement.command)) {
+        for (const auto& write : batch->writes) names.emplace_back(write.name);
+    }
+    return names;
+}
+
 std::string describe(const engine::Statement& statement) {
-    constexpr std::array commands{
-        "fast",  "read",    "create",   "reserve",   "swap",          "enqueue",      "share",
-        "amend", "refresh", "position", "take_turn", "find_obstacle", "read_claimed", "disconnect"};
+    constexpr std::array commands{"read", "write", "explain_miss", "read_claimed", "disconnect"};
     static_assert(commands.size() == std::variant_size_v<engine::Command>);
-    constexpr std::array fast_paths{"acquire", "renew", "release"};
-    std::string text;
-    for (const auto& [name, command] : statement.steps) {
-        text +=
-            fmt::format("{}{} {}", text.empty() ? "" : ", ", commands.at(command.index()), name);
-        if (const auto* fast = std::get_if<engine::command::Fast>(&command)) {
-            text += fmt::format(" {} {}", fast_paths.at(static_cast<std::size_t>(fast->what)),
-                                fast->grant.id);
-        } else if (const auto* swap = std::get_if<store::Swap>(&command)) {
-            text += " from version " + describe_token(swap->version);
-        }
+    const auto* batch = std::get_if<engine::command::Write>(&statement.command);
+    std::string text = commands.at(statement.command.index());
+    for (std::size_t i = 0; const auto name : names_in(statement)) {
+        if (batch != nullptr) text += fmt::format(" {}", batch->writes[i++].change.edit->name);
+        text += fmt::format(" {}", name);
     }
     return text;
 }
@@ -72,7 +74,8 @@ std::string describe(const engine::Response& response) {
     }
     std::string text;
     for (const auto& reply : response.replies) {
-        text += fmt::format("{}{}", text.empty() ? "" : ", ", reply.value ? "done" : "missed");
+        text += fmt::format("{}{}", text.empty() ? "" : ", ",
+                            reply.version || !reply.seen.row.name.empty() ? "done" : "nothing");
     }
     return text;
 }
@@ -88,7 +91,7 @@ std::string describe(const rules::Row& row) {
     if (!row.queue.empty()) text += " queue:";
     for (const auto& waiter : row.queue) {
         text += " " + waiter.id;
-        if (waiter.count() > 1) text += fmt::format("*{}", waiter.count());
+        if (waiter.run_length > 1) text += fmt::format("*{}", waiter.run_length);
         if (waiter.turn_ends != Time{})
             text += "(turn ends " + describe_time(waiter.turn_ends) + ")";
         if (waiter.next_look != Time{}) text += "(looks " + describe_time(waiter.next_look) + ")";

@@ -6,6 +6,9 @@
 
 namespace caslock::simulation {
 
+/// Those that it reads or writes.
+std::vector<std::string_view> names_in(const engine::Statement& statement);
+
 std::string describe(const Scenario& scenario);
 std::string describe(const engine::Request& request);
 std::string describe(const engine::Statement& statement);

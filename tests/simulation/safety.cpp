@@ -140,9 +140,9 @@ void follow_deadlines(const World& world, Process& process) {
 
 void check_no_common_name(const Process& process, const engine::Statement& first,
                           const engine::Statement& second) {
-    for (const auto& step : second.steps) {
-        if (std::ranges::count(first.steps, step.name, &engine::Step::name) > 0) {
-            violation("{} has two statements in flight for '{}'", process.tag, step.name);
+    for (const auto name : names_in(second)) {
+        if (std::ranges::count(names_in(first), name) > 0) {
+            violation("{} has two statements in flight for '{}'", process.tag, name);
         }
     }
 }

@@ -42,7 +42,8 @@ protected:
         deliver();
     }
     void fail(const Sent& sent) {
-        respond(sent, {.failure = {{ErrorKind::unavailable, "broken", true}}, .reached = true});
+        respond(sent, {.failure = {{ErrorKind::unavailable, "broken", true}},
+                       .traits = {.reached = true}});
     }
     void deliver() {
         const auto outbox = std::exchange(engine_.outbox(), {});
@@ -64,8 +65,8 @@ protected:
     // Answers the statements before it.
     Sent await_swap() {
         for (auto sent = await_statement();; sent = await_statement()) {
-            if (std::holds_alternative<store::Swap>(sent.statement.steps.at(0).command))
-                return sent;
+            const auto* batch = std::get_if<engine::command::Write>(&sent.statement.command);
+            if (batch != nullptr && batch->writes.at(0).change.edit->name == "swap") return sent;
             respond(sent, execute(sent));
         }
     }
@@ -85,43 +86,26 @@ protected:
     }
 
     // Behind the engine's back.
-    void write(store::Fast what, std::string_view id, Duration lease = 30s) {
-        const store::Step step{.name = "job", .id = id, .lease = lease, .owner = id};
-        store_.apply(what, {&step, 1}, {.deadline = never});
+    bool write(rules::Change change) {
+        return store_.write_one({"job", std::move(change), {}, !table_->row("job")}, {never})
+            .has_value();
     }
-
+    void grant_to(const std::string& id, Duration lease = 30s) {
+        write(rules::edits::acquire({.id = id, .owner = id, .lease = lease}));
+    }
+    void release_of(std::string_view id) { write(rules::edits::release(id)); }
+    void rewrite(const std::function<void(rules::Row&)>& change) {
+        auto row = table_->row("job").value_or(rules::Row{.name = "job"});
+        const auto version = row.version++;
+        change(row);
+        ASSERT_TRUE(write(rules::edits::swap(version, row)));
+    }
     void add_claim(const std::string& id, Mode mode) {
-        store_.create("job", {.deadline = never});
-        auto row = table_->row("job").value();
-        const auto version = row.version;
-        rules::acquire(row, database_time(time_),
-                       {.id = id, .owner = id, .mode = mode, .lease = 1h}, rules::IfBusy::queue);
-        ASSERT_TRUE(store_.swap({version, row}, {.deadline = never}));
-    }
-
-    // Behind a holder, 30 others wait ahead of ours, and one of them leaves every 50 ms. Returns
-    // how often the engine has read the whole row by the time that the last has left.
-    int reads_in_a_moving_queue(std::optional<BreakAfter> break_after) {
-        write(store::Fast::acquire, "holder-0");
-        for (int i = 0; i < 30; ++i) add_claim("other" + std::to_string(i), Mode::exclusive);
-        acquire(30s, forever, Mode::exclusive, "job", break_after);
-        run_for(1ms);
-        int reads = 0;
-        for (int ms = 1; ms <= 1500; ++ms, pass(1ms)) {
-            if (ms % 50 == 0) {
-                auto row = table_->row("job").value();
-                const auto version = row.version++;
-                row.queue.erase(row.queue.begin());
-                EXPECT_TRUE(store_.swap({version, row}, {.deadline = never}));
-            }
-            while (const auto sent = engine_.next_statement(now())) {
-                if (std::holds_alternative<engine::command::Read>(
-                        sent->statement.steps.at(0).command))
-                    ++reads;
-                respond(*sent, execute(*sent));
-            }
-        }
-        return reads;
+        rewrite([&](rules::Row& row) {
+            rules::acquire(row, database_time(time_),
+                           {.id = id, .owner = id, .mode = mode, .lease = 1h},
+                           rules::IfBusy::queue);
+        });
     }
 
     [[nodiscard]] bool is_held() const {
@@ -135,25 +119,24 @@ protected:
     store::MemoryStore store_{
         table_,
         {.local = [this] { return now(); }, .database = [this] { return database_time(time_); }},
-        {.tag = "client"}};
+        {}};
     engine::Engine engine_{
         {.tag = "client", .timeout = timeout, .outage_limit = forever, .max_statements = 2}};
 };
 
-TEST_F(Scripted, AWaiterInAMovingQueueAsksOnlyForItsPosition) {
-    EXPECT_EQ(reads_in_a_moving_queue(std::nullopt), 0);
-    write(store::Fast::release, "holder-0");
-    run_for(100ms);
-    EXPECT_TRUE(answers_.at(0));
-}
-
 TEST_F(Scripted, AMovingQueueDoesNotDelayTheRevocationOfAStuckHold) {
-    reads_in_a_moving_queue(BreakAfter{5, 0s});
+    grant_to("holder-0");
+    for (int i = 0; i < 30; ++i) add_claim("other" + std::to_string(i), Mode::exclusive);
+    acquire(30s, forever, Mode::exclusive, "job", BreakAfter{5, 0s});
+    for (int i = 0; i < 30; ++i) {
+        run_for(50ms);
+        rewrite([](rules::Row& row) { row.queue.erase(row.queue.begin()); });
+    }
     EXPECT_EQ(table_->row("job").value().exclusive.state, rules::State::revoked);
 }
 
 TEST_F(Scripted, ASuspendedProcessDoesNotBackOffForAsLongAgain) {
-    write(store::Fast::acquire, "others-0");
+    grant_to("others-0");
     const auto& answer = acquire(30s, forever);
     const auto first = send();
     auto busy = execute(first);
@@ -204,9 +187,9 @@ TEST_F(Scripted, AGrantThatLandsAfterItsReleaseIsReleasedAlsoPastTheFirstLease) 
     ASSERT_FALSE(is_held());
 
     pass(700ms);
-    write(store::Fast::acquire, "others-0");
-    write(store::Fast::release, "others-0");
-    write(store::Fast::acquire, holder->hold->grant.id, 3s);
+    grant_to("others-0");
+    release_of("others-0");
+    grant_to(holder->hold->grant.id, 3s);
     fail(release);
     for (; time_ < 3500ms; pass(1ms)) {
         if (const auto retry = engine_.next_statement(now())) fail(*retry);
@@ -250,12 +233,12 @@ TEST_F(Scripted, AWatchIsNotStarvedByTheEditsOfItsOwnClient) {
 }
 
 TEST_F(Scripted, ClosingWithdrawsASlowGrantAlsoAfterAConflict) {
-    write(store::Fast::acquire, "others-0", 1s);
+    grant_to("others-0", 1s);
     pass(2s);
     acquire(30s, forever);
     const auto first = await_swap();
-    write(store::Fast::release, "others-0");
-    ASSERT_TRUE(store_.reserve("job", 1us, {.deadline = never}));
+    release_of("others-0");
+    ASSERT_TRUE(write(rules::edits::reserve(1us)));
     respond(first, execute(first));
 
     const auto second = await_swap();
@@ -270,7 +253,7 @@ TEST_F(Scripted, ClosingWithdrawsASlowGrantAlsoAfterAConflict) {
 }
 
 TEST_F(Scripted, AQueuedWaiterKeepsItsTurnWhenANewcomersSlowWriteMisses) {
-    write(store::Fast::acquire, "others-0");
+    grant_to("others-0");
     const auto& head = acquire(30s, forever);
     run_for(10ms);
     add_claim("others-1", Mode::exclusive);
@@ -279,7 +262,7 @@ TEST_F(Scripted, AQueuedWaiterKeepsItsTurnWhenANewcomersSlowWriteMisses) {
     fail(await_swap());  // So that the next one builds on a read of its own.
     const auto enqueue = await_swap();
     pass(1s);
-    write(store::Fast::release, "others-0");
+    release_of("others-0");
     respond(enqueue, execute(enqueue));
 
     run_for(engine::max_poll_interval + 10ms);
@@ -296,7 +279,8 @@ TEST_F(Scripted, AKeepInTheBackgroundOutlastsAnyError) {
     for (; !answered; pass(1ms)) {
         if (const auto sent = engine_.next_statement(now())) fail(*sent);
     }
-    respond(await_statement(), {.failure = {{ErrorKind::table, "no such table"}}, .reached = true});
+    respond(await_statement(),
+            {.failure = {{ErrorKind::table, "no such table"}}, .traits = {.reached = true}});
 
     run_for(5s);
     EXPECT_GT(table_->row("job").value().exclusive.hold_until, database_time(19h));

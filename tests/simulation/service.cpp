@@ -1,5 +1,7 @@
 #include "simulation/service.hpp"
 
+#include "simulation/describe.hpp"
+
 #include <set>
 
 namespace caslock::simulation {
@@ -65,16 +67,18 @@ bool is_in_cycle(const Acquisition& start, const std::vector<Acquisition*>& nest
 // An event names no request. But a write carries all that its client had for that name.
 void note_arrivals(World& world, const Process& process, const engine::Statement& statement,
                    TrueTime sent_at, const std::vector<Event>& events) {
-    const auto& [name, command] = statement.steps.front();
-    if (world.scenario.faulty ||
-        std::ranges::count(events, EventKind::waiting, &Event::kind) == 0 ||
-        !(std::holds_alternative<store::Swap>(command) ||
-          std::holds_alternative<engine::command::Enqueue>(command))) {
+    if (world.scenario.faulty || !std::holds_alternative<engine::command::Write>(statement.command))
         return;
-    }
+    const auto names = names_in(statement);
+    const auto has_joined = [&](const std::string& name) {
+        return std::ranges::count(names, name) > 0 &&
+               std::ranges::any_of(events, [&](const Event& event) {
+                   return event.kind == EventKind::waiting && event.name == name;
+               });
+    };
     for (auto& waiter : world.history.acquisitions) {
         const auto& call = *waiter.call;
-        if (call.process == &process && waiter.request.name == name && waiter.request.queue &&
+        if (call.process == &process && has_joined(waiter.request.name) && waiter.request.queue &&
             call.pending() && call.began < sent_at && call.wait_end > sent_at) {
             waiter.arrived = std::min(waiter.arrived, world.now());
         }

@@ -17,6 +17,7 @@ struct Counts {
     std::uint64_t deadlocks = 0;
     std::uint64_t waiter_runs = 0;  ///< Writes with a claim for several waiters.
     std::uint64_t rests = 0;
+    std::uint64_t batches = 0;
     std::uint64_t faults = 0;
 };
 

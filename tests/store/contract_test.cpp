@@ -1,4 +1,4 @@
-// The calls of a Store that are not on the fast path.
+// What every Store does, besides the edits.
 #include "store_fixture.hpp"
 
 namespace caslock::test {
@@ -61,30 +61,32 @@ TEST_P(StoreContract, ReadsFiveHundredNamesWithOrWithoutATable) {
 TEST_P(StoreContract, ASwapReturnsTheVersionThatItWrote) {
     EXPECT_TRUE(rc::check([&] {
         const auto seen = create(new_name());
-        store::Swap swap{seen.row.version - one_of({0, 0, 0, 1}), seen.row,
-                         seen.now + one_of({1h, 1h, 1h, 0h})};
-        swap.next.version += one_of<std::int64_t>({1, 3'600'000'000});
-        swap.durability = one_of({store::Durability::relaxed, store::Durability::full});
-        const auto version = store_->swap(swap, call());
-        const auto after = read(seen.row.name).row;
-        RC_ASSERT(version.has_value() ==
-                  (swap.version == seen.row.version && swap.latest > seen.now));
-        const auto written = std::max(swap.next.version, after.modified.time_since_epoch().count());
+        const auto from = seen.row.version - one_of({0, 0, 0, 1});
+        const auto latest = seen.now + one_of({1h, 1h, 1h, 0h});
+        auto next = seen.row;
+        next.version += one_of<std::int64_t>({1, 3'600'000'000});
+        const auto durability = one_of({store::Durability::relaxed, store::Durability::full});
+        const auto version = store_->write_one(
+            {next.name, rules::edits::swap(from, next, latest), durability}, call());
+        const auto after = read(next.name).row;
+        RC_ASSERT(version.has_value() == (from == seen.row.version && latest > seen.now));
+        const auto written = std::max(next.version, rules::micros(after.modified));
         RC_ASSERT(after.version == (version ? written : seen.row.version));
-        if (version) RC_ASSERT(*version == (store_->traits().edits ? written : swap.next.version));
+        if (version) RC_ASSERT(*version == (GetParam().plain() ? 0 : written));
     }));
 }
 
 TEST_P(StoreContract, AReservationRaisesOnlyTheVersionAndASwapEndsIt) {
-    EXPECT_FALSE(store_->reserve("a", store::max_reservation, call()));
+    const store::Write reserve{"a", rules::edits::reserve(rules::max_reservation)};
+    EXPECT_FALSE(store_->write_one(reserve, call()));
     const auto seen = create("a");
-    ASSERT_TRUE(store_->reserve("a", store::max_reservation, call()));
-    const bool reserved_twice = store_->reserve("a", store::max_reservation, call());
+    ASSERT_TRUE(store_->write_one(reserve, call()));
+    const bool reserved_twice = store_->write_one(reserve, call()).has_value();
     const auto after = read("a");
     EXPECT_GT(after.row.version, seen.row.version);
     EXPECT_EQ(after.row.modified, seen.row.modified);
     // On a slow machine it may have run out.
-    const bool lasts = after.now < seen.now + store::max_reservation;
+    const bool lasts = after.now < seen.now + rules::max_reservation;
     EXPECT_TRUE(!lasts || (after.reserved() && !reserved_twice));
     EXPECT_FALSE(write(after, after.row).reserved());
 }
@@ -113,12 +115,12 @@ TEST_P(StoreContract, WindowsCoverEveryNameOnce) {
     std::vector<std::string> names(1250);
     std::ranges::generate(names, [&] { return new_name(); });
     std::ranges::sort(names);
-    const auto id = request_of("holder").id;
+    const auto change = rules::edits::acquire(request_of("holder"));
     for (std::size_t first = 0; first < names.size(); first += 250) {
-        std::vector<store::Step> steps;
+        std::vector<store::Write> writes;
         for (const auto& name : std::span{names}.subspan(first, 250))
-            steps.push_back({name, id, 1h});
-        store_->apply(store::Fast::acquire, steps, call());
+            writes.push_back({name, change, {}, true});
+        store_->write(writes, call());
     }
     std::vector<std::string> scanned;
     int windows = 0;
@@ -141,19 +143,19 @@ CASLOCK_TEST_ON(LockedRow, server_backends());
 
 TEST_P(LockedRow, IsNotTakenForRenewedThoughTheSkewAllowanceHasLengthenedItsLease) {
     store_ = store::open(database_->url(), {.table = database_->table(), .max_clock_skew = 30s},
-                         {"tag___", [](auto) {}, [](auto, auto) {}});
-    const std::vector<store::Step> steps{{"a", "id", 1h, "owner", ""},
-                                         {"b", "id", 1h, "owner", ""}};
-    for (const auto& outcome : store_->apply(store::Fast::acquire, steps, call())) {
-        ASSERT_TRUE(outcome.done);
+                         {.log = [](auto, auto) {}});
+    std::vector<store::Write> renewals;
+    for (const auto* name : {"a", "b"}) {
+        ASSERT_TRUE(acquire(name, "holder"));
+        renewals.push_back({name, rules::edits::renew(request_of("holder").id, 1h)});
     }
     auto& sql = database_->sql();
     sql.execute("BEGIN");
     sql.execute("UPDATE " + database_->table() + " SET note = 'locked' WHERE name = 'b'");
-    const auto outcomes = store_->apply(store::Fast::renew, steps, call());
+    const auto outcomes = store_->write(renewals, call());
     sql.execute("ROLLBACK");
-    EXPECT_TRUE(outcomes[0].done);
-    EXPECT_FALSE(outcomes[1].done);
+    EXPECT_TRUE(outcomes[0]);
+    EXPECT_FALSE(outcomes[1]);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // schema/statements against the SQL that the store composes.
+#include "../rules/rows.hpp"
 #include "sql_layout.hpp"
 #include "store/backends/databases.hpp"
 #include "support/files.hpp"
@@ -24,41 +25,16 @@ constexpr std::string_view golden_header =
 
 struct Described {
     std::string_view comment;
-    store::Durability durability = store::Durability::relaxed;
     bool batches = false;
 };
 
 Described describe(Op op) {
-    constexpr auto durable = store::Durability::process;
     switch (op) {
-        case Op::acquire:
-            return {"acquire: takes an exclusive lock that is free and has no claims", durable,
-                    true};
-        case Op::insert_held:
-            return {"insert_held: takes an exclusive lock that has no row yet", durable, true};
-        case Op::insert_free:
-            return {"insert_free: makes a free row, for a compare-and-swap to change"};
-        case Op::renew:
-            return {"renew: extends an exclusive hold that has not expired", durable, true};
-        case Op::release:
-            return {"release: frees an exclusive hold, but for its minimum hold", {}, true};
-        case Op::enqueue:
-            return {"enqueue: appends a waiter to a queue, with the new version as its arrival"};
-        case Op::take_turn:
-            return {"take_turn: grants a released lock to the head of its queue", durable};
-        case Op::reserve:
-            return {"reserve: asks other clients not to write the row for a moment"};
-        case Op::swap:
-            return {"swap: replaces the whole row if its version is still the one read", durable};
-        case Op::share:
-            return {"share: adds a shared holder, if nobody waits and none has a limit", durable};
-        case Op::replace_claim:
-            return {"replace_claim: renews one shared holder's claim, or refreshes a waiter's",
-                    durable};
-        case Op::remove_claim:
-            return {"remove_claim: removes one shared holder's claim, unless it is the only claim"};
+        case Op::edit:
+        case Op::find_writable:
+            return {};
         case Op::purge:
-            return {"purge: deletes a row that has long been idle", {}, true};
+            return {"purge: deletes a row that has long been idle", true};
         case Op::fence_lock:
             return {
                 "fence_lock: writes in the application's transaction, where a share lock would not "
@@ -67,10 +43,8 @@ Described describe(Op op) {
             return {
                 "find_obstacle: says why writes miss a row: 1 a standby, 2 row security, 0 "
                 "neither"};
-        case Op::find_claim:
-            return {"find_claim: counts the claims ahead of a waiter's"};
         case Op::read:
-            return {"read: gives a row and the clock, also if the row is missing", {}, true};
+            return {"read: gives a row and the clock, also if the row is missing", true};
         case Op::claimed:
             return {"claimed: gives every row with a live claim, for deadlock detection"};
         case Op::window_end:
@@ -115,22 +89,63 @@ Described describe(Op op) {
     return {};
 }
 
+struct Listed {
+    std::string comment;
+    store::Query query;
+};
+
+// Any edit can be sent for a batch. That is shown only for those of an exclusive hold.
+std::vector<Listed> every_query(store::Capabilities capabilities) {
+    namespace edits = rules::edits;
+    std::vector<Listed> all;
+    const auto add = [&](const std::string& comment, store::Query query, bool batches) {
+        for (const auto shape : {store::Shape::one, store::Shape::many}) {
+            const bool many = shape == store::Shape::many;
+            query.shape = shape;
+            query.capabilities = capabilities;
+            if ((many && !batches) || (query.needs() && !query.has(*query.needs()))) continue;
+            all.push_back({comment + (many ? ", for a batch" : ""), query});
+        }
+    };
+    const auto edit = [&](const rules::Change& change, std::string_view comment,
+                          store::Query query = {}) {
+        const auto name = change.edit->name;
+        const bool relaxed =
+            name == "release" || name == "reserve" || name == "join" || name == "remove_claim";
+        query.durability = relaxed ? store::Durability::relaxed : store::Durability::process;
+        query.edit = change.edit;
+        add(fmt::format("{}: {}", name, comment), query,
+            name == "acquire" || name == "renew" || name == "release");
+    };
+    const auto request = request_of("any");
+    const rules::Grant grant;
+    edit(edits::acquire(request), "takes an exclusive lock that is free and has no claims");
+    edit(edits::acquire(request), "takes one that has no row yet", {.creates = true});
+    edit(edits::renew("", 0s), "extends an exclusive hold that has not expired");
+    edit(edits::release(""), "frees an exclusive hold, but for its minimum hold");
+    edit(edits::join({}), "appends a waiter to a queue, with the new version as its arrival");
+    edit(edits::take_turn(request), "grants a released lock to the head of its queue");
+    edit(edits::share(grant), "adds a shared holder, if nobody waits and none has a limit");
+    edit(edits::replace_claim(grant, grant), "renews a shared holder, or refreshes a waiter");
+    edit(edits::remove_claim(grant), "releases a shared hold");
+    edit(edits::reserve(0s), "asks other clients not to write the row for a moment");
+    edit(edits::swap(0, {}), "replaces the whole row if its version is still the one read");
+    edit(edits::swap(0, {}), "makes a row that is missing", {.creates = true});
+    for (auto op = Op::purge; op <= Op::trim_runs; op = Op{static_cast<int>(op) + 1})
+        add(std::string{describe(op).comment}, {op}, describe(op).batches);
+    return all;
+}
+
 std::string all_statements(std::string_view name, const store::Dialect& dialect,
                            store::Capabilities capabilities) {
     auto text = fmt::format(golden_header, name);
-    for (auto op = Op{}; !describe(op).comment.empty(); op = Op{static_cast<int>(op) + 1}) {
-        const auto [comment, durability, batches] = describe(op);
-        for (const auto shape : {store::Shape::one, store::Shape::many}) {
-            const bool many = shape == store::Shape::many;
-            const store::Query query{op, shape, durability, false, capabilities};
-            if ((many && !batches) || (query.needs() && !query.has(*query.needs()))) continue;
-            const auto sql = compose(query, dialect, {.name = "caslock_locks"}).text;
-            if (sql.empty()) continue;
-            auto lines = lay_out_sql(sql);
-            EXPECT_EQ(without_blanks(lines), without_blanks(sql));
-            lines.pop_back();
-            text += fmt::format("\n-- {}{}.\n{};\n", comment, many ? ", for a batch" : "", lines);
-        }
+    for (const auto& [comment, query] : every_query(capabilities)) {
+        const auto sql = compose(query, dialect, {.name = "caslock_locks"}).text;
+        if (sql.empty()) continue;
+        auto lines = lay_out_sql(sql);
+        EXPECT_EQ(without_blanks(lines), without_blanks(sql));
+        lines.pop_back();
+        text += fmt::format("\n-- {}.\n{};\n", comment, lines);
     }
     return text;
 }
@@ -164,14 +179,13 @@ TEST(GoldenSql, Plain) {
 // But for those that ask about the server, which may be rejected.
 TEST(PlainSql, AsksForNoCapability) {
     for (const auto* dialect : {&store::postgresql_dialect(), &store::mysql_dialect()}) {
-        for (auto op = Op{}; op <= Op::trim_runs; op = Op{static_cast<int>(op) + 1}) {
-            if (op >= Op::find_tables && !is_about_runs(op)) continue;
-            const store::Query query{.op = op, .capabilities = store::Capabilities::plain()};
-            if (query.needs() || op == Op::find_obstacle) continue;
+        for (const auto& [comment, query] : every_query(store::Capabilities::plain())) {
+            const auto op = query.op;
+            if ((op >= Op::find_tables && !is_about_runs(op)) || op == Op::find_obstacle) continue;
             const auto sql = compose(query, *dialect, {.name = "t"}).text;
             for (const auto* word :
                  {"RETURNING", "LAST_INSERT_ID", "CONFLICT", "IGNORE", " FOR ", "LOCK", "json",
-                  "JSON", "set_config", "notify", "ctid", "replace(", "||"}) {
+                  "JSON", "set_config", "advisory", "ctid", "replace(", "||"}) {
                 EXPECT_EQ(sql.find(word), sql.npos) << word << " in " << sql;
             }
         }

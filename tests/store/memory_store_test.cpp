@@ -20,17 +20,19 @@ protected:
             table_, {[this] { return local_ += tick_; }, [] { return start; }}, std::move(hooks)};
     }
 
-    store::Outcome apply(store::Fast what, store::Call call = {detail::never}) {
-        const store::Step step{"a", holder_, 30s};
-        return store_.apply(what, {&step, 1}, call).at(0);
+    store::Written acquire(store::Call call = {detail::never}) {
+        return store_.write_one(
+            {"a", rules::edits::acquire(request_of("holder")), {}, !table_->row("a")}, call);
     }
 
-    void hold_with_a_waiter() {
-        ASSERT_TRUE(apply(store::Fast::acquire).done);
-        auto row = table_->row("a").value();
-        const auto version = row.version;
-        ask(row, start, request_of("waiter"));
-        ASSERT_TRUE(store_.swap({version, row}, {detail::never}));
+    store::Written release(store::Call call = {detail::never}) {
+        return store_.write_one({"a", rules::edits::release(holder_)}, call);
+    }
+
+    store::Written swap(const rules::Row& next, store::Call call = {detail::never}) {
+        const auto seen = store_.read_one("a", store::Access::write, call);
+        return store_.write_one({"a", rules::edits::swap(seen.row.version, next), {}, !seen.exists},
+                                call);
     }
 
     static std::optional<ErrorKind> kind_thrown_by(const std::function<void()>& call) {
@@ -51,91 +53,72 @@ protected:
 };
 
 TEST_F(InMemory, AWriteIsVoidFromItsDeadlineOn) {
-    EXPECT_FALSE(apply(store::Fast::acquire, {local_}).done);
+    EXPECT_FALSE(acquire({local_}));
     EXPECT_FALSE(table_->row("a"));
-    EXPECT_EQ(apply(store::Fast::acquire, {local_ + 1us}).token, start.time_since_epoch().count());
-    EXPECT_FALSE(apply(store::Fast::release, {local_}).done);
+    EXPECT_EQ(acquire({local_ + 1us}), rules::micros(start));
+    EXPECT_FALSE(swap({.name = "a"}, {local_}));
 }
 
-TEST_F(InMemory, OnlyAFastGrantIsVoidAfterItsWindow) {
-    tick_ = store::fast_grant_window;
-    EXPECT_FALSE(apply(store::Fast::acquire).done);
-    store_.create("a", {detail::never});
-    EXPECT_TRUE(table_->row("a"));
+TEST_F(InMemory, OnlyAnEditThatAddsAnIdIsVoidAfterItsWindow) {
+    tick_ = store::Call{}.window;
+    EXPECT_FALSE(acquire());
+    EXPECT_TRUE(swap({.name = "a"}));
 }
 
 TEST_F(InMemory, WritesMissALockedRow) {
-    ASSERT_TRUE(apply(store::Fast::acquire).done);
+    ASSERT_TRUE(acquire());
     table_->set_row_locked("a", true);
-    const auto missed = apply(store::Fast::release);
-    EXPECT_FALSE(missed.done);
-    EXPECT_EQ(missed.seen.row.exclusive.id, holder_);
+    EXPECT_FALSE(release());
     table_->set_row_locked("a", false);
-    EXPECT_TRUE(apply(store::Fast::release).done);
+    EXPECT_TRUE(release());
 }
 
 TEST_F(InMemory, AnUnavailableTableFailsEveryCall) {
     table_->set_available(false);
-    EXPECT_EQ(kind_thrown_by([&] { apply(store::Fast::acquire); }), ErrorKind::unavailable);
+    EXPECT_EQ(kind_thrown_by([&] { acquire(); }), ErrorKind::unavailable);
     EXPECT_EQ(kind_thrown_by([&] { store_.locate({detail::never}); }), ErrorKind::unavailable);
-    EXPECT_FALSE(store_.reached());
+    EXPECT_FALSE(store_.traits().reached);
     table_->set_available(true);
-    EXPECT_TRUE(apply(store::Fast::acquire).done);
-    EXPECT_TRUE(store_.reached());
-}
-
-TEST_F(InMemory, AReleaseWakesOnlyTheStoreOfTheHead) {
-    std::vector<std::string> woken;
-    const auto wake = [&](std::string_view id) {
-        EXPECT_TRUE(table_->row("a"));  // It would hang under the table's mutex.
-        woken.emplace_back(id);
-    };
-    const auto waiter = open({"waiter", wake});
-    const auto other = open({"other_", wake});
-    auto closed = open({"waiter", wake});
-    closed.close();
-    hold_with_a_waiter();
-    ASSERT_TRUE(apply(store::Fast::release).done);
-    EXPECT_EQ(woken, std::vector{request_of("waiter").id});
+    EXPECT_TRUE(acquire());
+    EXPECT_TRUE(store_.traits().reached);
 }
 
 TEST_F(InMemory, CloseWaitsForAHookOnAnotherThread) {
     std::promise<void> entered;
     std::promise<void> proceed;
-    auto waiter = open({"waiter", [&](auto) {
-                            entered.set_value();
-                            proceed.get_future().wait();
-                        }});
-    hold_with_a_waiter();
-    const std::jthread releaser{[&] { apply(store::Fast::release); }};
+    auto other = open({.changed = [&](const auto&) {
+        entered.set_value();
+        proceed.get_future().wait();
+    }});
+    ASSERT_TRUE(acquire());
+    const std::jthread forcer{[&] { table_->force_loss("a", start); }};
     entered.get_future().wait();
-    const auto closing = std::async(std::launch::async, [&] { waiter.close(); });
+    const auto closing = std::async(std::launch::async, [&] { other.close(); });
     EXPECT_EQ(closing.wait_for(50ms), std::future_status::timeout);
     proceed.set_value();
     EXPECT_EQ(closing.wait_for(patience), std::future_status::ready);
 }
 
-TEST_F(InMemory, AForcedLossIsToldBeforeTheHeadIsWoken) {
+TEST_F(InMemory, AForcedLossIsToldToEveryOpenStore) {
     std::vector<std::string> heard;
     store::MemoryStore holder = open({.changed = [&](const store::Snapshot& seen) {
         heard.push_back(seen.row.exclusive.note);
         EXPECT_FALSE(seen.row.exclusive.active(seen.now));
         holder.close();
     }});
-    const auto waiter = open({"waiter", [&](auto) { heard.emplace_back("woken"); }});
     EXPECT_FALSE(table_->force_loss("a", start));
-    hold_with_a_waiter();
+    ASSERT_TRUE(acquire());
     EXPECT_TRUE(table_->force_loss("a", start));
-    EXPECT_EQ(heard, (std::vector<std::string>{"forced by a test", "woken"}));
+    EXPECT_EQ(heard, std::vector<std::string>{"forced by a test"});
     EXPECT_FALSE(table_->force_loss("a", start));
 }
 
 TEST_F(InMemory, ClaimsThatCouldNotBeReadBackAreDamage) {
-    hold_with_a_waiter();
-    auto row = table_->row("a").value();
+    rules::Row row{.name = "a"};
+    for (const auto* who : {"holder", "waiter"}) ask(row, start, request_of(who));
     row.queue.push_back(row.queue.front());
-    ASSERT_TRUE(store_.swap({row.version, row}, {detail::never}));
-    EXPECT_NE(store_.read("a", store::Access::look, {detail::never}).damage, "");
+    ASSERT_TRUE(swap(row));
+    EXPECT_NE(store_.read_one("a", store::Access::look, {detail::never}).damage, "");
 }
 
 TEST_F(InMemory, FenceNeedsAnSqlDatabase) {
@@ -145,7 +128,7 @@ TEST_F(InMemory, FenceNeedsAnSqlDatabase) {
 
 TEST_F(InMemory, ATableIsSharedByNameWhileAnythingRefersToIt) {
     auto opened = store::open("memory:one", {.table = "locks"}, {});
-    opened->create("a", {detail::never});
+    opened->write_one({"a", rules::edits::swap(0, {.name = "a"}), {}, true}, {detail::never});
     EXPECT_EQ(opened->describe(), "memory:one");
     EXPECT_TRUE(store::MemoryTables::at("memory:one")->table("LOCKS")->row("a"));
     EXPECT_FALSE(store::MemoryTables::at("memory:two")->table("locks")->row("a"));

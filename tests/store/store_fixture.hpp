@@ -15,13 +15,6 @@ inline std::vector<Backend> all_stores() {
     return stores;
 }
 
-/// Those that can edit one claim.
-inline std::vector<Backend> editing_stores() {
-    auto stores = all_stores();
-    std::erase_if(stores, std::mem_fn(&Backend::plain));
-    return stores;
-}
-
 class StoreTest : public testing::TestWithParam<Backend> {
 protected:
     static store::Call call() { return {detail::now() + 30s}; }
@@ -32,29 +25,37 @@ protected:
     }
 
     store::Snapshot read(std::string_view name) {
-        return store_->read(name, store::Access::write, call());
+        return store_->read_one(name, store::Access::write, call());
     }
 
     store::Snapshot create(const std::string& name) {
-        store_->create(name, call());
-        return read(name);
+        const auto seen = read(name);
+        return seen.exists ? seen : write(seen, seen.row);
     }
 
     /// Replaces the row that was `seen`, and reads it back.
     store::Snapshot write(const store::Snapshot& seen, rules::Row row, Time reserved_until = {}) {
         row.version = std::max(row.version, seen.row.version + 1);
-        const auto version =
-            store_->swap({seen.row.version, row, Time::max(), reserved_until}, call());
-        auto after = read(row.name);
-        EXPECT_EQ(version, store_->traits().edits ? after.row.version : row.version);
-        return after;
+        const auto change = rules::edits::swap(seen.row.version, row, Time::max(), reserved_until);
+        EXPECT_TRUE(store_->write_one({row.name, change, {}, !seen.exists}, call()));
+        return read(row.name);
     }
 
-    /// The column, for a name that needs no escape. Nothing in memory.
-    std::optional<Time> claims_until(const std::string& name) {
+    /// For an hour.
+    store::Written acquire(const std::string& name, std::string_view who) {
+        auto request = request_of(who);
+        request.lease = 1h;
+        return store_->write_one({name, rules::edits::acquire(request), {}, !read(name).exists},
+                                 call());
+    }
+
+    /// Of the row whose name has that number in it. Nothing in memory.
+    std::optional<std::int64_t> number_in(std::string_view column, std::string_view name) {
         if (!database_) return std::nullopt;
-        return Time{Duration{database_->sql().number(fmt::format(
-            "SELECT claims_until FROM {} WHERE name = '{}'", database_->table(), name))}};
+        name.remove_prefix(name.find_first_not_of('-'));
+        return database_->sql().number(
+            fmt::format("SELECT {} FROM {} WHERE replace(name, '-', '') LIKE '{}''%'", column,
+                        database_->table(), name.substr(0, name.find('\''))));
     }
 
     std::string new_name() { return std::to_string(++names_); }
@@ -62,7 +63,7 @@ protected:
     int names_ = 0;
     std::unique_ptr<Database> database_ =
         GetParam().name == "memory" ? nullptr : std::make_unique<Database>(GetParam());
-    std::unique_ptr<store::Store> store_ = open_store({"tag___", [](auto) {}, [](auto, auto) {}});
+    std::unique_ptr<store::Store> store_ = open_store({.log = [](auto, auto) {}});
 };
 
 }  // namespace caslock::test

@@ -50,18 +50,18 @@ std::vector<Snapshot> SqlSessions::find(std::string_view name, Call call) {
     return found;
 }
 
-void SqlSessions::add_to(std::span<Snapshot* const> rows, Access access, Call call) {
+void SqlSessions::add_to(std::span<Snapshot> rows, Access access, Call call) {
     if (rows.empty()) return;
     const auto last_met = std::max(last_found_.load(), executor_.last_kept_out());
     const bool just_met = last_met != Instant{} && detail::now() < last_met + meeting_time;
     if (!just_met && (access != Access::look || !installed(call))) return;
 
-    const auto found = find(rows.size() == 1 ? rows[0]->row.name : "", call);
-    for (auto* seen : rows) {
+    const auto found = find(rows.size() == 1 ? rows[0].row.name : "", call);
+    for (auto& seen : rows) {
         const auto same = std::ranges::lower_bound(
-            found, seen->row.name, {}, [](const Snapshot& each) -> auto& { return each.row.name; });
-        if (same != found.end() && same->row.name == seen->row.name) {
-            seen->sessions = same->sessions;
+            found, seen.row.name, {}, [](const Snapshot& each) -> auto& { return each.row.name; });
+        if (same != found.end() && same->row.name == seen.row.name) {
+            seen.sessions = same->sessions;
         }
     }
 }
@@ -74,8 +74,7 @@ std::vector<Snapshot> SqlSessions::all(Call call) {
 // No pooler tells its mode. But in transaction mode it either gives a second connection the same
 // server process, or does not keep this one on its own.
 bool SqlSessions::is_shared(Connection& own, Call call) {
-    // Only a direct connection can.
-    if (own.can_listen()) return false;
+    if (!own.server().behind_pooler) return false;
     const auto process_of = [](const Result& result) {
         return result.rows.empty() ? 0 : result.rows[0][1].number;
     };

@@ -15,7 +15,7 @@ public:
         : executor_{executor}, may_exist_{dialect.replace({Op::sessions}).has_value()} {}
 
     /// Fills in Snapshot::sessions.
-    void add_to(std::span<Snapshot* const> rows, Access access, Call call);
+    void add_to(std::span<Snapshot> rows, Access access, Call call);
     /// See Store::sessions().
     std::vector<Snapshot> all(Call call);
     /// See Store::change_functions().

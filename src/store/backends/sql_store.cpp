@@ -1,9 +1,8 @@
 #include "store/backends/sql_store.hpp"
 
 #include "base/text.hpp"
-#include "rules/claims_codec.hpp"
 #include "rules/grant.hpp"
-#include "store/backends/fast_path.hpp"
+#include "store/backends/sql_rows.hpp"
 #include "store/sql/portable_fence.hpp"
 #include "store/sql/snapshot.hpp"
 #include "store/sql/window.hpp"
@@ -25,23 +24,6 @@ std::size_t first_number(const Result& result) {
     return result.rows.empty() ? 0 : static_cast<std::size_t>(result.rows[0][0].number);
 }
 
-// With no `after`, it removes the claim.
-template <class Claim>
-bool edit_claim(Executor& executor, std::string_view name, const Claim& before, const Claim* after,
-                Durability durability, std::string_view wake, Call call) {
-    const auto old_claim = rules::encode_claim(before);
-    const auto new_claim = after != nullptr ? rules::encode_claim(*after) : "";
-    const Parameters parameters{{"name", name},
-                                {"before", old_claim},
-                                {"after", new_claim},
-                                {"latest", micros(before.expires_at)},
-                                {"until", after != nullptr ? micros(after->expires_at) : 0},
-                                {"wake", wake}};
-    const Query query{after != nullptr ? Op::replace_claim : Op::remove_claim, Shape::one,
-                      durability};
-    return executor.run(query, parameters, Access::write, call).count == 1;
-}
-
 }  // namespace
 
 SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted table,
@@ -51,22 +33,7 @@ SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted tabl
                 std::move(table),
                 {options.connections, idle_timeout},
                 options.max_clock_skew,
-                hooks},
-      may_listen_{options.listen && database_->offers().has(Capability::notifications)} {}
-
-std::vector<Outcome> SqlStore::apply(Fast what, std::span<const Step> steps, Call call) {
-    auto outcomes = run_fast_path(executor_, predictor_, what, steps, call);
-    std::vector<Snapshot*> missed;
-    for (auto& outcome : outcomes) {
-        if (what == Fast::acquire && !outcome.done) missed.push_back(&outcome.seen);
-    }
-    try {
-        sessions_.add_to(missed, Access::write, call);
-    } catch (const Error&) {
-        // The other names have their grants, and the next read of these asks again.
-    }
-    return outcomes;
-}
+                hooks} {}
 
 std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access access, Call call) {
     std::vector<Snapshot> rows;
@@ -79,75 +46,15 @@ std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access acce
 std::vector<Snapshot> SqlStore::read(std::span<const std::string_view> names, Access access,
                                      Call call) {
     auto rows = read_rows(executor_, names, access, call);
-    std::vector<Snapshot*> each(rows.size());
-    std::ranges::transform(rows, each.begin(), [](Snapshot& seen) { return &seen; });
-    sessions_.add_to(each, access, call);
+    sessions_.add_to(rows, access, call);
     return rows;
 }
 
-void SqlStore::create(std::string_view name, Call call) {
-    executor_.run({Op::insert_free}, {{"name", name}}, Access::create, call);
+std::vector<Written> SqlStore::write(std::span<const Write> writes, Call call) {
+    return write_rows(executor_, writes, call);
 }
 
-std::optional<Time> SqlStore::enqueue(std::string_view name, const rules::Waiter& waiter,
-                                      Time latest, Call call) {
-    const auto [before, after] = rules::encode_around_arrival(waiter);
-    const Parameters parameters{
-        {"name", name},   {"id", waiter.id},          {"before", before},
-        {"after", after}, {"latest", micros(latest)}, {"until", micros(waiter.expires_at)}};
-    const auto version = executor_.run({Op::enqueue}, parameters, Access::write, call).version();
-    return version ? std::optional{Time{Duration{*version}}} : std::nullopt;
-}
-
-std::optional<std::size_t> SqlStore::position(std::string_view name, std::string_view id,
-                                              Call call) {
-    const auto result =
-        executor_.run({Op::find_claim}, {{"name", name}, {"id", id}}, Access::look, call);
-    return result.rows.empty() ? std::nullopt : std::optional{first_number(result)};
-}
-
-std::optional<Token> SqlStore::take_turn(const Step& step, Call call) {
-    return run_take_turn(executor_, step, call);
-}
-
-bool SqlStore::reserve(std::string_view name, Duration duration, Call call) {
-    const Parameters parameters{{"name", name}, {"duration", duration.count()}};
-    return executor_.run({Op::reserve}, parameters, Access::write, call).count == 1;
-}
-
-std::optional<std::int64_t> SqlStore::swap(const Swap& swap, Call call) {
-    const auto claims = rules::encode_claims(swap.next);
-    auto parameters = to_parameters(swap.next, claims);
-    parameters.push_back({"version", swap.version});
-    parameters.push_back({"latest", micros(swap.latest)});
-    parameters.push_back({"reserved", micros(swap.reserved_until)});
-    parameters.push_back({"wake", swap.wake});
-    const Query query{Op::swap, Shape::one, swap.durability};
-    const auto version = executor_.run(query, std::move(parameters), Access::write, call).version();
-    return version == 0 ? swap.next.version : version;
-}
-
-std::optional<Token> SqlStore::share(std::string_view name, const rules::Grant& grant, Time latest,
-                                     Durability durability, Call call) {
-    const auto [before, after] = rules::encode_around_token(grant);
-    const Parameters parameters{
-        {"name", name},   {"id", grant.id},           {"before", before},
-        {"after", after}, {"latest", micros(latest)}, {"until", micros(grant.expires_at)}};
-    const Query query{Op::share, Shape::one, durability};
-    return executor_.run(query, parameters, Access::write, call).version();
-}
-
-bool SqlStore::amend(const Amendment& amendment, Call call) {
-    const auto& [name, before, after, durability, wake] = amendment;
-    return edit_claim(executor_, name, before, after ? &*after : nullptr, durability, wake, call);
-}
-
-bool SqlStore::refresh(std::string_view name, const rules::Waiter& before,
-                       const rules::Waiter& after, Call call) {
-    return edit_claim(executor_, name, before, &after, Durability::relaxed, "", call);
-}
-
-void SqlStore::require_no_obstacle(std::string_view name, Call call) {
+void SqlStore::explain_miss(std::string_view name, Call call) {
     if (!database_->dialect().replace({Op::find_obstacle})) return;
     const auto found = executor_.run({Op::find_obstacle}, {{"name", name}}, Access::write, call);
     switch (static_cast<Obstacle>(first_number(found))) {
@@ -218,8 +125,6 @@ Location SqlStore::locate(Call call) {
 }
 
 Examination SqlStore::examine(Call call) {
-    // So that it is known whether the server has LISTEN.
-    listen();
     executor_.run({Op::clock}, {}, Access::look, call);
     const auto in_use = executor_.capabilities();
     Examination found{.plain = Capabilities::plain() == in_use};
@@ -246,11 +151,6 @@ Examination SqlStore::examine(Call call) {
     return found;
 }
 
-bool SqlStore::listen() {
-    return may_listen_ && executor_.capabilities().has(Capability::notifications) &&
-           executor_.listen();
-}
-
 std::string SqlStore::fence_sql(const FencedGrant& grant) const {
     return compose_fence(grant, executor_.capabilities(), traits().several_writers,
                          executor_.dialect(), executor_.table());
@@ -275,8 +175,7 @@ Snapshot SqlStore::fence(soci::session& sql, const FencedGrant& grant) {
         statement.text = dialect.for_application(std::move(statement.text));
         return known_count(Statement{sql, statement, parameters, Statement::Reuse::unnamed}.run(
             parameters, [&](std::span<Cell> cells) {
-                if (cells[static_cast<std::size_t>(Column::read_only)].number != 0)
-                    fail_read_only();
+                if (cells.back().number != 0) fail_read_only();
                 decode_hex(cells);
                 seen = to_snapshot(cells);
             }));

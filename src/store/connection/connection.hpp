@@ -116,13 +116,6 @@ public:
     /// Ends the session, in an orderly way if that is done by the deadline.
     void close(Instant deadline) noexcept;
 
-    /// Whether it can receive notifications. The next two calls need that.
-    [[nodiscard]] virtual bool can_listen() const { return false; }
-    virtual void set_listening(bool /*on*/, std::string_view /*tag*/, Instant /*deadline*/) {}
-    /// The ids that have arrived, without blocking. It aborts a connection that was closed.
-    virtual std::vector<std::string> notifications() { return {}; }
-    [[nodiscard]] int socket() const { return socket_; }
-
 protected:
     explicit Connection(const Dialect& dialect) : dialect_{&dialect} {}
 
@@ -150,6 +143,7 @@ protected:
 
     soci::session& session() { return session_; }
     [[nodiscard]] const TableName& table() const { return table_; }
+    [[nodiscard]] int socket() const { return socket_; }
     void use_dialect(const Dialect& dialect) { dialect_ = &dialect; }
     /// Keeps a duplicate, whose number cannot pass to another file when the driver closes its own.
     void watch_socket(int socket);

@@ -70,7 +70,7 @@ Executor::Executor(std::shared_ptr<const Database> database, Schema::Wanted tabl
       clock_{max_clock_skew ? max_clock_skew : database_->options().max_clock_skew},
       schema_{std::move(table), clock_},
       capabilities_{database_->options().plain ? Capabilities::plain() : Capabilities::all()},
-      pool_{database_, pool, hooks_} {}
+      pool_{database_, pool, hooks_.reopened} {}
 
 Result Executor::run(Query query, Parameters parameters, Access access, Call call,
                      const std::function<void(Connection&)>& afterwards) {
@@ -129,9 +129,6 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
         const bool has_table = prepare(*connection, access, call.deadline);
         connection.keep();
         if (!has_table) return Result{.table_missing = true};
-        if (!connection.update_listening(call.deadline)) do_without({Capability::notifications});
-        if (connection->broken()) return std::nullopt;
-
         Result result;
         try {
             result = send(*connection, attempt);
@@ -200,26 +197,26 @@ Result Executor::send(Connection& connection, Attempt& attempt) {
     if (is_about_runs(query.op)) return send_about_runs(connection, attempt);
     if (!is_write(query.op)) return connection.run(query, parameters, deadline);
     // The read that follows a miss tells why.
-    if (is_fast_grant(query.op) && clock_.excessive_skew()) return {};
+    if (query.adds_id() && clock_.excessive_skew()) return {};
 
     // A write that waited for the table's lock, or on the network, must not land once its caller
-    // has given up. Withdrawing defeats a swap sooner, but nothing else defeats a fast grant.
+    // has given up. Withdrawing defeats a swap sooner, but only time defeats an edit that adds an
+    // id.
     const auto void_at =
-        is_fast_grant(query.op) ? std::min(deadline, detail::now() + fast_grant_window) : deadline;
+        query.adds_id() ? std::min(deadline, detail::now() + attempt.call.window) : deadline;
     const auto skew = clock_.allowed_skew();
     parameters.end()[-2].value = skew.count();
     parameters.end()[-1].value = (clock_.earliest_at(void_at) + skew).time_since_epoch().count();
     try {
         auto result = connection.run(query, parameters, deadline);
-        if (returns_version(query.op) && query.has(Capability::returning) &&
-            result.version() == 0) {
+        if (query.tells_version() && query.has(Capability::returning) && result.version() == 0) {
             do_without({Capability::returning});
             throw Failure{Fault::unavailable, "a write did not tell its version"};
         }
         return result;
     } catch (const Failure& failure) {
         if (failure.fault == Fault::unavailable) throw InDoubt{to_error(failure)};
-        if (failure.fault == Fault::duplicate && is_insert(query.op)) return {};
+        if (failure.fault == Fault::duplicate && query.creates) return {};
         if (failure.fault != Fault::contended) throw;
         if (connection.server().several_writers) require_membership(connection, deadline);
         if (query.op == Op::purge && query.shape == Shape::many) throw;
@@ -292,8 +289,12 @@ void Executor::do_without(Capabilities lacking) {
 
 Traits Executor::traits() const {
     const auto now = capabilities();
-    return {now.has(Capability::batches), now.has(Capability::edits), several_writers_,
-            clock_.allowed_skew()};
+    return {.reached = reached_,
+            .batches = now.has(Capability::batches),
+            .parses_claims = now.has(Capability::edits),
+            .may_guess_missing = dialect().insert_passes_rows(now),
+            .several_writers = several_writers_,
+            .skew = clock_.allowed_skew()};
 }
 
 std::string Executor::refusal(const Snapshot& seen, Instant sent_at) const {

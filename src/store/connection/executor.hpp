@@ -32,12 +32,9 @@ public:
     [[nodiscard]] TableName table() const { return schema_.table(); }
     /// By the database's clock, with no call. It may be a little behind.
     [[nodiscard]] Time now() const { return clock_.earliest_at(detail::now()); }
-    /// Whether the database has ever answered.
-    [[nodiscard]] bool reached() const { return reached_; }
     /// When an SQL session last made a write miss; 0 if none has.
     [[nodiscard]] Instant last_kept_out() const { return last_kept_out_; }
 
-    bool listen() { return pool_.listen(); }
     void disconnect() { pool_.close_idle(); }
     /// No other call may be under way.
     void close();

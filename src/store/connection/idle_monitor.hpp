@@ -6,26 +6,29 @@
 
 namespace caslock::store {
 
-/// The thread that looks after the idle connections of a pool. On a server it closes those that
-/// stay unused, and receives notifications. On a file it closes those whose file was deleted.
-/// Statements never wake it.
+/// The thread that closes the idle connections of a pool: to a server those that stay unused, and
+/// to a file those whose file was deleted. Statements never wake it.
 class IdleMonitor {
 public:
-    IdleMonitor(PoolState& pool, Duration idle_timeout)
-        : pool_{pool}, idle_timeout_{idle_timeout} {}
+    IdleMonitor(PoolState& pool, Duration idle_timeout, std::function<void()> on_reopened)
+        : pool_{pool}, idle_timeout_{idle_timeout}, on_reopened_{std::move(on_reopened)} {}
 
-    /// Starts the thread if need be, and returns whether it runs. Needs the pool's mutex.
-    bool start();
+    /// Starts the thread, unless it runs or the system has none to give. Needs the pool's mutex.
+    void start();
     /// Call it without the mutex, once the pool is closed.
     void join();
 
 private:
-    void watch_server();
-    void watch_file();
-    [[nodiscard]] Instant expiry_of(const Connection& connection) const;
+    using Guard = std::unique_lock<std::mutex>;
+
+    /// Each returns the time until the next check.
+    Duration check_server(Guard& lock);
+    Duration check_file(Guard& lock);
 
     PoolState& pool_;
     const Duration idle_timeout_;
+    const std::function<void()> on_reopened_;
+    std::condition_variable closed_;
     std::thread thread_;
 };
 

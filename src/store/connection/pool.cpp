@@ -66,7 +66,7 @@ private:
 std::unique_ptr<Connection> await_connection(const std::shared_ptr<PoolState>& state,
                                              std::unique_lock<std::mutex>& lock, Call call) {
     auto& pool = *state;
-    if (pool.idle.size() > pool.connection_queue.size()) return pool.take_best_idle();
+    if (pool.idle.size() > pool.connection_queue.size()) return pool.take_idle();
     if (pool.database->embedded()) return pool.database->connect();
 
     const QueuePlace place{pool, call.priority};
@@ -84,14 +84,15 @@ std::unique_ptr<Connection> await_connection(const std::shared_ptr<PoolState>& s
             attempt = ConnectAttempt::start(state, call.deadline);
         detail::doze(pool.changed, lock, call.deadline);
     }
-    return pool.take_best_idle();
+    return pool.take_idle();
 }
 
 }  // namespace
 
-Pool::Pool(std::shared_ptr<const Database> database, PoolOptions options, Hooks hooks)
-    : state_{std::make_shared<PoolState>(std::move(database), options.size, std::move(hooks))},
-      monitor_{*state_, options.idle_timeout} {
+Pool::Pool(std::shared_ptr<const Database> database, PoolOptions options,
+           std::function<void()> on_reopened)
+    : state_{std::make_shared<PoolState>(std::move(database), options.size)},
+      monitor_{*state_, options.idle_timeout, std::move(on_reopened)} {
     if (state_->database->embedded()) ForkGuard::instance().add(*state_);
 }
 
@@ -120,17 +121,10 @@ Pool::PooledConnection Pool::borrow(Call call) {
     }
 }
 
-bool Pool::listen() {
-    const std::scoped_lock lock{state_->mutex};
-    // Without the thread, nobody would read them while the connection is idle.
-    return monitor_.start() && state_->listener.want();
-}
-
 void Pool::close_idle() {
     auto& pool = *state_;
     std::unique_lock lock{pool.mutex};
     auto closing = pool.take_all_idle();
-    pool.listener.stop(closing);
     // A fork must wait until a file is closed, but no caller should wait for a server.
     if (!pool.database->embedded()) lock.unlock();
     close_all(std::move(closing));
@@ -155,18 +149,10 @@ Pool::PooledConnection::PooledConnection(PoolState& pool, Priority priority,
     : pool_{pool},
       priority_{priority},
       connection_{std::move(connection)},
-      keep_{connection_->started()},
-      may_update_listening_{pool.listener.needs_update(*connection_)} {}
-
-bool Pool::PooledConnection::update_listening(Instant deadline) {
-    if (!may_update_listening_ || !connection_->can_listen()) return true;
-    std::unique_lock lock{pool_.mutex};
-    return pool_.listener.update(*connection_, deadline, lock);
-}
+      keep_{connection_->started()} {}
 
 Pool::PooledConnection::~PooledConnection() {
     std::unique_lock lock{pool_.mutex};
-    pool_.listener.collect(*connection_);
     if (keep_ && !connection_->broken() && !pool_.closed) {
         pool_.put_idle(std::move(connection_));
     } else {
@@ -174,14 +160,12 @@ Pool::PooledConnection::~PooledConnection() {
         auto closing = connection_->broken() ? pool_.take_all_idle() : Connections{};
         for (const auto& connection : closing) connection->abort();
         closing.push_back(std::move(connection_));
-        for (const auto& connection : closing) pool_.listener.forget(*connection);
         lock.unlock();
         close_all(std::move(closing));
         lock.lock();
     }
     --pool_.in_use;
     free_slot(pool_, priority_);
-    pool_.listener.unlock_and_deliver(lock);
 }
 
 }  // namespace caslock::store

@@ -23,7 +23,9 @@ struct NoConnection : Failure {
 /// for renewals.
 class Pool {
 public:
-    Pool(std::shared_ptr<const Database> database, PoolOptions options, Hooks hooks);
+    /// Takes Hooks::reopened.
+    Pool(std::shared_ptr<const Database> database, PoolOptions options,
+         std::function<void()> on_reopened);
     Pool(const Pool&) = delete;
     ~Pool();
 
@@ -37,8 +39,6 @@ public:
         Connection* operator->() const { return connection_.get(); }
         /// Says that a new connection has been set up, and so may be used again.
         void keep() { keep_ = true; }
-        /// Does Listener::update(), if that is this connection's to do.
-        bool update_listening(Instant deadline);
 
     private:
         friend class Pool;
@@ -49,14 +49,10 @@ public:
         Priority priority_;
         std::unique_ptr<Connection> connection_;
         bool keep_;
-        bool may_update_listening_;
     };
 
     /// Throws Failure by the deadline. The connection may be one that is not yet started.
     PooledConnection borrow(Call call);
-
-    /// See Store::listen().
-    bool listen();
 
     void close_idle();
     /// Closes the idle connections, and makes every borrow fail from now on.

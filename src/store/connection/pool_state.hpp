@@ -1,21 +1,18 @@
 #pragma once
 
-#include "store/connection/listener.hpp"
-#include "store/connection/poller.hpp"
+#include "store/connection/connection.hpp"
 #include "store/connection/wait_queue.hpp"
 
 #include <set>
+#include <utility>
 
 namespace caslock::store {
 
 /// What the parts of a Pool share. Threads that are still connecting may keep it after the pool has
 /// ended. `mutex` guards all that is not const.
 struct PoolState {
-    PoolState(std::shared_ptr<const Database> target, std::size_t slots, Hooks hooks)
-        : database{std::move(target)},
-          size{slots},
-          on_reopened{hooks.reopened},
-          listener{std::move(hooks)} {}
+    PoolState(std::shared_ptr<const Database> target, std::size_t slots)
+        : database{std::move(target)}, size{slots} {}
 
     void notify() {
         changed.notify_all();
@@ -23,15 +20,23 @@ struct PoolState {
     }
 
     [[nodiscard]] bool has_connection() const { return in_use > 0 || !idle.empty(); }
-    void put_idle(std::unique_ptr<Connection> connection);
-    std::unique_ptr<Connection> take_idle(std::size_t index);
-    /// The one that listens, or else the one used last, so that the others can expire.
-    std::unique_ptr<Connection> take_best_idle();
-    Connections take_all_idle();
+    void put_idle(std::unique_ptr<Connection> connection) {
+        connection->idle_since = detail::now();
+        idle.push_back(std::move(connection));
+    }
+    /// The one used last, so that the others can expire.
+    std::unique_ptr<Connection> take_idle() {
+        auto connection = std::move(idle.back());
+        idle.pop_back();
+        return connection;
+    }
+    Connections take_all_idle() {
+        emptied = true;
+        return std::exchange(idle, {});
+    }
 
     const std::shared_ptr<const Database> database;
     const std::size_t size;
-    const std::function<void()> on_reopened;
     std::mutex mutex;
     std::condition_variable changed;
 
@@ -51,10 +56,6 @@ struct PoolState {
     std::multiset<Instant> attempts;
     /// After Fault::too_many_clients, a pool that has a connection asks for no other before then.
     Instant grow_after;
-
-    Listener listener;
-    /// Has the socket of the listening connection while that is idle.
-    Poller poller;
 
     bool paused = false;
     bool closed = false;

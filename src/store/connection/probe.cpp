@@ -3,13 +3,15 @@
 namespace caslock::store {
 namespace {
 
-// No name is empty, and a deadline of 0 has passed.
+// No name is empty, and a deadline of 0 has passed. An empty batch needs no more than that, and a
+// false condition would keep the server from even reading it.
 void match_no_row(Parameters& parameters) {
+    const bool is_batch = !parameters.empty() && parameters.front().key == "batch";
     for (auto& [key, value] : parameters) {
-        if (std::holds_alternative<std::int64_t>(value)) {
-            value = 0;
-        } else {
+        if (std::holds_alternative<std::string_view>(value)) {
             value = std::string_view{key == "batch" ? "[]" : ""};
+        } else if (!is_batch) {
+            value = 0;
         }
     }
 }

@@ -1,8 +1,9 @@
 // The SQL and the error codes that differ between databases.
 //
-// SQL text here may hold parameters (:name) and marks: @table, @version for the version before an
-// update, @report(x) around the one number that the caller wants to hear back, and the SqlTokens
-// @now, @clock, @read_only, @greatest, @least, @find and @length.
+// SQL text here may hold parameters (:name) and marks: @table, @report(x) around the one number
+// that the caller wants to hear back, @concat(a@then b), and the SqlTokens @now, @clock,
+// @read_only,
+// @greatest, @least, @find and @length.
 #pragma once
 
 #include "base/export.hpp"
@@ -26,11 +27,6 @@ enum class Fault {
     mismatch,          ///< The table has other columns.
 };
 
-struct Input {
-    std::string_view key;
-    std::size_t max_bytes;  ///< 0 for a number.
-};
-
 struct Sql {
     std::string text{};
     /// A letter for each column of the result: t for text, n for a number, c for @now, and r for
@@ -38,18 +34,18 @@ struct Sql {
     std::string columns{};
 };
 
-/// A write to the rows that the input `name` names. It must not wait for a locked row for long. Its
-/// `where` must be a condition of the write itself, since a server may ignore a locking clause.
-struct Write {
+/// An edit as SQL, for the rows that the input `name` names. It must not wait for a locked row for
+/// long. Its `where` must be a condition of the write itself, since a server may ignore a locking
+/// clause.
+struct EditSql {
     Query query{};
-    std::span<const Input> inputs{};
-    std::string set{};  ///< For an insert, the values.
+    std::string batch{};  ///< A FROM item, named i, with the inputs of many rows; or empty.
+    std::string set{};    ///< For an insert, the values.
     std::string where{};
-    /// Gives the id of the waiter to notify, or ''. Empty if there is never one.
-    std::string_view wake{};
-    std::string_view columns{};  ///< Of an insert.
+    std::string version{};  ///< The new one.
+    std::string columns{};  ///< Of an insert.
 
-    [[nodiscard]] bool many() const { return query.shape == Shape::many; }
+    [[nodiscard]] bool many() const { return !batch.empty(); }
 };
 
 /// A statement for the application's own session, whose settings are unknown. It keeps writers off
@@ -80,9 +76,10 @@ public:
         std::string_view least;
         std::string_view find;    ///< Where its second argument starts in its first, from 1; or 0.
         std::string_view length;  ///< Of a text, in whichever unit is cheapest.
-        /// What comes before the first {1} in {0}, which has one.
-        std::string_view text_before;
-        std::string_view report;  ///< A function's name, or nothing.
+        std::string_view concat;  ///< A function's name, or nothing.
+        std::string_view then;    ///< What stands between its arguments.
+        std::string_view number_parameter;  ///< Around the parameter {}, to give it a type.
+        std::string_view report;            ///< A function's name, or nothing.
         char quote;
         std::string_view share_lock;  ///< Ends a SELECT that keeps writers off its rows.
         /// For a session whose character set is unknown: the UTF-8 of the column {} in hex, and the
@@ -95,14 +92,18 @@ public:
 
     [[nodiscard]] virtual SqlTokens tokens(Capabilities capabilities) const = 0;
     /// A FROM item, named i, with a row for each object of :batch.
-    [[nodiscard]] virtual std::string batch(std::span<const Input> inputs) const = 0;
-    [[nodiscard]] virtual std::string concat(std::initializer_list<std::string_view> parts) const;
+    [[nodiscard]] virtual std::string batch(std::span<const rules::Input> inputs,
+                                            bool long_text) const = 0;
 
     /// These return the name and version of each row written. Or else they return no rows, and the
-    /// connection tells their count and what they all reported.
-    [[nodiscard]] virtual Sql update(const Write& write) const = 0;
+    /// connection tells their count and what they all reported. Such a batch must write all of its
+    /// :count rows or none, since a count does not tell which.
+    [[nodiscard]] virtual Sql update(const EditSql& edit) const = 0;
     /// Leaves existing rows alone: with no error if it has Capability::on_conflict.
-    [[nodiscard]] virtual Sql insert(const Write& write) const = 0;
+    [[nodiscard]] virtual Sql insert(const EditSql& edit) const = 0;
+    /// Where a batch writes all of its rows or none: gives the names of those that it could write.
+    [[nodiscard]] virtual Sql find_writable(const EditSql& /*edit*/) const { return {}; }
+    [[nodiscard]] virtual bool writes_all_or_none() const { return false; }
     /// Whether an insert neither fails nor waits at a row that exists, even a locked one.
     [[nodiscard]] virtual bool insert_passes_rows(Capabilities capabilities) const {
         return capabilities.has(Capability::on_conflict);

@@ -1,63 +1,18 @@
 #include "store/sql/queries.hpp"
 
-#include "rules/claims_codec.hpp"
 #include "store/sql/run_queries.hpp"
 #include "store/sql/window.hpp"
 
 #include <fmt/format.h>
 
-#include <array>
-
 namespace caslock::store {
 namespace {
 
-constexpr std::array<Input, 5> step_inputs{{
-    {"name", max_name_bytes},
-    {"id", 32},
-    {"lease", 0},
-    {"owner", 255},
-    {"note", max_note_bytes},
-}};
-
-// Parts that several queries share. They are not static strings, since a static Client may compose
-// its release during exit.
-
-constexpr std::string_view raise_version = "version = @greatest(@version + 1, @now)";
-constexpr std::string_view no_shared_holder = R"(@find(claims, '"s":') = 0)";
 constexpr std::string_view in_window =
     "name >= :first AND name <= :last AND substr(name, 1, length(:prefix)) = :prefix";
 
-// Where several clocks judge a lease, it lasts longer in the table than for its holder.
-constexpr std::string_view lease_end = "@now + :lease + :skew";
-
-// The token comes first, since MySQL's assignments see those before them.
-std::string grant_exclusive_columns() {
-    return fmt::format(
-        "token = @report(@greatest(@version + 1, @now)), {}, gmt_modified = @now, state = 'held',"
-        " grant_id = :id, owner = :owner, note = :note, acquired_at = @now,"
-        " expires_at = {}, hold_until = 0",
-        raise_version, lease_end);
-}
-
-// A damaged version must not overflow, and so fail a whole batch.
 std::string version_in_range() {
-    return fmt::format("version BETWEEN 0 AND {}", rules::number_limit - 2);
-}
-
-std::string held_by_id() {
-    return "grant_id = :id AND state = 'held' AND expires_at > @clock AND " + version_in_range();
-}
-
-std::string fast_grant_allowed() {
-    return fmt::format(
-        "state = 'free' AND expires_at <= @now AND version >= 0 AND version < @now + {}"
-        " AND @clock < :deadline",
-        max_version_lead.count());
-}
-
-std::string amendment_allowed() {
-    return "yield_until <= @now AND @clock < :latest AND @clock < :deadline AND " +
-           version_in_range();
+    return fmt::format("version BETWEEN 0 AND {}", rules::max_version);
 }
 
 // Each expiry is in the DELETE itself, so a row that was just used again is never deleted, and the
@@ -69,130 +24,16 @@ std::string idle_among(std::string_view names) {
         names, version_in_range());
 }
 
-std::string head_id() {
-    return fmt::format("substr(claims, {}, {})", rules::head_id_position, rules::id_length);
-}
-
-// Each ends in a brace.
-std::string count_claims(std::string_view text) {
-    return fmt::format("@length({0}) - @length(replace({0}, '}}', ''))", text);
-}
-
 // Gives each query as an SQL template, whose marks compose() fills in.
 class Templates {
 public:
-    Templates(Query query, const Dialect& dialect) : query_{query}, dialect_{dialect} {
-        for (auto input : inputs_of(query.op)) {
-            if (!query.long_text) input.max_bytes = std::min(input.max_bytes, short_text_bytes);
-            inputs_.push_back(input);
-        }
+    Templates(Query query, const Dialect& dialect) : query_{query}, dialect_{dialect} {}
+
+    Sql edit() const {
+        return query_.creates ? dialect_.insert(edit_sql()) : dialect_.update(edit_sql());
     }
 
-    Sql acquire() const {
-        return update(
-            grant_exclusive_columns(),
-            fast_grant_allowed() + " AND claims = '' AND yield_until <= @now AND grant_id <> :id");
-    }
-
-    // MySQL 5.7 can give `claims` no default.
-    Sql insert_held() const {
-        return insert(
-            "name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at,"
-            " expires_at, claims",
-            fmt::format(
-                ":name, @report(@now), @now, @now, 'held', :id, :owner, :note, @now, {}, ''",
-                lease_end));
-    }
-
-    Sql insert_free() const {
-        return insert("name, version, gmt_modified, claims", ":name, @now, @now, ''");
-    }
-
-    Sql renew() const {
-        const auto set =
-            fmt::format("{}, gmt_modified = @report(@now), expires_at = @greatest(expires_at, {})",
-                        raise_version, lease_end);
-        return update(set, held_by_id());
-    }
-
-    Sql release() const {
-        const auto set = fmt::format(
-            "{}, gmt_modified = @now, state = 'free', expires_at = @least(expires_at, hold_until)",
-            raise_version);
-        return update(set, held_by_id(), head_id());
-    }
-
-    // One that came late could leave a claim for a request that has ended.
-    Sql enqueue() const {
-        const auto where = fmt::format(
-            "@clock < :latest AND grant_id <> :id AND @find(claims, :id) = 0 AND {}"
-            " AND {} BETWEEN 1 AND {} AND yield_until <= @now AND {}",
-            no_shared_holder, count_claims("claims"), max_queue_length - 1, version_in_range());
-        return update(append_claim(), where);
-    }
-
-    // The first brace ends the head's claim. MySQL may show the new claims to claims_until.
-    Sql take_turn() const {
-        constexpr std::string_view head_is_last = "substr(claims, @find(claims, '}') + 1, 1) = ']'";
-        const auto set = fmt::format(
-            "{0}, claims_until = CASE WHEN claims = '' OR ({1} = :id AND {2}) THEN 0"
-            " ELSE claims_until END,"
-            " claims = CASE WHEN {2} THEN '' ELSE {3} END",
-            grant_exclusive_columns(), head_id(), head_is_last,
-            dialect_.concat({"'['", "substr(claims, @find(claims, '}') + 2)"}));
-        return update(set, fmt::format("{} AND {} = :id AND {}", fast_grant_allowed(), head_id(),
-                                       no_shared_holder));
-    }
-
-    // The lock is as it was, so gmt_modified stays: the head's turn is counted from it.
-    Sql reserve() const {
-        return update(fmt::format("{}, yield_until = @now + :duration", raise_version),
-                      fmt::format("yield_until NOT BETWEEN @now + 1 AND @now + {} AND {}",
-                                  max_reservation.count(), version_in_range()));
-    }
-
-    Sql swap_row() const {
-        return update(
-            "version = @report(@greatest(:next, @now)), gmt_modified = @now, state = :state,"
-            " grant_id = :id, owner = :owner, note = :note, token = :token,"
-            " acquired_at = :since, expires_at = :expiry, hold_until = :hold,"
-            " claims = :claims, claims_until = :until, yield_until = :reserved",
-            "version = :version AND @clock < :latest AND @clock < :deadline", ":wake");
-    }
-
-    // Waiters come first, so there is none if the first claim is a holder's.
-    Sql share() const {
-        constexpr std::string_view holder_is_first =
-            R"(@find(claims, '"s":') BETWEEN 1 AND @find(claims, '}'))";
-        constexpr std::string_view no_limit = R"(@find(replace(claims, '"l":0,', ''), '"l":') = 0)";
-        const auto where = fmt::format(
-            "{} AND (claims = '' OR {}) AND {} AND {} < {} AND grant_id <> :id"
-            " AND @find(claims, :id) = 0 AND yield_until <= @now AND @clock < :latest",
-            fast_grant_allowed(), holder_is_first, no_limit, count_claims("claims"),
-            max_shared_holders);
-        return update(fmt::format("{}, gmt_modified = @now", append_claim()), where);
-    }
-
-    // It frees nothing, so gmt_modified stays. A crowd that refreshes must not prolong a turn.
-    Sql replace_claim() const {
-        const auto set = fmt::format(
-            "{}, claims = replace(claims, :before, :after),"
-            " claims_until = @greatest(claims_until, :until)",
-            raise_version);
-        return update(set, "@find(claims, :before) > 0 AND " + amendment_allowed(), ":wake");
-    }
-
-    // A claim with no comma beside it is the only one.
-    Sql remove_claim() const {
-        const auto later = dialect_.concat({"','", ":before"});
-        const auto first = dialect_.concat({":before", "','"});
-        const auto set = fmt::format(
-            "{}, gmt_modified = @now, claims = replace(replace(claims, {}, ''), {}, '')",
-            raise_version, later, first);
-        const auto where = fmt::format("(@find(claims, {}) > 0 OR @find(claims, {}) > 0) AND {}",
-                                       later, first, amendment_allowed());
-        return update(set, where, ":wake");
-    }
+    Sql find_writable() const { return dialect_.find_writable(edit_sql()); }
 
     Sql purge() const {
         if (query_.shape == Shape::many) return {dialect_.purge(idle_among(in_window))};
@@ -203,18 +44,10 @@ public:
         return {"SELECT name, @read_only FROM @table WHERE " + idle_among(in_window), "tr"};
     }
 
-    Sql find_claim() const {
-        const auto ahead = fmt::format(
-            fmt::runtime(dialect_.tokens(query_.capabilities).text_before), "claims", ":id");
-        return {fmt::format("SELECT {} FROM @table WHERE name = :name AND @find(claims, :id) > 0",
-                            count_claims(ahead)),
-                "n"};
-    }
-
     // The outer join gives the clock even when the row is missing.
     Sql read() const {
-        const auto names = query_.shape == Shape::one ? "(SELECT 1) AS i" : dialect_.batch(inputs_);
-        return select_rows(names + bind_inputs(" LEFT JOIN @table ON name = :name"));
+        return select_rows(many() ? batch() + " LEFT JOIN @table ON name = in_name"
+                                  : "(SELECT 1) AS i LEFT JOIN @table ON name = :name");
     }
 
     Sql claimed() const {
@@ -260,97 +93,76 @@ public:
     static Sql clock() { return {"SELECT @now, @read_only", "cr"}; }
 
 private:
-    // The version comes last, since MySQL's assignments see those before them.
-    std::string append_claim() const {
-        const auto start =
-            fmt::format("CASE WHEN claims = '' THEN '[' ELSE {} END",
-                        dialect_.concat({"substr(claims, 1, length(claims) - 1)", "','"}));
-        return fmt::format(
-            "claims = {}, claims_until = @greatest(claims_until, :until),"
-            " version = @report(@greatest(@version + 1, @now))",
-            dialect_.concat({start, ":before", "@greatest(@version + 1, @now)", ":after", "']'"}));
-    }
+    [[nodiscard]] bool many() const { return query_.shape == Shape::many; }
+    std::string batch() const { return dialect_.batch(inputs_of(query_), query_.long_text); }
 
     // A batch has its inputs in columns.
-    std::string bind_inputs(std::string_view text) const {
-        std::string bound{text};
-        if (query_.shape == Shape::one) return bound;
-        for (const auto& input : inputs_) {
-            bound =
-                replace_all(bound, fmt::format(":{}", input.key), fmt::format("in_{}", input.key));
+    std::string input_sql(rules::Input input) const {
+        if (many()) return fmt::format("in_{}", input.key);
+        const auto typed =
+            input.is_text ? "{}" : dialect_.tokens(query_.capabilities).number_parameter;
+        return fmt::format(fmt::runtime(typed), fmt::format(":{}", input.key));
+    }
+
+    // A new row is an edit of the defaults.
+    EditSql edit_sql() const {
+        const rules::Spelling spelling{[&](const auto& column) {
+                                           return query_.creates ? default_sql(column)
+                                                                 : std::string{column.name};
+                                       },
+                                       [&](auto input) { return input_sql(input); }};
+        const auto& assignments = query_.edit->assignments;
+        EditSql sql{.query = query_,
+                    .batch = many() ? batch() : "",
+                    .where = to_sql(query_.edit->condition, spelling),
+                    .version = to_sql(assignments.back().value, spelling)};
+        std::vector<std::pair<std::string_view, std::string>> values;
+        for (const auto& [column, value] : assignments) {
+            values.emplace_back(column.name, to_sql(value, spelling));
         }
-        return bound;
+        values.back().second = "@report(" + sql.version + ")";
+        if (query_.creates) {
+            // MySQL 5.7 can give `claims` no default.
+            if (query_.edit->kind != rules::Edit::Kind::swap) values.emplace_back("claims", "''");
+            values.emplace_back("name", input_sql({"name", true}));
+        }
+        for (const auto& [column, value] : values) {
+            const auto* comma = sql.set.empty() ? "" : ", ";
+            sql.columns += fmt::format("{}{}", comma, column);
+            sql.set +=
+                query_.creates ? comma + value : fmt::format("{}{} = {}", comma, column, value);
+        }
+        return sql;
     }
 
-    Write write(std::string_view set, std::string_view where) const {
-        return {query_, inputs_, bind_inputs(set), bind_inputs(where)};
-    }
-
-    Sql update(std::string_view set, std::string_view where, std::string_view wake = {}) const {
-        auto change = write(set, where);
-        change.wake = wake;
-        return dialect_.update(change);
-    }
-
-    Sql insert(std::string_view columns, std::string_view values) const {
-        auto row = write(values, "@clock < :deadline");
-        row.columns = columns;
-        return dialect_.insert(row);
-    }
-
-    // In the order of Column.
+    // As to_snapshot() takes them.
     Sql select_rows(std::string_view from, std::string_view as_text = "{}") const {
-        std::string text = "SELECT ";
-        for (const auto* column : {"name", "owner", "state", "grant_id", "note", "claims"}) {
-            text += fmt::format(fmt::runtime(as_text), column) + ", ";
+        Sql sql{"SELECT " + fmt::format(fmt::runtime(as_text), "name"), "t"};
+        for (const auto& column : rules::columns) {
+            const bool is_text = column.text != nullptr;
+            sql.text += ", " + (is_text ? fmt::format(fmt::runtime(as_text), column.name)
+                                        : dialect_.number(column.name));
+            sql.columns += is_text ? 't' : 'n';
         }
-        text += "@now";
-        for (const auto* column : {"version", "gmt_modified", "token", "acquired_at", "expires_at",
-                                   "hold_until", "claims_until", "yield_until"}) {
-            text += ", " + dialect_.number(column);
-        }
-        return {fmt::format("{}, @read_only FROM {}", text, from), "ttttttcnnnnnnnnr"};
+        return {fmt::format("{}, @now, @read_only FROM {}", sql.text, from), sql.columns + "cr"};
     }
 
     Query query_;
     const Dialect& dialect_;
-    std::vector<Input> inputs_;
 };
 
 Sql sql_template(Query query, const Dialect& dialect) {
     if (auto own = dialect.replace(query)) return std::move(*own);
     const Templates templates{query, dialect};
     switch (query.op) {
-        case Op::acquire:
-            return templates.acquire();
-        case Op::insert_held:
-            return templates.insert_held();
-        case Op::insert_free:
-            return templates.insert_free();
-        case Op::renew:
-            return templates.renew();
-        case Op::release:
-            return templates.release();
-        case Op::enqueue:
-            return templates.enqueue();
-        case Op::take_turn:
-            return templates.take_turn();
-        case Op::reserve:
-            return templates.reserve();
-        case Op::swap:
-            return templates.swap_row();
-        case Op::share:
-            return templates.share();
-        case Op::replace_claim:
-            return templates.replace_claim();
-        case Op::remove_claim:
-            return templates.remove_claim();
+        case Op::edit:
+            return templates.edit();
+        case Op::find_writable:
+            return templates.find_writable();
         case Op::purge:
             return templates.purge();
         case Op::fence_lock:
             return templates.fence_lock();
-        case Op::find_claim:
-            return templates.find_claim();
         case Op::read:
             return templates.read();
         case Op::claimed:
@@ -391,14 +203,10 @@ Sql sql_template(Query query, const Dialect& dialect) {
 
 }  // namespace
 
-std::string Dialect::concat(std::initializer_list<std::string_view> parts) const {
-    return fmt::format("{}", fmt::join(parts, " || "));
-}
-
-std::span<const Input> inputs_of(Op op) {
-    const std::span all{step_inputs};
-    if (op == Op::acquire || op == Op::insert_held) return all;
-    return all.first(op == Op::renew ? 3 : op == Op::release ? 2 : 1);
+std::vector<rules::Input> inputs_of(Query query) {
+    std::vector<rules::Input> inputs{{"name", true}};
+    if (query.edit != nullptr) std::ranges::copy(query.edit->inputs, std::back_inserter(inputs));
+    return inputs;
 }
 
 Sql compose(Query query, const Dialect& dialect, const TableName& table) {
@@ -413,7 +221,8 @@ std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect
     const auto fill = [&](std::string_view mark, std::string_view text) {
         sql = replace_all(std::move(sql), mark, text);
     };
-    fill("@version", "version");
+    fill("@concat", tokens.concat);
+    fill("@then", tokens.then);
     fill("@report", capabilities.has(Capability::returning) ? tokens.report : "");
     fill("@greatest", tokens.greatest);
     fill("@find", tokens.find);
@@ -430,8 +239,8 @@ std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect
     return sql;
 }
 
-std::string join_inputs(std::span<const Input> inputs, std::string_view format,
-                        const std::function<std::string(const Input&)>& type) {
+std::string join_inputs(std::span<const rules::Input> inputs, std::string_view format,
+                        const std::function<std::string(const rules::Input&)>& type) {
     std::string list;
     for (const auto& input : inputs) {
         if (!list.empty()) list += ", ";

@@ -7,23 +7,12 @@
 namespace caslock::store {
 
 enum class Op {
-    acquire,
-    insert_held,
-    insert_free,
-    renew,
-    release,
-    enqueue,
-    take_turn,
-    reserve,
-    swap,
-    share,
-    replace_claim,
-    remove_claim,
+    edit,
+    find_writable,  // It locks rows, as writes do.
     purge,
     fence_lock,
-    find_obstacle,  // It locks a row, as writes do.
-    find_claim,     // The first of those that only read.
-    read,
+    find_obstacle,  // So does this.
+    read,           // The first of those that only read.
     claimed,
     window_end,
     scan,
@@ -46,20 +35,11 @@ enum class Op {
 };
 
 inline bool is_about_runs(Op op) { return op >= Op::read_runs; }
-inline bool is_write(Op op) { return op < Op::find_claim || op >= Op::insert_run; }
-inline bool is_insert(Op op) { return op == Op::insert_held || op == Op::insert_free; }
+inline bool is_write(Op op) { return op < Op::read || op >= Op::insert_run; }
 /// Whether it only explains something, so that a server may lack it.
 inline bool is_optional(Op op) {
     return op == Op::find_obstacle || op == Op::has_functions || op == Op::sessions ||
            op == Op::has_runs;
-}
-/// Whether it grants a lock with no condition on the version.
-inline bool is_fast_grant(Op op) {
-    return op == Op::acquire || op == Op::insert_held || op == Op::take_turn || op == Op::share;
-}
-/// Whether its caller wants the version that it makes.
-inline bool returns_version(Op op) {
-    return is_fast_grant(op) || op == Op::enqueue || op == Op::swap;
 }
 
 /// Whether a statement is about one name, or about many: the columns in_<key> of a JSON :batch, or
@@ -76,16 +56,22 @@ struct Query {
     bool long_text = false;
     /// What its SQL may use.
     Capabilities capabilities = Capabilities::all();
+    /// Of Op::edit and Op::find_writable.
+    const rules::Edit* edit{};
+    bool creates{};
 
     [[nodiscard]] bool has(Capability one) const { return capabilities.has(one); }
+
+    [[nodiscard]] bool tells_version() const { return op == Op::edit && edit->tells_version(); }
+    [[nodiscard]] bool adds_id() const {
+        return edit != nullptr && edit->kind == rules::Edit::Kind::adds_id;
+    }
 
     /// The capability that it has no simpler form without.
     [[nodiscard]] std::optional<Capability> needs() const {
         if (shape == Shape::many) return Capability::batches;
-        const bool edits = op == Op::enqueue || op == Op::take_turn || op == Op::share ||
-                           op == Op::replace_claim || op == Op::remove_claim ||
-                           op == Op::find_claim;
-        return edits ? std::optional{Capability::edits} : std::nullopt;
+        return edit != nullptr && edit->parses_claims ? std::optional{Capability::edits}
+                                                      : std::nullopt;
     }
 
     auto operator<=>(const Query&) const = default;

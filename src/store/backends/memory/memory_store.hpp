@@ -12,32 +12,19 @@ struct Clock {
     std::function<Time()> database;
 };
 
-/// A Store for tests and simulations, which does to a MemoryTable what the SQL store does to its
-/// table. It reads no other clock and no randomness, and never sleeps. The table always exists.
+/// A Store for tests and simulations, which applies the same edits as the SQL store to a
+/// MemoryTable. It reads no other clock and no randomness, and never sleeps. The table always
+/// exists.
 class MemoryStore final : public Store {
 public:
     MemoryStore(std::shared_ptr<MemoryTable> table, Clock clock, Hooks hooks);
     MemoryStore(const MemoryStore&) = delete;
     ~MemoryStore() override { table_->unsubscribe(subscriber_); }
 
-    std::vector<Outcome> apply(Fast what, std::span<const Step> steps, Call call) override;
-    using Store::read;
     std::vector<Snapshot> read(std::span<const std::string_view> names, Access access,
                                Call call) override;
-    void create(std::string_view name, Call call) override;
-    std::optional<Time> enqueue(std::string_view name, const rules::Waiter& waiter, Time latest,
-                                Call call) override;
-    std::optional<std::size_t> position(std::string_view name, std::string_view id,
-                                        Call call) override;
-    std::optional<Token> take_turn(const Step& step, Call call) override;
-    bool reserve(std::string_view name, Duration duration, Call call) override;
-    std::optional<std::int64_t> swap(const Swap& swap, Call call) override;
-    std::optional<Token> share(std::string_view name, const rules::Grant& grant, Time latest,
-                               Durability durability, Call call) override;
-    bool amend(const Amendment& amendment, Call call) override;
-    bool refresh(std::string_view name, const rules::Waiter& before, const rules::Waiter& after,
-                 Call call) override;
-    void require_no_obstacle(std::string_view name, Call call) override;
+    std::vector<Written> write(std::span<const Write> writes, Call call) override;
+    void explain_miss(std::string_view name, Call call) override;
     std::vector<Snapshot> claimed(Call call) override;
     std::optional<Window> window(std::string_view prefix, const Window* previous,
                                  Call call) override;
@@ -49,8 +36,7 @@ public:
     Snapshot fence(soci::session& sql, const FencedGrant& grant) override;
     [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
     RunTable& runs() override { return runs_; }
-    bool listen() override { return true; }
-    [[nodiscard]] bool reached() const override { return reached_; }
+    [[nodiscard]] Traits traits() const override { return {.reached = reached_}; }
     [[nodiscard]] bool single_writer() const override { return false; }
     [[nodiscard]] bool is_server() const override { return false; }
     [[nodiscard]] std::string describe() const override { return table_->url_; }
@@ -58,8 +44,8 @@ public:
     void close() override { table_->unsubscribe(subscriber_); }
 
 private:
-    using Record = MemoryTable::Record;
-    class Transaction;
+    /// Takes the table's mutex, unless the table is unavailable.
+    std::unique_lock<std::mutex> enter();
 
     const std::shared_ptr<MemoryTable> table_;
     const Clock clock_;

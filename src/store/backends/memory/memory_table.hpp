@@ -11,6 +11,8 @@ namespace caslock::store {
 /// The rows that MemoryStores share, and the faults that a test can inject. Thread-safe.
 class MemoryTable {
 public:
+    using Records = std::map<std::string, rules::Record, std::less<>>;
+
     explicit MemoryTable(std::string url = "memory:", TableName name = {.name = "caslock_locks"})
         : url_{std::move(url)}, name_{std::move(name)} {}
 
@@ -22,29 +24,12 @@ public:
     [[nodiscard]] std::optional<rules::Row> row(std::string_view name) const;
 
     /// Revokes every active hold of the name with Force::now. Before it returns, it calls
-    /// Hooks::changed of every open store, and wakes the head waiter. Returns whether there was
-    /// one.
+    /// Hooks::changed of every open store. Returns whether there was one.
     bool force_loss(std::string_view name, Time now);
 
 private:
     friend class MemoryRunTable;
     friend class MemoryStore;
-
-    /// A row, with the columns that rules::Row leaves out.
-    struct Record {
-        rules::Row row;
-        Time claims_until{};
-        Time yield_until{};
-
-        /// Whether a shared holder or a waiter has this id.
-        [[nodiscard]] bool has_claim(std::string_view id) const;
-        [[nodiscard]] bool has_claims() const { return !row.queue.empty() || !row.shared.empty(); }
-        /// One that is further off was made before the clock stepped back.
-        [[nodiscard]] bool reserved(Time now) const {
-            return yield_until > now && yield_until <= now + max_reservation;
-        }
-        [[nodiscard]] Snapshot snapshot(Time now) const;
-    };
 
     /// An open store.
     struct Subscriber {
@@ -57,19 +42,19 @@ private:
     /// Waits for the hooks that other threads are in.
     void unsubscribe(const std::shared_ptr<Subscriber>& subscriber);
 
-    /// Call it with the mutex.
+    // These two need the mutex.
     void require_available() const;
+    [[nodiscard]] Snapshot snapshot(std::string_view name, Time now) const;
 
-    // These two must be called without the mutex.
-    void call_hook(Subscriber& subscriber, const std::function<void()>& hook);
-    void wake(std::string_view id);
+    /// Call it without the mutex.
+    void tell(Subscriber& subscriber, const Snapshot& changed);
 
     const std::string url_;
     const TableName name_;
 
     mutable std::mutex mutex_;
     std::condition_variable hook_returned_;
-    std::map<std::string, Record, std::less<>> records_;
+    Records records_;
     std::map<std::string, std::vector<RunRow>, std::less<>> runs_;  // The newest first.
     std::set<std::string, std::less<>> locked_;
     std::vector<std::shared_ptr<Subscriber>> subscribers_;

@@ -150,7 +150,8 @@ private:
     // The server's prepared statements are few, and the application needs them too. MySQL's EXECUTE
     // takes only variables, which would cost a round trip.
     [[nodiscard]] bool should_prepare(Query query, std::size_t uses) const override {
-        const bool hot = query.op == Op::acquire || query.op == Op::release;
+        const auto name = query.op == Op::edit && !query.creates ? query.edit->name : "";
+        const bool hot = name == "acquire" || name == "release";
         return mariadb_ && !target_.options.plain && query.shape == Shape::one &&
                query.op <= Op::read && query.op != Op::purge && uses == (hot ? 1 : 16);
     }

@@ -40,7 +40,9 @@ public:
             .least = "LEAST",
             .find = "INSTR",
             .length = "LENGTH",
-            .text_before = "SUBSTRING_INDEX({0}, {1}, 1)",
+            .concat = "CONCAT",
+            .then = ", ",
+            .number_parameter = "{}",
             .report = "LAST_INSERT_ID",
             .quote = '`',
             .share_lock = "LOCK IN SHARE MODE",
@@ -48,43 +50,62 @@ public:
             .exact_name = "UNHEX(:hex)"};
     }
 
-    [[nodiscard]] std::string batch(std::span<const Input> inputs) const override {
-        const auto type = [](const Input& input) {
-            return input.max_bytes > 0 ? fmt::format("VARBINARY({})", input.max_bytes) : "BIGINT";
+    [[nodiscard]] std::string batch(std::span<const rules::Input> inputs,
+                                    bool long_text) const override {
+        const auto type = [&](const rules::Input& input) -> std::string {
+            if (!input.is_text) return "BIGINT";
+            if (long_text && input.key != "name") return "LONGBLOB";
+            return fmt::format("VARBINARY({})", long_text ? max_name_bytes : short_text_bytes);
         };
         return fmt::format("JSON_TABLE(:batch, '$[*]' COLUMNS ({})) AS i",
                            join_inputs(inputs, "in_{0} {1} PATH '$.in_{0}'", type));
     }
 
-    [[nodiscard]] std::string concat(std::initializer_list<std::string_view> parts) const override {
-        return fmt::format("CONCAT({})", fmt::join(parts, ", "));
-    }
-
-    [[nodiscard]] Sql update(const Write& write) const override {
-        if (!write.many() && !(waits_for_rows() && write.query.has(Capability::skip_locked))) {
-            return {fmt::format("UPDATE @table SET {} WHERE name = :name AND {} AND NOT @read_only",
-                                write.set, write.where)};
+    [[nodiscard]] Sql update(const EditSql& edit) const override {
+        if (edit.many()) {
+            const auto pick = fmt::format(
+                "i.*, version AS old_version, count(*) OVER () AS picks FROM {} WHERE {}",
+                batch_with_rows(edit), fits_in_batch(edit));
+            return {fmt::format("UPDATE {} SET {} WHERE version = old_version AND picks = :count",
+                                join_unlocked(pick), edit.set)};
         }
-        // Only one number can be reported, so the new version must be the clock in every row.
-        const auto pick =
-            write.many() ? fmt::format(
-                               "i.*, version AS old_version FROM {} STRAIGHT_JOIN @table AS source"
-                               " FORCE INDEX (PRIMARY) ON name = in_name WHERE {} {}",
-                               batch(write.inputs), write.where,
-                               returns_version(write.query.op) ? "AND version < @now" : "")
-                         : "name AS in_name, version AS old_version FROM @table AS source"
-                           " WHERE name = :name AND " +
-                               write.where;
-        return {fmt::format("UPDATE {} SET {} WHERE version = old_version", join_unlocked(pick),
-                            replace_all(write.set, "@version", "old_version"))};
+        if (!waits_for_rows() || !edit.query.has(Capability::skip_locked)) {
+            return {fmt::format("UPDATE @table SET {} WHERE name = :name AND {} AND NOT @read_only",
+                                edit.set, edit.where)};
+        }
+        return {fmt::format("UPDATE {} SET {} WHERE version = old_version",
+                            join_unlocked("name AS in_name, version AS old_version FROM @table AS"
+                                          " source WHERE name = :name AND " +
+                                          edit.where),
+                            edit.set)};
     }
 
-    [[nodiscard]] Sql insert(const Write& write) const override {
-        return {
-            fmt::format("INSERT {}INTO @table ({}) SELECT {} FROM {} WHERE {} AND NOT @read_only",
-                        write.query.has(Capability::on_conflict) ? "IGNORE " : "", write.columns,
-                        write.set, write.many() ? batch(write.inputs) : "DUAL", write.where)};
+    // With no IGNORE, one row that exists fails the whole batch.
+    [[nodiscard]] Sql insert(const EditSql& edit) const override {
+        const auto rows =
+            edit.many() ? fmt::format(
+                              "(SELECT i.*, count(*) OVER () AS picks FROM {} WHERE {}) AS picked"
+                              " WHERE picks = :count",
+                              edit.batch, fits_in_batch(edit))
+                        : "DUAL WHERE " + edit.where;
+        const bool ignores = !edit.many() && edit.query.has(Capability::on_conflict);
+        return {fmt::format("INSERT {}INTO @table ({}) SELECT {} FROM {} AND NOT @read_only",
+                            ignores ? "IGNORE " : "", edit.columns, edit.set, rows)};
     }
+
+    [[nodiscard]] Sql find_writable(const EditSql& edit) const override {
+        const auto rows =
+            edit.query.creates
+                ? fmt::format("{} LEFT JOIN @table ON name = in_name WHERE name IS NULL AND {}",
+                              edit.batch, edit.where)
+                : fmt::format("{} WHERE {}", batch_with_rows(edit), edit.where);
+        return {
+            fmt::format("SELECT in_name FROM {} AND NOT @read_only{}", rows,
+                        edit.query.creates ? "" : fmt::format(" {} SKIP LOCKED", lock_source())),
+            "t"};
+    }
+
+    [[nodiscard]] bool writes_all_or_none() const override { return true; }
 
     [[nodiscard]] bool insert_passes_rows(Capabilities capabilities) const override {
         return !waits_for_rows() && Dialect::insert_passes_rows(capabilities);
@@ -234,6 +255,18 @@ private:
     }
     // Unless the table is named, MySQL tries to lock the JSON_TABLE beside it, and fails.
     [[nodiscard]] virtual std::string_view lock_source() const { return "FOR UPDATE OF source"; }
+
+    static std::string batch_with_rows(const EditSql& edit) {
+        return edit.batch +
+               " STRAIGHT_JOIN @table AS source FORCE INDEX (PRIMARY) ON name = in_name";
+    }
+
+    // Only one number can be reported, so the new version must be the clock in every row.
+    static std::string fits_in_batch(const EditSql& edit) {
+        return edit.query.tells_version()
+                   ? fmt::format("{} AND {} = @now", edit.where, edit.version)
+                   : edit.where;
+    }
 
     // The limit makes the server lock and collect these rows first. A subquery in WHERE would wait.
     [[nodiscard]] std::string join_unlocked(std::string_view pick) const {

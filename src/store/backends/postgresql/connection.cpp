@@ -75,23 +75,6 @@ public:
         });
     }
 
-    [[nodiscard]] bool can_listen() const override { return settings_.direct; }
-
-    void set_listening(bool on, std::string_view tag, Instant deadline) override {
-        execute(fmt::format("{} \"caslock_{}\"", on ? "LISTEN" : "UNLISTEN", tag), deadline);
-    }
-
-    std::vector<std::string> notifications() override {
-        auto* handle = libpq_handle(session());
-        if (PQconsumeInput(handle) == 0) abort();
-        std::vector<std::string> ids;
-        while (auto* notification = PQnotifies(handle)) {
-            ids.emplace_back(notification->extra);
-            PQfreemem(notification);
-        }
-        return ids;
-    }
-
 private:
     // Returns false, outside a transaction, if the server has no advisory locks.
     bool begin_alone(Instant deadline) {

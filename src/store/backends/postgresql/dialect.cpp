@@ -35,7 +35,9 @@ public:
                 .least = "LEAST",
                 .find = "strpos",
                 .length = "octet_length",
-                .text_before = "split_part({0}, {1}, 1)",
+                .concat = "",
+                .then = " || ",
+                .number_parameter = "CAST({} AS bigint)",
                 .report = "",
                 .quote = '"',
                 .share_lock = "FOR SHARE",
@@ -43,16 +45,17 @@ public:
                 .exact_name = "convert_from(decode(:hex, 'hex'), 'UTF8')"};
     }
 
-    [[nodiscard]] std::string batch(std::span<const Input> inputs) const override {
-        const auto type = [](const Input& input) {
-            return input.max_bytes > 0 ? "text" : "bigint";
+    [[nodiscard]] std::string batch(std::span<const rules::Input> inputs,
+                                    bool /*long_text*/) const override {
+        const auto type = [](const rules::Input& input) {
+            return input.is_text ? "text" : "bigint";
         };
         return fmt::format("json_to_recordset(CAST(:batch AS json)) AS i({})",
                            join_inputs(inputs, "in_{0} {1}", type));
     }
 
     // The version ties the update to the very row that the subselect has judged.
-    [[nodiscard]] Sql update(const Write& write) const override {
+    [[nodiscard]] Sql update(const EditSql& write) const override {
         const auto pick = [&](std::string_view columns, std::string_view name) {
             return fmt::format(
                 "(SELECT {} FROM @table WHERE name = {} AND {} FOR NO KEY UPDATE SKIP LOCKED)",
@@ -62,19 +65,19 @@ public:
         if (write.many()) {
             rows = fmt::format(
                 "FROM {}, LATERAL {} AS picked WHERE target.ctid = picked.ctid AND version = seen",
-                batch(write.inputs), pick("ctid, version AS seen", "in_name"));
+                write.batch, pick("ctid, version AS seen", "in_name"));
         } else if (write.query.has(Capability::skip_locked)) {
             rows = "WHERE name = :name AND version = " + pick("version", ":name");
         }
         return returning(fmt::format("UPDATE @table AS target SET {} {}", write.set, rows), write);
     }
 
-    [[nodiscard]] Sql insert(const Write& write) const override {
+    [[nodiscard]] Sql insert(const EditSql& write) const override {
         std::string passing;
         if (write.query.has(Capability::on_conflict)) {
-            // ON CONFLICT alone would wait for an update of the row. A free row needs no such test,
-            // and without it doctor can see that a table has no key.
-            if (write.query.op == Op::insert_held) {
+            // ON CONFLICT alone would wait for an update of the row. A swap has just seen that
+            // there is none, and without the test doctor can see that a table has no key.
+            if (write.query.adds_id()) {
                 passing =
                     fmt::format(" AND NOT EXISTS (SELECT 1 FROM @table WHERE name = {} OFFSET 0)",
                                 write.many() ? "in_name" : ":name");
@@ -84,7 +87,7 @@ public:
         // Another transaction's insert of the same name cannot be skipped, only given up on.
         return returning(
             fmt::format("INSERT INTO @table ({}) SELECT {} {} WHERE {}{}{}", write.columns,
-                        write.set, write.many() ? "FROM " + batch(write.inputs) : "",
+                        write.set, write.many() ? "FROM " + write.batch : "",
                         write.query.has(Capability::settings)
                             ? "set_config('lock_timeout', '500ms', true) <> '' AND "
                             : "",
@@ -218,7 +221,7 @@ private:
 
     // The settings last for this statement only, so they pass through a pooler. Only a warning
     // tells of a commit that no standby has, so that must not be filtered out.
-    static Sql returning(const std::string& text, const Write& write) {
+    static Sql returning(const std::string& text, const EditSql& write) {
         if (!write.query.has(Capability::returning)) return {text};
         Sql sql{text + " RETURNING name, version", "tn"};
         if (write.query.has(Capability::settings)) {
@@ -228,13 +231,6 @@ private:
                 " WHEN 'remote_apply' THEN 'remote_apply' ELSE {} END, true){}",
                 relaxed ? relaxed_commit : "'on'",
                 relaxed ? "" : " || set_config('client_min_messages', 'warning', true)");
-            sql.columns += 't';
-        }
-        if (!write.wake.empty() && write.query.has(Capability::notifications)) {
-            sql.text += fmt::format(
-                ", CASE WHEN {0} <> '' THEN CAST(pg_notify('caslock_' || left({0}, {1}), {0})"
-                " AS text) END",
-                write.wake, rules::tag_length);
             sql.columns += 't';
         }
         return sql;

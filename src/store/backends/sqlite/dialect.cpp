@@ -20,7 +20,9 @@ public:
                 .least = "min",
                 .find = "instr",
                 .length = "length",
-                .text_before = "substr({0}, 1, instr({0}, {1}) - 1)",
+                .concat = "",
+                .then = " || ",
+                .number_parameter = "{}",
                 .report = "",
                 .quote = '`',  // A double-quoted name that is unknown would be taken as a string.
                 .share_lock = "",
@@ -28,26 +30,27 @@ public:
                 .exact_name = ":name"};
     }
 
-    [[nodiscard]] std::string batch(std::span<const Input> inputs) const override {
+    [[nodiscard]] std::string batch(std::span<const rules::Input> inputs,
+                                    bool /*long_text*/) const override {
         return fmt::format("(SELECT {} FROM json_each(:batch)) AS i",
                            join_inputs(inputs, "json_extract(value, '$.in_{0}') AS in_{0}"));
     }
 
-    [[nodiscard]] Sql update(const Write& write) const override {
+    [[nodiscard]] Sql update(const EditSql& write) const override {
         if (write.many()) {
             return returning(fmt::format("UPDATE @table SET {} FROM {} WHERE name = in_name AND {}",
-                                         write.set, batch(write.inputs), write.where));
+                                         write.set, write.batch, write.where));
         }
         auto text =
             fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where);
         // RETURNING costs a temporary table.
-        return returns_version(write.query.op) ? returning(text) : Sql{text};
+        return write.query.tells_version() ? returning(text) : Sql{text};
     }
 
-    [[nodiscard]] Sql insert(const Write& write) const override {
-        return returning(
-            fmt::format("INSERT OR IGNORE INTO @table ({}) SELECT {} {} WHERE {}", write.columns,
-                        write.set, write.many() ? "FROM " + batch(write.inputs) : "", write.where));
+    [[nodiscard]] Sql insert(const EditSql& write) const override {
+        return returning(fmt::format("INSERT OR IGNORE INTO @table ({}) SELECT {} {} WHERE {}",
+                                     write.columns, write.set,
+                                     write.many() ? "FROM " + write.batch : "", write.where));
     }
 
     [[nodiscard]] std::string purge(std::string_view where) const override {

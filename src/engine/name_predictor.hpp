@@ -1,14 +1,14 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
-namespace caslock::store {
+namespace caslock::engine {
 
 /// Guesses whether a name has a row, so that its first statement is the right one: an INSERT or an
-/// UPDATE. A wrong guess costs one more statement, and nothing else. Thread-safe.
+/// UPDATE. A wrong guess costs a read and one more write, and nothing else.
 class NamePredictor {
 public:
     /// A name that this client has not taken lately is guessed to be like the last such name.
@@ -19,7 +19,7 @@ public:
 
     void learn(std::string_view name, bool was_new) {
         const auto hash = std::hash<std::string_view>{}(name);
-        if (recent_.at(hash % slots).exchange(tag_of(hash)) != tag_of(hash))
+        if (std::exchange(recent_.at(hash % slots), tag_of(hash)) != tag_of(hash))
             last_was_new_ = was_new;
     }
 
@@ -29,8 +29,8 @@ private:
         return static_cast<std::uint16_t>(hash / slots) | 1U;
     }
 
-    std::array<std::atomic<std::uint16_t>, slots> recent_{};
-    std::atomic<bool> last_was_new_ = false;
+    std::array<std::uint16_t, slots> recent_{};
+    bool last_was_new_ = false;
 };
 
-}  // namespace caslock::store
+}  // namespace caslock::engine
