@@ -98,7 +98,7 @@ struct ClientOptions {
     Duration outage_limit{std::chrono::minutes{1}};
     /// Whether a missing table is created when a lock is first asked for.
     bool create_table{true};
-    /// On PostgreSQL, whether to listen for releases during slow waits.
+    /// Whether a release wakes the next waiter. If not, or with only 2 `connections`, waiters poll.
     bool listen{true};
     Logger log{};
     Observer observer{};

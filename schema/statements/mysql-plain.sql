@@ -7,8 +7,7 @@
 -- acquire: takes an exclusive lock that is free and has no claims.
 UPDATE `caslock_locks`
 SET
-    token = (GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))),
-    version = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
+    token = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = 'held',
     grant_id = :id,
@@ -16,11 +15,12 @@ SET
     note = :note,
     acquired_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     expires_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew,
-    hold_until = 0
+    hold_until = 0,
+    version = (GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))))
 WHERE name = :name
     AND state = 'free'
     AND expires_at <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-    AND version >= 0
+    AND 0 <= version
     AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
     AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
     AND claims = ''
@@ -28,74 +28,75 @@ WHERE name = :name
     AND grant_id <> :id
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
--- insert_held: takes an exclusive lock that has no row yet.
+-- acquire: takes one that has no row yet.
 INSERT INTO `caslock_locks` (
-    name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, claims
+    token, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, hold_until, version, claims, name
 )
 SELECT
-    :name, (TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    GREATEST(0 + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), 'held', :id, :owner, :note,
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew, ''
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew, 0,
+    (GREATEST(0 + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))), '', :name
 FROM DUAL
-WHERE TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-    AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
-
--- insert_free: makes a free row, for a compare-and-swap to change.
-INSERT INTO `caslock_locks` (name, version, gmt_modified, claims)
-SELECT
-    :name, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), ''
-FROM DUAL
-WHERE TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+WHERE 'free' = 'free'
+    AND 0 <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+    AND 0 <= 0
+    AND 0 < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
+    AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+    AND '' = ''
+    AND 0 <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+    AND '' <> :id
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
 -- renew: extends an exclusive hold that has not expired.
 UPDATE `caslock_locks`
 SET
-    version = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    gmt_modified = (TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
+    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     expires_at = GREATEST(
         expires_at, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew
-    )
+    ),
+    version = (GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))))
 WHERE name = :name
     AND grant_id = :id
     AND state = 'held'
-    AND expires_at > TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
-    AND version BETWEEN 0 AND 9007199254740990
+    AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < expires_at
+    AND 0 <= version
+    AND version <= 9007199254740990
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
 -- release: frees an exclusive hold, but for its minimum hold.
 UPDATE `caslock_locks`
 SET
-    version = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = 'free',
-    expires_at = LEAST(expires_at, hold_until)
+    expires_at = LEAST(expires_at, hold_until),
+    version = (GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))))
 WHERE name = :name
     AND grant_id = :id
     AND state = 'held'
-    AND expires_at > TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
-    AND version BETWEEN 0 AND 9007199254740990
+    AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < expires_at
+    AND 0 <= version
+    AND version <= 9007199254740990
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
 -- reserve: asks other clients not to write the row for a moment.
 UPDATE `caslock_locks`
 SET
-    version = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    yield_until = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :duration
+    yield_until = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :duration,
+    version = (GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))))
 WHERE name = :name
-    AND yield_until NOT BETWEEN TIMESTAMPDIFF(
-        MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)
-    ) + 1 AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 500000
-    AND version BETWEEN 0 AND 9007199254740990
+    AND (
+        yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+            OR TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 500000 < yield_until
+    )
+    AND 0 <= version
+    AND version <= 9007199254740990
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
 -- swap: replaces the whole row if its version is still the one read.
 UPDATE `caslock_locks`
 SET
-    version = (GREATEST(:next, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = :state,
     grant_id = :id,
@@ -107,9 +108,25 @@ SET
     hold_until = :hold,
     claims = :claims,
     claims_until = :until,
-    yield_until = :reserved
+    yield_until = :reserved,
+    version = (GREATEST(:next, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))))
 WHERE name = :name
     AND version = :version
+    AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
+    AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+    AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
+
+-- swap: makes a row that is missing.
+INSERT INTO `caslock_locks` (
+    gmt_modified, state, grant_id, owner, note, token, acquired_at, expires_at, hold_until, claims, claims_until,
+    yield_until, version, name
+)
+SELECT
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), :state, :id, :owner, :note, :token,
+    :since, :expiry, :hold, :claims, :until, :reserved,
+    (GREATEST(:next, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))), :name
+FROM DUAL
+WHERE 0 = :version
     AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
     AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
@@ -133,17 +150,17 @@ SELECT IF(count(*) > 0, 1, 0) FROM information_schema.processlist WHERE time >= 
 
 -- read: gives a row and the clock, also if the row is missing.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM (SELECT 1) AS i
 LEFT JOIN `caslock_locks` ON name = :name;
 
 -- claimed: gives every row with a live claim, for deadlock detection.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM `caslock_locks`
 WHERE claims_until > 0 AND claims_until > TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6));
 
@@ -152,9 +169,9 @@ SELECT max(name) FROM (SELECT name FROM `caslock_locks` WHERE name >= :first ORD
 
 -- scan: gives the rows in a range of names that are not simply free.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM `caslock_locks`
 WHERE name >= :first
     AND name <= :last
@@ -182,9 +199,10 @@ WHERE name >= :first
 
 -- fence_read: reads a row in the application's transaction, and keeps writers off it.
 SELECT
-    HEX(name), HEX(owner), HEX(state), HEX(grant_id), HEX(note), HEX(claims),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    HEX(name), HEX(owner), HEX(state), HEX(grant_id), HEX(note), HEX(claims), version, gmt_modified, token,
+    acquired_at, expires_at, hold_until, claims_until, yield_until,
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM `caslock_locks`
 WHERE name = UNHEX(:hex);
 
@@ -193,17 +211,17 @@ SELECT max(format) FROM `caslock_locks_meta`;
 
 -- probe_table: checks that the table has every column.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM (SELECT 1) AS i
 LEFT JOIN `caslock_locks` ON name = '';
 
 -- probe_whole: does both at once, and gives a row if the format is this one.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM (SELECT max(format) AS newest FROM `caslock_locks_meta`) AS i
 LEFT JOIN `caslock_locks` ON name = ''
 WHERE newest = :format;

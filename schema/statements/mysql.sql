@@ -11,7 +11,7 @@ UPDATE (
     WHERE name = :name
         AND state = 'free'
         AND expires_at <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-        AND version >= 0
+        AND 0 <= version
         AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
         AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
         AND claims = ''
@@ -23,10 +23,7 @@ UPDATE (
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    token = LAST_INSERT_ID(
-        GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
-    ),
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
+    token = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = 'held',
     grant_id = :id,
@@ -34,40 +31,42 @@ SET
     note = :note,
     acquired_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     expires_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew,
-    hold_until = 0
+    hold_until = 0,
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
 WHERE version = old_version;
 
 -- acquire: takes an exclusive lock that is free and has no claims, for a batch.
 UPDATE (
-    SELECT i.*, version AS old_version
+    SELECT i.*, version AS old_version, count(*) OVER () AS picks
     FROM JSON_TABLE(
         :batch,
         '$[*]' COLUMNS (
-            in_name VARBINARY(255) PATH '$.in_name', in_id VARBINARY(32) PATH '$.in_id',
-            in_lease BIGINT PATH '$.in_lease', in_owner VARBINARY(255) PATH '$.in_owner',
-            in_note VARBINARY(255) PATH '$.in_note'
+            in_name VARBINARY(255) PATH '$.in_name', in_id VARBINARY(255) PATH '$.in_id',
+            in_owner VARBINARY(255) PATH '$.in_owner', in_note VARBINARY(255) PATH '$.in_note',
+            in_lease BIGINT PATH '$.in_lease'
         )
     ) AS i
     STRAIGHT_JOIN `caslock_locks` AS source FORCE INDEX (PRIMARY) ON name = in_name
     WHERE state = 'free'
         AND expires_at <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-        AND version >= 0
+        AND 0 <= version
         AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
         AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
         AND claims = ''
         AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
         AND grant_id <> in_id
-        AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        AND GREATEST(
+            version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        ) = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
     LIMIT 100000
     FOR UPDATE OF source SKIP LOCKED
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    token = LAST_INSERT_ID(
-        GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
-    ),
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
+    token = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = 'held',
     grant_id = in_id,
@@ -75,51 +74,68 @@ SET
     note = in_note,
     acquired_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     expires_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + in_lease + :skew,
-    hold_until = 0
-WHERE version = old_version;
+    hold_until = 0,
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
+WHERE version = old_version AND picks = :count;
 
--- insert_held: takes an exclusive lock that has no row yet.
+-- acquire: takes one that has no row yet.
 INSERT IGNORE INTO `caslock_locks` (
-    name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, claims
+    token, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, hold_until, version, claims, name
 )
 SELECT
-    :name, LAST_INSERT_ID(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    GREATEST(0 + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), 'held', :id, :owner, :note,
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew, ''
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew, 0,
+    LAST_INSERT_ID(GREATEST(0 + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))), '',
+    :name
 FROM DUAL
-WHERE TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+WHERE 'free' = 'free'
+    AND 0 <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+    AND 0 <= 0
+    AND 0 < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
+    AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+    AND '' = ''
+    AND 0 <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+    AND '' <> :id
     AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
--- insert_held: takes an exclusive lock that has no row yet, for a batch.
-INSERT IGNORE INTO `caslock_locks` (
-    name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, claims
+-- acquire: takes one that has no row yet, for a batch.
+INSERT INTO `caslock_locks` (
+    token, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, hold_until, version, claims, name
 )
 SELECT
-    in_name, LAST_INSERT_ID(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    GREATEST(0 + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), 'held', in_id, in_owner, in_note,
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + in_lease + :skew, ''
-FROM JSON_TABLE(
-    :batch,
-    '$[*]' COLUMNS (
-        in_name VARBINARY(255) PATH '$.in_name', in_id VARBINARY(32) PATH '$.in_id', in_lease BIGINT PATH '$.in_lease',
-        in_owner VARBINARY(255) PATH '$.in_owner', in_note VARBINARY(255) PATH '$.in_note'
-    )
-) AS i
-WHERE TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-    AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
-
--- insert_free: makes a free row, for a compare-and-swap to change.
-INSERT IGNORE INTO `caslock_locks` (name, version, gmt_modified, claims)
-SELECT
-    :name, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), ''
-FROM DUAL
-WHERE TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-    AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + in_lease + :skew, 0,
+    LAST_INSERT_ID(GREATEST(0 + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))), '',
+    in_name
+FROM (
+    SELECT i.*, count(*) OVER () AS picks
+    FROM JSON_TABLE(
+        :batch,
+        '$[*]' COLUMNS (
+            in_name VARBINARY(255) PATH '$.in_name', in_id VARBINARY(255) PATH '$.in_id',
+            in_owner VARBINARY(255) PATH '$.in_owner', in_note VARBINARY(255) PATH '$.in_note',
+            in_lease BIGINT PATH '$.in_lease'
+        )
+    ) AS i
+    WHERE 'free' = 'free'
+        AND 0 <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        AND 0 <= 0
+        AND 0 < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+        AND '' = ''
+        AND 0 <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        AND '' <> in_id
+        AND GREATEST(
+            0 + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        ) = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+) AS picked
+WHERE picks = :count AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
 -- renew: extends an exclusive hold that has not expired.
 UPDATE (
@@ -128,48 +144,54 @@ UPDATE (
     WHERE name = :name
         AND grant_id = :id
         AND state = 'held'
-        AND expires_at > TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
-        AND version BETWEEN 0 AND 9007199254740990
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < expires_at
+        AND 0 <= version
+        AND version <= 9007199254740990
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
     LIMIT 100000
     FOR UPDATE OF source SKIP LOCKED
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    gmt_modified = LAST_INSERT_ID(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
+    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     expires_at = GREATEST(
         expires_at, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew
+    ),
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
     )
 WHERE version = old_version;
 
 -- renew: extends an exclusive hold that has not expired, for a batch.
 UPDATE (
-    SELECT i.*, version AS old_version
+    SELECT i.*, version AS old_version, count(*) OVER () AS picks
     FROM JSON_TABLE(
         :batch,
         '$[*]' COLUMNS (
-            in_name VARBINARY(255) PATH '$.in_name', in_id VARBINARY(32) PATH '$.in_id',
+            in_name VARBINARY(255) PATH '$.in_name', in_id VARBINARY(255) PATH '$.in_id',
             in_lease BIGINT PATH '$.in_lease'
         )
     ) AS i
     STRAIGHT_JOIN `caslock_locks` AS source FORCE INDEX (PRIMARY) ON name = in_name
     WHERE grant_id = in_id
         AND state = 'held'
-        AND expires_at > TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
-        AND version BETWEEN 0 AND 9007199254740990
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < expires_at
+        AND 0 <= version
+        AND version <= 9007199254740990
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
     LIMIT 100000
     FOR UPDATE OF source SKIP LOCKED
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    gmt_modified = LAST_INSERT_ID(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
+    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     expires_at = GREATEST(
         expires_at, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + in_lease + :skew
+    ),
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
     )
-WHERE version = old_version;
+WHERE version = old_version AND picks = :count;
 
 -- release: frees an exclusive hold, but for its minimum hold.
 UPDATE (
@@ -178,69 +200,77 @@ UPDATE (
     WHERE name = :name
         AND grant_id = :id
         AND state = 'held'
-        AND expires_at > TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
-        AND version BETWEEN 0 AND 9007199254740990
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < expires_at
+        AND 0 <= version
+        AND version <= 9007199254740990
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
     LIMIT 100000
     FOR UPDATE OF source SKIP LOCKED
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = 'free',
-    expires_at = LEAST(expires_at, hold_until)
+    expires_at = LEAST(expires_at, hold_until),
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
 WHERE version = old_version;
 
 -- release: frees an exclusive hold, but for its minimum hold, for a batch.
 UPDATE (
-    SELECT i.*, version AS old_version
+    SELECT i.*, version AS old_version, count(*) OVER () AS picks
     FROM JSON_TABLE(
-        :batch, '$[*]' COLUMNS (in_name VARBINARY(255) PATH '$.in_name', in_id VARBINARY(32) PATH '$.in_id')
+        :batch, '$[*]' COLUMNS (in_name VARBINARY(255) PATH '$.in_name', in_id VARBINARY(255) PATH '$.in_id')
     ) AS i
     STRAIGHT_JOIN `caslock_locks` AS source FORCE INDEX (PRIMARY) ON name = in_name
     WHERE grant_id = in_id
         AND state = 'held'
-        AND expires_at > TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
-        AND version BETWEEN 0 AND 9007199254740990
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < expires_at
+        AND 0 <= version
+        AND version <= 9007199254740990
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
     LIMIT 100000
     FOR UPDATE OF source SKIP LOCKED
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = 'free',
-    expires_at = LEAST(expires_at, hold_until)
-WHERE version = old_version;
+    expires_at = LEAST(expires_at, hold_until),
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
+WHERE version = old_version AND picks = :count;
 
--- enqueue: appends a waiter to a queue, with the new version as its arrival.
+-- join: appends a waiter to a queue, with the new version as its arrival.
 UPDATE (
     SELECT name AS in_name, version AS old_version
     FROM `caslock_locks` AS source
     WHERE name = :name
-        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
+        AND (claims <> '' OR TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) < expires_at)
         AND grant_id <> :id
         AND INSTR(claims, :id) = 0
         AND INSTR(claims, '"s":') = 0
-        AND LENGTH(claims) - LENGTH(replace(claims, '}', '')) BETWEEN 1 AND 255
+        AND LENGTH(claims) - LENGTH(replace(claims, '}', '')) < 256
         AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-        AND version BETWEEN 0 AND 9007199254740990
+        AND 0 <= version
+        AND version <= 9007199254740990
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
     LIMIT 100000
     FOR UPDATE OF source SKIP LOCKED
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
+    claims_until = GREATEST(claims_until, :until),
     claims = CONCAT(
         CASE WHEN claims = '' THEN '[' ELSE CONCAT(substr(claims, 1, length(claims) - 1), ',') END, :before,
-        GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-        :after, ']'
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))), :after,
+        ']'
     ),
-    claims_until = GREATEST(claims_until, :until),
     version = LAST_INSERT_ID(
-        GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
     )
 WHERE version = old_version;
 
@@ -251,10 +281,10 @@ UPDATE (
     WHERE name = :name
         AND state = 'free'
         AND expires_at <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-        AND version >= 0
+        AND 0 <= version
         AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
         AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-        AND substr(claims, 8, 15) = :id
+        AND INSTR(claims, :id) = 8
         AND INSTR(claims, '"s":') = 0
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
     LIMIT 100000
@@ -262,10 +292,7 @@ UPDATE (
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    token = LAST_INSERT_ID(
-        GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
-    ),
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
+    token = GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = 'held',
     grant_id = :id,
@@ -274,15 +301,159 @@ SET
     acquired_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     expires_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew,
     hold_until = 0,
-    claims_until =
-        CASE
-            WHEN claims = ''
-                OR (substr(claims, 8, 15) = :id AND substr(claims, INSTR(claims, '}') + 1, 1) = ']') THEN 0
-            ELSE claims_until END,
+    claims_until = CASE WHEN INSTR(claims, '}]') = INSTR(claims, '}') THEN 0 ELSE claims_until END,
     claims =
         CASE
-            WHEN substr(claims, INSTR(claims, '}') + 1, 1) = ']' THEN ''
-            ELSE CONCAT('[', substr(claims, INSTR(claims, '}') + 2)) END
+            WHEN INSTR(claims, '}]') = INSTR(claims, '}') THEN ''
+            ELSE CONCAT('[', substr(claims, INSTR(claims, '}') + 2)) END,
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
+WHERE version = old_version;
+
+-- join, which takes a wake-up lock.
+UPDATE (
+    SELECT name AS in_name, version AS old_version
+    FROM `caslock_locks` AS source
+    WHERE name = :name
+        AND (claims <> '' OR TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) < expires_at)
+        AND grant_id <> :id
+        AND INSTR(claims, :id) = 0
+        AND INSTR(claims, '"s":') = 0
+        AND LENGTH(claims) - LENGTH(replace(claims, '}', '')) < 256
+        AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        AND 0 <= version
+        AND version <= 9007199254740990
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+        AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    LIMIT 100000
+    FOR UPDATE OF source SKIP LOCKED
+) AS picked
+STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
+SET
+    claims_until = GREATEST(claims_until, :until),
+    claims = CONCAT(
+        CASE WHEN claims = '' THEN '[' ELSE CONCAT(substr(claims, 1, length(claims) - 1), ',') END, :before,
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))), :after,
+        ']'
+    ),
+    version = LAST_INSERT_ID(
+        GREATEST(
+            version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        ) + 0 * RELEASE_ALL_LOCKS() + 0 * COALESCE(GET_LOCK(CONCAT('caslock.', LOWER(HEX(:wake))), 0), 0)
+    )
+WHERE version = old_version;
+
+-- release, which gives it up.
+UPDATE (
+    SELECT name AS in_name, version AS old_version
+    FROM `caslock_locks` AS source
+    WHERE name = :name
+        AND grant_id = :id
+        AND state = 'held'
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < expires_at
+        AND 0 <= version
+        AND version <= 9007199254740990
+        AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    LIMIT 100000
+    FOR UPDATE OF source SKIP LOCKED
+) AS picked
+STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
+SET
+    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    state = 'free',
+    expires_at = LEAST(expires_at, hold_until),
+    version = LAST_INSERT_ID(
+        GREATEST(
+            version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        ) + 0 * RELEASE_ALL_LOCKS()
+    )
+WHERE version = old_version;
+
+-- share: adds a shared holder, if nobody waits and none has a limit.
+UPDATE (
+    SELECT name AS in_name, version AS old_version
+    FROM `caslock_locks` AS source
+    WHERE name = :name
+        AND state = 'free'
+        AND expires_at <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        AND 0 <= version
+        AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+        AND (claims = '' OR 0 < INSTR(claims, '"s":') AND INSTR(claims, '"s":') < INSTR(claims, '}'))
+        AND INSTR(replace(claims, '"l":0,', ''), '"l":') = 0
+        AND grant_id <> :id
+        AND INSTR(claims, :id) = 0
+        AND LENGTH(claims) - LENGTH(replace(claims, '}', '')) < 1024
+        AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    LIMIT 100000
+    FOR UPDATE OF source SKIP LOCKED
+) AS picked
+STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
+SET
+    claims_until = GREATEST(claims_until, :until),
+    claims = CONCAT(
+        CASE WHEN claims = '' THEN '[' ELSE CONCAT(substr(claims, 1, length(claims) - 1), ',') END, :before,
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))), :after,
+        ']'
+    ),
+    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
+WHERE version = old_version;
+
+-- replace_claim: renews a shared holder, or refreshes a waiter.
+UPDATE (
+    SELECT name AS in_name, version AS old_version
+    FROM `caslock_locks` AS source
+    WHERE name = :name
+        AND 0 < INSTR(claims, :before)
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
+        AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        AND 0 <= version
+        AND version <= 9007199254740990
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+        AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    LIMIT 100000
+    FOR UPDATE OF source SKIP LOCKED
+) AS picked
+STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
+SET
+    claims_until = GREATEST(claims_until, :until),
+    claims = replace(claims, :before, :after),
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
+WHERE version = old_version;
+
+-- remove_claim: releases a shared hold.
+UPDATE (
+    SELECT name AS in_name, version AS old_version
+    FROM `caslock_locks` AS source
+    WHERE name = :name
+        AND 0 < INSTR(claims, :before)
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
+        AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        AND 0 <= version
+        AND version <= 9007199254740990
+        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+        AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    LIMIT 100000
+    FOR UPDATE OF source SKIP LOCKED
+) AS picked
+STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
+SET
+    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    claims_until = CASE WHEN claims = CONCAT('[', :before, ']') THEN 0 ELSE claims_until END,
+    claims =
+        CASE
+            WHEN claims = CONCAT('[', :before, ']') THEN ''
+            ELSE replace(replace(claims, CONCAT(',', :before), ''), CONCAT(:before, ','), '') END,
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
 WHERE version = old_version;
 
 -- reserve: asks other clients not to write the row for a moment.
@@ -290,18 +461,22 @@ UPDATE (
     SELECT name AS in_name, version AS old_version
     FROM `caslock_locks` AS source
     WHERE name = :name
-        AND yield_until NOT BETWEEN TIMESTAMPDIFF(
-            MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)
-        ) + 1 AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 500000
-        AND version BETWEEN 0 AND 9007199254740990
+        AND (
+            yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+                OR TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 500000 < yield_until
+        )
+        AND 0 <= version
+        AND version <= 9007199254740990
         AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
     LIMIT 100000
     FOR UPDATE OF source SKIP LOCKED
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    yield_until = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :duration
+    yield_until = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :duration,
+    version = LAST_INSERT_ID(
+        GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
 WHERE version = old_version;
 
 -- swap: replaces the whole row if its version is still the one read.
@@ -318,9 +493,6 @@ UPDATE (
 ) AS picked
 STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
 SET
-    version = LAST_INSERT_ID(
-        GREATEST(:next, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
-    ),
     gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     state = :state,
     grant_id = :id,
@@ -332,85 +504,27 @@ SET
     hold_until = :hold,
     claims = :claims,
     claims_until = :until,
-    yield_until = :reserved
-WHERE version = old_version;
-
--- share: adds a shared holder, if nobody waits and none has a limit.
-UPDATE (
-    SELECT name AS in_name, version AS old_version
-    FROM `caslock_locks` AS source
-    WHERE name = :name
-        AND state = 'free'
-        AND expires_at <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-        AND version >= 0
-        AND version < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + 1000000
-        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-        AND (claims = '' OR INSTR(claims, '"s":') BETWEEN 1 AND INSTR(claims, '}'))
-        AND INSTR(replace(claims, '"l":0,', ''), '"l":') = 0
-        AND LENGTH(claims) - LENGTH(replace(claims, '}', '')) < 1024
-        AND grant_id <> :id
-        AND INSTR(claims, :id) = 0
-        AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
-        AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
-    LIMIT 100000
-    FOR UPDATE OF source SKIP LOCKED
-) AS picked
-STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
-SET
-    claims = CONCAT(
-        CASE WHEN claims = '' THEN '[' ELSE CONCAT(substr(claims, 1, length(claims) - 1), ',') END, :before,
-        GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-        :after, ']'
-    ),
-    claims_until = GREATEST(claims_until, :until),
+    yield_until = :reserved,
     version = LAST_INSERT_ID(
-        GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
-    ),
-    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+        GREATEST(:next, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+    )
 WHERE version = old_version;
 
--- replace_claim: renews one shared holder's claim, or refreshes a waiter's.
-UPDATE (
-    SELECT name AS in_name, version AS old_version
-    FROM `caslock_locks` AS source
-    WHERE name = :name
-        AND INSTR(claims, :before) > 0
-        AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
-        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-        AND version BETWEEN 0 AND 9007199254740990
-        AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
-    LIMIT 100000
-    FOR UPDATE OF source SKIP LOCKED
-) AS picked
-STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
-SET
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    claims = replace(claims, :before, :after),
-    claims_until = GREATEST(claims_until, :until)
-WHERE version = old_version;
-
--- remove_claim: removes one shared holder's claim, unless it is the only claim.
-UPDATE (
-    SELECT name AS in_name, version AS old_version
-    FROM `caslock_locks` AS source
-    WHERE name = :name
-        AND (INSTR(claims, CONCAT(',', :before)) > 0 OR INSTR(claims, CONCAT(:before, ',')) > 0)
-        AND yield_until <= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
-        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
-        AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
-        AND version BETWEEN 0 AND 9007199254740990
-        AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
-    LIMIT 100000
-    FOR UPDATE OF source SKIP LOCKED
-) AS picked
-STRAIGHT_JOIN `caslock_locks` AS target FORCE INDEX (PRIMARY) ON name = in_name
-SET
-    version = GREATEST(old_version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))),
-    gmt_modified = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
-    claims = replace(replace(claims, CONCAT(',', :before), ''), CONCAT(:before, ','), '')
-WHERE version = old_version;
+-- swap: makes a row that is missing.
+INSERT IGNORE INTO `caslock_locks` (
+    gmt_modified, state, grant_id, owner, note, token, acquired_at, expires_at, hold_until, claims, claims_until,
+    yield_until, version, name
+)
+SELECT
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), :state, :id, :owner, :note, :token,
+    :since, :expiry, :hold, :claims, :until, :reserved,
+    LAST_INSERT_ID(GREATEST(:next, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))),
+    :name
+FROM DUAL
+WHERE 0 = :version
+    AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :latest
+    AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
+    AND NOT (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
 -- purge: deletes a row that has long been idle.
 DELETE
@@ -450,32 +564,27 @@ UPDATE `caslock_locks` SET version = version + 1 WHERE name = UNHEX(:hex) AND ve
 -- find_obstacle: says why writes miss a row: 1 a standby, 2 row security, 0 neither.
 SELECT IF(count(*) > 0, 1, 0) FROM information_schema.processlist WHERE time >= 1 AND state LIKE '%semi-sync ACK%';
 
--- find_claim: counts the claims ahead of a waiter's.
-SELECT LENGTH(SUBSTRING_INDEX(claims, :id, 1)) - LENGTH(replace(SUBSTRING_INDEX(claims, :id, 1), '}', ''))
-FROM `caslock_locks`
-WHERE name = :name AND INSTR(claims, :id) > 0;
-
 -- read: gives a row and the clock, also if the row is missing.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM (SELECT 1) AS i
 LEFT JOIN `caslock_locks` ON name = :name;
 
 -- read: gives a row and the clock, also if the row is missing, for a batch.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM JSON_TABLE(:batch, '$[*]' COLUMNS (in_name VARBINARY(255) PATH '$.in_name')) AS i
 LEFT JOIN `caslock_locks` ON name = in_name;
 
 -- claimed: gives every row with a live claim, for deadlock detection.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM `caslock_locks`
 WHERE claims_until > 0 AND claims_until > TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6));
 
@@ -484,9 +593,9 @@ SELECT max(name) FROM (SELECT name FROM `caslock_locks` WHERE name >= :first ORD
 
 -- scan: gives the rows in a range of names that are not simply free.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM `caslock_locks`
 WHERE name >= :first
     AND name <= :last
@@ -514,9 +623,10 @@ WHERE name >= :first
 
 -- fence_read: reads a row in the application's transaction, and keeps writers off it.
 SELECT
-    HEX(name), HEX(owner), HEX(state), HEX(grant_id), HEX(note), HEX(claims),
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    HEX(name), HEX(owner), HEX(state), HEX(grant_id), HEX(note), HEX(claims), version, gmt_modified, token,
+    acquired_at, expires_at, hold_until, claims_until, yield_until,
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM `caslock_locks`
 WHERE name = UNHEX(:hex) LOCK IN SHARE MODE;
 
@@ -525,17 +635,17 @@ SELECT max(format) FROM `caslock_locks_meta`;
 
 -- probe_table: checks that the table has every column.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM (SELECT 1) AS i
 LEFT JOIN `caslock_locks` ON name = '';
 
 -- probe_whole: does both at once, and gives a row if the format is this one.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)), version, gmt_modified, token,
-    acquired_at, expires_at, hold_until, claims_until, yield_until, (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'))
 FROM (SELECT max(format) AS newest FROM `caslock_locks_meta`) AS i
 LEFT JOIN `caslock_locks` ON name = ''
 WHERE newest = :format;

@@ -7,102 +7,121 @@
 -- acquire: takes an exclusive lock that is free and has no claims.
 UPDATE "caslock_locks" AS target
 SET
-    token = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))),
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
+    token = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = 'held',
     grant_id = :id,
     owner = :owner,
     note = :note,
     acquired_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    expires_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew,
-    hold_until = 0
+    expires_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:lease AS bigint) + :skew,
+    hold_until = 0,
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND state = 'free'
     AND expires_at <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-    AND version >= 0
+    AND 0 <= version
     AND version < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
     AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
     AND claims = ''
     AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
     AND grant_id <> :id;
 
--- insert_held: takes an exclusive lock that has no row yet.
+-- acquire: takes one that has no row yet.
 INSERT INTO "caslock_locks" (
-    name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, claims
+    token, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, hold_until, version, claims, name
 )
 SELECT
-    :name, (CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
+    GREATEST(0 + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), 'held', :id, :owner, :note,
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew, ''
-WHERE CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline;
-
--- insert_free: makes a free row, for a compare-and-swap to change.
-INSERT INTO "caslock_locks" (name, version, gmt_modified, claims)
-SELECT
-    :name, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), ''
-WHERE CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline;
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:lease AS bigint) + :skew, 0,
+    (GREATEST(0 + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))), '', :name
+WHERE 'free' = 'free'
+    AND 0 <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+    AND 0 <= 0
+    AND 0 < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
+    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+    AND '' = ''
+    AND 0 <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+    AND '' <> :id;
 
 -- renew: extends an exclusive hold that has not expired.
 UPDATE "caslock_locks" AS target
 SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    gmt_modified = (CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
+    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     expires_at = GREATEST(
-        expires_at, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew
-    )
+        expires_at,
+        CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:lease AS bigint) + :skew
+    ),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND grant_id = :id
     AND state = 'held'
-    AND expires_at > CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)
-    AND version BETWEEN 0 AND 9007199254740990;
+    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < expires_at
+    AND 0 <= version
+    AND version <= 9007199254740990;
 
 -- release: frees an exclusive hold, but for its minimum hold.
 UPDATE "caslock_locks" AS target
 SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = 'free',
-    expires_at = LEAST(expires_at, hold_until)
+    expires_at = LEAST(expires_at, hold_until),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND grant_id = :id
     AND state = 'held'
-    AND expires_at > CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)
-    AND version BETWEEN 0 AND 9007199254740990;
+    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < expires_at
+    AND 0 <= version
+    AND version <= 9007199254740990;
 
 -- reserve: asks other clients not to write the row for a moment.
 UPDATE "caslock_locks" AS target
 SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    yield_until = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :duration
+    yield_until = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:duration AS bigint),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
-    AND yield_until NOT BETWEEN CAST(
-        date_part('epoch', statement_timestamp()) * 1000000 AS bigint
-    ) + 1 AND CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 500000
-    AND version BETWEEN 0 AND 9007199254740990;
+    AND (
+        yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+            OR CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 500000 < yield_until
+    )
+    AND 0 <= version
+    AND version <= 9007199254740990;
 
 -- swap: replaces the whole row if its version is still the one read.
 UPDATE "caslock_locks" AS target
 SET
-    version = (GREATEST(:next, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = :state,
     grant_id = :id,
     owner = :owner,
     note = :note,
-    token = :token,
-    acquired_at = :since,
-    expires_at = :expiry,
-    hold_until = :hold,
+    token = CAST(:token AS bigint),
+    acquired_at = CAST(:since AS bigint),
+    expires_at = CAST(:expiry AS bigint),
+    hold_until = CAST(:hold AS bigint),
     claims = :claims,
-    claims_until = :until,
-    yield_until = :reserved
+    claims_until = CAST(:until AS bigint),
+    yield_until = CAST(:reserved AS bigint),
+    version = (GREATEST(CAST(:next AS bigint), CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
-    AND version = :version
-    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :latest
+    AND version = CAST(:version AS bigint)
+    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < CAST(:latest AS bigint)
+    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline;
+
+-- swap: makes a row that is missing.
+INSERT INTO "caslock_locks" (
+    gmt_modified, state, grant_id, owner, note, token, acquired_at, expires_at, hold_until, claims, claims_until,
+    yield_until, version, name
+)
+SELECT
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), :state, :id, :owner, :note,
+    CAST(:token AS bigint), CAST(:since AS bigint), CAST(:expiry AS bigint), CAST(:hold AS bigint), :claims,
+    CAST(:until AS bigint), CAST(:reserved AS bigint),
+    (GREATEST(CAST(:next AS bigint), CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))), :name
+WHERE 0 = CAST(:version AS bigint)
+    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < CAST(:latest AS bigint)
     AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline;
 
 -- purge: deletes a row that has long been idle.
@@ -139,16 +158,16 @@ SELECT
 
 -- read: gives a row and the clock, also if the row is missing.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM (SELECT 1) AS i
 LEFT JOIN "caslock_locks" ON name = :name;
 
 -- claimed: gives every row with a live claim, for deadlock detection.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM "caslock_locks"
 WHERE claims_until > 0 AND claims_until > CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint);
@@ -158,8 +177,8 @@ SELECT max(name) FROM (SELECT name FROM "caslock_locks" WHERE name >= :first ORD
 
 -- scan: gives the rows in a range of names that are not simply free.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM "caslock_locks"
 WHERE name >= :first
@@ -190,9 +209,9 @@ WHERE name >= :first
 SELECT
     encode(convert_to(name, 'UTF8'), 'hex'), encode(convert_to(owner, 'UTF8'), 'hex'),
     encode(convert_to(state, 'UTF8'), 'hex'), encode(convert_to(grant_id, 'UTF8'), 'hex'),
-    encode(convert_to(note, 'UTF8'), 'hex'), encode(convert_to(claims, 'UTF8'), 'hex'),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), version, gmt_modified, token, acquired_at,
-    expires_at, hold_until, claims_until, yield_until,
+    encode(convert_to(note, 'UTF8'), 'hex'), encode(convert_to(claims, 'UTF8'), 'hex'), version, gmt_modified, token,
+    acquired_at, expires_at, hold_until, claims_until, yield_until,
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM "caslock_locks"
 WHERE name = convert_from(decode(:hex, 'hex'), 'UTF8');
@@ -202,16 +221,16 @@ SELECT max(format) FROM "caslock_locks_meta";
 
 -- probe_table: checks that the table has every column.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM (SELECT 1) AS i
 LEFT JOIN "caslock_locks" ON name = '';
 
 -- probe_whole: does both at once, and gives a row if the format is this one.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM (SELECT max(format) AS newest FROM "caslock_locks_meta") AS i
 LEFT JOIN "caslock_locks" ON name = ''

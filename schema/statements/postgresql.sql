@@ -7,16 +7,16 @@
 -- acquire: takes an exclusive lock that is free and has no claims.
 UPDATE "caslock_locks" AS target
 SET
-    token = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))),
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
+    token = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = 'held',
     grant_id = :id,
     owner = :owner,
     note = :note,
     acquired_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    expires_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew,
-    hold_until = 0
+    expires_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:lease AS bigint) + :skew,
+    hold_until = 0,
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND version = (
         SELECT version
@@ -24,7 +24,7 @@ WHERE name = :name
         WHERE name = :name
             AND state = 'free'
             AND expires_at <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-            AND version >= 0
+            AND 0 <= version
             AND version < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
             AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
             AND claims = ''
@@ -43,8 +43,7 @@ RETURNING
 -- acquire: takes an exclusive lock that is free and has no claims, for a batch.
 UPDATE "caslock_locks" AS target
 SET
-    token = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))),
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
+    token = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = 'held',
     grant_id = in_id,
@@ -52,9 +51,10 @@ SET
     note = in_note,
     acquired_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     expires_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + in_lease + :skew,
-    hold_until = 0
+    hold_until = 0,
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 FROM json_to_recordset(CAST(:batch AS json)) AS i(
-    in_name text, in_id text, in_lease bigint, in_owner text, in_note text
+    in_name text, in_id text, in_owner text, in_note text, in_lease bigint
 ),
 LATERAL (
     SELECT ctid, version AS seen
@@ -62,7 +62,7 @@ LATERAL (
     WHERE name = in_name
         AND state = 'free'
         AND expires_at <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-        AND version >= 0
+        AND 0 <= version
         AND version < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
         AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
         AND claims = ''
@@ -79,18 +79,25 @@ RETURNING
     )
         || set_config('client_min_messages', 'warning', true);
 
--- insert_held: takes an exclusive lock that has no row yet.
+-- acquire: takes one that has no row yet.
 INSERT INTO "caslock_locks" (
-    name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, claims
+    token, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, hold_until, version, claims, name
 )
 SELECT
-    :name, (CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
+    GREATEST(0 + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), 'held', :id, :owner, :note,
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew, ''
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:lease AS bigint) + :skew, 0,
+    (GREATEST(0 + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))), '', :name
 WHERE set_config('lock_timeout', '500ms', true) <> ''
+    AND 'free' = 'free'
+    AND 0 <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+    AND 0 <= 0
+    AND 0 < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
     AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+    AND '' = ''
+    AND 0 <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+    AND '' <> :id
     AND NOT EXISTS (SELECT 1 FROM "caslock_locks" WHERE name = :name OFFSET 0)
 ON CONFLICT DO NOTHING
 RETURNING
@@ -101,21 +108,28 @@ RETURNING
     )
         || set_config('client_min_messages', 'warning', true);
 
--- insert_held: takes an exclusive lock that has no row yet, for a batch.
+-- acquire: takes one that has no row yet, for a batch.
 INSERT INTO "caslock_locks" (
-    name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, claims
+    token, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, hold_until, version, claims, name
 )
 SELECT
-    in_name, (CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
+    GREATEST(0 + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), 'held', in_id, in_owner, in_note,
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + in_lease + :skew, ''
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + in_lease + :skew, 0,
+    (GREATEST(0 + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))), '', in_name
 FROM json_to_recordset(CAST(:batch AS json)) AS i(
-    in_name text, in_id text, in_lease bigint, in_owner text, in_note text
+    in_name text, in_id text, in_owner text, in_note text, in_lease bigint
 )
 WHERE set_config('lock_timeout', '500ms', true) <> ''
+    AND 'free' = 'free'
+    AND 0 <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+    AND 0 <= 0
+    AND 0 < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
     AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+    AND '' = ''
+    AND 0 <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+    AND '' <> in_id
     AND NOT EXISTS (SELECT 1 FROM "caslock_locks" WHERE name = in_name OFFSET 0)
 ON CONFLICT DO NOTHING
 RETURNING
@@ -126,36 +140,15 @@ RETURNING
     )
         || set_config('client_min_messages', 'warning', true);
 
--- insert_free: makes a free row, for a compare-and-swap to change.
-INSERT INTO "caslock_locks" (name, version, gmt_modified, claims)
-SELECT
-    :name, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), ''
-WHERE set_config('lock_timeout', '500ms', true) <> ''
-    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-ON CONFLICT DO NOTHING
-RETURNING
-    name, version,
-    set_config(
-        'synchronous_commit',
-        CASE current_setting('synchronous_commit')
-            WHEN 'remote_apply' THEN 'remote_apply'
-            ELSE
-                CASE
-                    WHEN current_setting('synchronous_standby_names') = '' THEN 'off'
-                    WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on'
-                    ELSE 'off' END END,
-        true
-    );
-
 -- renew: extends an exclusive hold that has not expired.
 UPDATE "caslock_locks" AS target
 SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    gmt_modified = (CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
+    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     expires_at = GREATEST(
-        expires_at, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew
-    )
+        expires_at,
+        CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:lease AS bigint) + :skew
+    ),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND version = (
         SELECT version
@@ -163,8 +156,9 @@ WHERE name = :name
         WHERE name = :name
             AND grant_id = :id
             AND state = 'held'
-            AND expires_at > CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)
-            AND version BETWEEN 0 AND 9007199254740990
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < expires_at
+            AND 0 <= version
+            AND version <= 9007199254740990
         FOR NO KEY UPDATE SKIP LOCKED
     )
 RETURNING
@@ -178,11 +172,11 @@ RETURNING
 -- renew: extends an exclusive hold that has not expired, for a batch.
 UPDATE "caslock_locks" AS target
 SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    gmt_modified = (CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
+    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     expires_at = GREATEST(
         expires_at, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + in_lease + :skew
-    )
+    ),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 FROM json_to_recordset(CAST(:batch AS json)) AS i(in_name text, in_id text, in_lease bigint),
 LATERAL (
     SELECT ctid, version AS seen
@@ -190,8 +184,9 @@ LATERAL (
     WHERE name = in_name
         AND grant_id = in_id
         AND state = 'held'
-        AND expires_at > CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)
-        AND version BETWEEN 0 AND 9007199254740990
+        AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < expires_at
+        AND 0 <= version
+        AND version <= 9007199254740990
     FOR NO KEY UPDATE SKIP LOCKED
 ) AS picked
 WHERE target.ctid = picked.ctid AND version = seen
@@ -206,10 +201,10 @@ RETURNING
 -- release: frees an exclusive hold, but for its minimum hold.
 UPDATE "caslock_locks" AS target
 SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = 'free',
-    expires_at = LEAST(expires_at, hold_until)
+    expires_at = LEAST(expires_at, hold_until),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND version = (
         SELECT version
@@ -217,8 +212,9 @@ WHERE name = :name
         WHERE name = :name
             AND grant_id = :id
             AND state = 'held'
-            AND expires_at > CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)
-            AND version BETWEEN 0 AND 9007199254740990
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < expires_at
+            AND 0 <= version
+            AND version <= 9007199254740990
         FOR NO KEY UPDATE SKIP LOCKED
     )
 RETURNING
@@ -233,19 +229,15 @@ RETURNING
                     WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on'
                     ELSE 'off' END END,
         true
-    ),
-    CASE
-        WHEN substr(claims, 8, 15) <> '' THEN CAST(
-            pg_notify('caslock_' || left(substr(claims, 8, 15), 6), substr(claims, 8, 15)) AS text
-        ) END;
+    );
 
 -- release: frees an exclusive hold, but for its minimum hold, for a batch.
 UPDATE "caslock_locks" AS target
 SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = 'free',
-    expires_at = LEAST(expires_at, hold_until)
+    expires_at = LEAST(expires_at, hold_until),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 FROM json_to_recordset(CAST(:batch AS json)) AS i(in_name text, in_id text),
 LATERAL (
     SELECT ctid, version AS seen
@@ -253,8 +245,9 @@ LATERAL (
     WHERE name = in_name
         AND grant_id = in_id
         AND state = 'held'
-        AND expires_at > CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)
-        AND version BETWEEN 0 AND 9007199254740990
+        AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < expires_at
+        AND 0 <= version
+        AND version <= 9007199254740990
     FOR NO KEY UPDATE SKIP LOCKED
 ) AS picked
 WHERE target.ctid = picked.ctid AND version = seen
@@ -270,34 +263,36 @@ RETURNING
                     WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on'
                     ELSE 'off' END END,
         true
-    ),
-    CASE
-        WHEN substr(claims, 8, 15) <> '' THEN CAST(
-            pg_notify('caslock_' || left(substr(claims, 8, 15), 6), substr(claims, 8, 15)) AS text
-        ) END;
+    );
 
--- enqueue: appends a waiter to a queue, with the new version as its arrival.
+-- join: appends a waiter to a queue, with the new version as its arrival.
 UPDATE "caslock_locks" AS target
 SET
-    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
-        || :before
-        || GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))
-        || :after
-        || ']',
-    claims_until = GREATEST(claims_until, :until),
+    claims_until = GREATEST(claims_until, CAST(:until AS bigint)),
+    claims = (
+        CASE
+            WHEN claims = '' THEN '['
+            ELSE (substr(claims, 1, length(claims) - 1) || ',') END
+                || :before
+                || GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))
+                || :after
+                || ']'
+    ),
     version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND version = (
         SELECT version
         FROM "caslock_locks"
         WHERE name = :name
-            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :latest
+            AND (claims <> '' OR CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) < expires_at)
             AND grant_id <> :id
             AND strpos(claims, :id) = 0
             AND strpos(claims, '"s":') = 0
-            AND octet_length(claims) - octet_length(replace(claims, '}', '')) BETWEEN 1 AND 255
+            AND octet_length(claims) - octet_length(replace(claims, '}', '')) < 256
             AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-            AND version BETWEEN 0 AND 9007199254740990
+            AND 0 <= version
+            AND version <= 9007199254740990
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
         FOR NO KEY UPDATE SKIP LOCKED
     )
 RETURNING
@@ -317,25 +312,21 @@ RETURNING
 -- take_turn: grants a released lock to the head of its queue.
 UPDATE "caslock_locks" AS target
 SET
-    token = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))),
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
+    token = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = 'held',
     grant_id = :id,
     owner = :owner,
     note = :note,
     acquired_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    expires_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :lease + :skew,
+    expires_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:lease AS bigint) + :skew,
     hold_until = 0,
-    claims_until =
-        CASE
-            WHEN claims = ''
-                OR (substr(claims, 8, 15) = :id AND substr(claims, strpos(claims, '}') + 1, 1) = ']') THEN 0
-            ELSE claims_until END,
+    claims_until = CASE WHEN strpos(claims, '}]') = strpos(claims, '}') THEN 0 ELSE claims_until END,
     claims =
         CASE
-            WHEN substr(claims, strpos(claims, '}') + 1, 1) = ']' THEN ''
-            ELSE '[' || substr(claims, strpos(claims, '}') + 2) END
+            WHEN strpos(claims, '}]') = strpos(claims, '}') THEN ''
+            ELSE ('[' || substr(claims, strpos(claims, '}') + 2)) END,
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND version = (
         SELECT version
@@ -343,10 +334,10 @@ WHERE name = :name
         WHERE name = :name
             AND state = 'free'
             AND expires_at <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-            AND version >= 0
+            AND 0 <= version
             AND version < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
             AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-            AND substr(claims, 8, 15) = :id
+            AND strpos(claims, :id) = 8
             AND strpos(claims, '"s":') = 0
         FOR NO KEY UPDATE SKIP LOCKED
     )
@@ -358,20 +349,207 @@ RETURNING
     )
         || set_config('client_min_messages', 'warning', true);
 
--- reserve: asks other clients not to write the row for a moment.
+-- join, which takes a wake-up lock.
 UPDATE "caslock_locks" AS target
 SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    yield_until = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + :duration
+    claims_until = GREATEST(claims_until, CAST(:until AS bigint)),
+    claims = (
+        CASE
+            WHEN claims = '' THEN '['
+            ELSE (substr(claims, 1, length(claims) - 1) || ',') END
+                || :before
+                || GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))
+                || :after
+                || ']'
+    ),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND version = (
         SELECT version
         FROM "caslock_locks"
         WHERE name = :name
-            AND yield_until NOT BETWEEN CAST(
-                date_part('epoch', statement_timestamp()) * 1000000 AS bigint
-            ) + 1 AND CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 500000
-            AND version BETWEEN 0 AND 9007199254740990
+            AND (claims <> '' OR CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) < expires_at)
+            AND grant_id <> :id
+            AND strpos(claims, :id) = 0
+            AND strpos(claims, '"s":') = 0
+            AND octet_length(claims) - octet_length(replace(claims, '}', '')) < 256
+            AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+            AND 0 <= version
+            AND version <= 9007199254740990
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+        FOR NO KEY UPDATE SKIP LOCKED
+    )
+RETURNING
+    name, version,
+    set_config(
+        'synchronous_commit',
+        CASE current_setting('synchronous_commit')
+            WHEN 'remote_apply' THEN 'remote_apply'
+            ELSE
+                CASE
+                    WHEN current_setting('synchronous_standby_names') = '' THEN 'off'
+                    WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on'
+                    ELSE 'off' END END,
+        true
+    ),
+    CAST(pg_try_advisory_lock(hashtext('caslock wake-up'), hashtext(CAST(:wake AS text))) AS text);
+
+-- release, which gives it up.
+UPDATE "caslock_locks" AS target
+SET
+    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
+    state = 'free',
+    expires_at = LEAST(expires_at, hold_until),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
+WHERE name = :name
+    AND version = (
+        SELECT version
+        FROM "caslock_locks"
+        WHERE name = :name
+            AND grant_id = :id
+            AND state = 'held'
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < expires_at
+            AND 0 <= version
+            AND version <= 9007199254740990
+        FOR NO KEY UPDATE SKIP LOCKED
+    )
+RETURNING
+    name, version,
+    set_config(
+        'synchronous_commit',
+        CASE current_setting('synchronous_commit')
+            WHEN 'remote_apply' THEN 'remote_apply'
+            ELSE
+                CASE
+                    WHEN current_setting('synchronous_standby_names') = '' THEN 'off'
+                    WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on'
+                    ELSE 'off' END END,
+        true
+    ),
+    CAST(pg_try_advisory_xact_lock(hashtext('caslock wake-up'), hashtext(CAST(:wake AS text))) AS text)
+        || CAST(pg_advisory_unlock_all() AS text);
+
+-- share: adds a shared holder, if nobody waits and none has a limit.
+UPDATE "caslock_locks" AS target
+SET
+    claims_until = GREATEST(claims_until, CAST(:until AS bigint)),
+    claims = (
+        CASE
+            WHEN claims = '' THEN '['
+            ELSE (substr(claims, 1, length(claims) - 1) || ',') END
+                || :before
+                || GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))
+                || :after
+                || ']'
+    ),
+    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
+WHERE name = :name
+    AND version = (
+        SELECT version
+        FROM "caslock_locks"
+        WHERE name = :name
+            AND state = 'free'
+            AND expires_at <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+            AND 0 <= version
+            AND version < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+            AND (claims = '' OR 0 < strpos(claims, '"s":') AND strpos(claims, '"s":') < strpos(claims, '}'))
+            AND strpos(replace(claims, '"l":0,', ''), '"l":') = 0
+            AND grant_id <> :id
+            AND strpos(claims, :id) = 0
+            AND octet_length(claims) - octet_length(replace(claims, '}', '')) < 1024
+            AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+        FOR NO KEY UPDATE SKIP LOCKED
+    )
+RETURNING
+    name, version,
+    set_config(
+        'synchronous_commit',
+        CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true
+    )
+        || set_config('client_min_messages', 'warning', true);
+
+-- replace_claim: renews a shared holder, or refreshes a waiter.
+UPDATE "caslock_locks" AS target
+SET
+    claims_until = GREATEST(claims_until, CAST(:until AS bigint)),
+    claims = replace(claims, :before, :after),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
+WHERE name = :name
+    AND version = (
+        SELECT version
+        FROM "caslock_locks"
+        WHERE name = :name
+            AND 0 < strpos(claims, :before)
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < CAST(:latest AS bigint)
+            AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+            AND 0 <= version
+            AND version <= 9007199254740990
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+        FOR NO KEY UPDATE SKIP LOCKED
+    )
+RETURNING
+    name, version,
+    set_config(
+        'synchronous_commit',
+        CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true
+    )
+        || set_config('client_min_messages', 'warning', true);
+
+-- remove_claim: releases a shared hold.
+UPDATE "caslock_locks" AS target
+SET
+    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
+    claims_until = CASE WHEN claims = ('[' || :before || ']') THEN 0 ELSE claims_until END,
+    claims =
+        CASE
+            WHEN claims = ('[' || :before || ']') THEN ''
+            ELSE replace(replace(claims, (',' || :before), ''), (:before || ','), '') END,
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
+WHERE name = :name
+    AND version = (
+        SELECT version
+        FROM "caslock_locks"
+        WHERE name = :name
+            AND 0 < strpos(claims, :before)
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < CAST(:latest AS bigint)
+            AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+            AND 0 <= version
+            AND version <= 9007199254740990
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+        FOR NO KEY UPDATE SKIP LOCKED
+    )
+RETURNING
+    name, version,
+    set_config(
+        'synchronous_commit',
+        CASE current_setting('synchronous_commit')
+            WHEN 'remote_apply' THEN 'remote_apply'
+            ELSE
+                CASE
+                    WHEN current_setting('synchronous_standby_names') = '' THEN 'off'
+                    WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on'
+                    ELSE 'off' END END,
+        true
+    );
+
+-- reserve: asks other clients not to write the row for a moment.
+UPDATE "caslock_locks" AS target
+SET
+    yield_until = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:duration AS bigint),
+    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
+WHERE name = :name
+    AND version = (
+        SELECT version
+        FROM "caslock_locks"
+        WHERE name = :name
+            AND (
+                yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
+                    OR CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 500000 < yield_until
+            )
+            AND 0 <= version
+            AND version <= 9007199254740990
         FOR NO KEY UPDATE SKIP LOCKED
     )
 RETURNING
@@ -391,66 +569,27 @@ RETURNING
 -- swap: replaces the whole row if its version is still the one read.
 UPDATE "caslock_locks" AS target
 SET
-    version = (GREATEST(:next, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))),
     gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     state = :state,
     grant_id = :id,
     owner = :owner,
     note = :note,
-    token = :token,
-    acquired_at = :since,
-    expires_at = :expiry,
-    hold_until = :hold,
+    token = CAST(:token AS bigint),
+    acquired_at = CAST(:since AS bigint),
+    expires_at = CAST(:expiry AS bigint),
+    hold_until = CAST(:hold AS bigint),
     claims = :claims,
-    claims_until = :until,
-    yield_until = :reserved
+    claims_until = CAST(:until AS bigint),
+    yield_until = CAST(:reserved AS bigint),
+    version = (GREATEST(CAST(:next AS bigint), CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND version = (
         SELECT version
         FROM "caslock_locks"
         WHERE name = :name
-            AND version = :version
-            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :latest
+            AND version = CAST(:version AS bigint)
+            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < CAST(:latest AS bigint)
             AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-        FOR NO KEY UPDATE SKIP LOCKED
-    )
-RETURNING
-    name, version,
-    set_config(
-        'synchronous_commit',
-        CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true
-    )
-        || set_config('client_min_messages', 'warning', true),
-    CASE WHEN :wake <> '' THEN CAST(pg_notify('caslock_' || left(:wake, 6), :wake) AS text) END;
-
--- share: adds a shared holder, if nobody waits and none has a limit.
-UPDATE "caslock_locks" AS target
-SET
-    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
-        || :before
-        || GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))
-        || :after
-        || ']',
-    claims_until = GREATEST(claims_until, :until),
-    version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))),
-    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-WHERE name = :name
-    AND version = (
-        SELECT version
-        FROM "caslock_locks"
-        WHERE name = :name
-            AND state = 'free'
-            AND expires_at <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-            AND version >= 0
-            AND version < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + 1000000
-            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-            AND (claims = '' OR strpos(claims, '"s":') BETWEEN 1 AND strpos(claims, '}'))
-            AND strpos(replace(claims, '"l":0,', ''), '"l":') = 0
-            AND octet_length(claims) - octet_length(replace(claims, '}', '')) < 1024
-            AND grant_id <> :id
-            AND strpos(claims, :id) = 0
-            AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :latest
         FOR NO KEY UPDATE SKIP LOCKED
     )
 RETURNING
@@ -461,65 +600,28 @@ RETURNING
     )
         || set_config('client_min_messages', 'warning', true);
 
--- replace_claim: renews one shared holder's claim, or refreshes a waiter's.
-UPDATE "caslock_locks" AS target
-SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    claims = replace(claims, :before, :after),
-    claims_until = GREATEST(claims_until, :until)
-WHERE name = :name
-    AND version = (
-        SELECT version
-        FROM "caslock_locks"
-        WHERE name = :name
-            AND strpos(claims, :before) > 0
-            AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :latest
-            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-            AND version BETWEEN 0 AND 9007199254740990
-        FOR NO KEY UPDATE SKIP LOCKED
-    )
+-- swap: makes a row that is missing.
+INSERT INTO "caslock_locks" (
+    gmt_modified, state, grant_id, owner, note, token, acquired_at, expires_at, hold_until, claims, claims_until,
+    yield_until, version, name
+)
+SELECT
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), :state, :id, :owner, :note,
+    CAST(:token AS bigint), CAST(:since AS bigint), CAST(:expiry AS bigint), CAST(:hold AS bigint), :claims,
+    CAST(:until AS bigint), CAST(:reserved AS bigint),
+    (GREATEST(CAST(:next AS bigint), CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))), :name
+WHERE set_config('lock_timeout', '500ms', true) <> ''
+    AND 0 = CAST(:version AS bigint)
+    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < CAST(:latest AS bigint)
+    AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
+ON CONFLICT DO NOTHING
 RETURNING
     name, version,
     set_config(
         'synchronous_commit',
         CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true
     )
-        || set_config('client_min_messages', 'warning', true),
-    CASE WHEN :wake <> '' THEN CAST(pg_notify('caslock_' || left(:wake, 6), :wake) AS text) END;
-
--- remove_claim: removes one shared holder's claim, unless it is the only claim.
-UPDATE "caslock_locks" AS target
-SET
-    version = GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)),
-    gmt_modified = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    claims = replace(replace(claims, ',' || :before, ''), :before || ',', '')
-WHERE name = :name
-    AND version = (
-        SELECT version
-        FROM "caslock_locks"
-        WHERE name = :name
-            AND (strpos(claims, ',' || :before) > 0 OR strpos(claims, :before || ',') > 0)
-            AND yield_until <= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
-            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :latest
-            AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
-            AND version BETWEEN 0 AND 9007199254740990
-        FOR NO KEY UPDATE SKIP LOCKED
-    )
-RETURNING
-    name, version,
-    set_config(
-        'synchronous_commit',
-        CASE current_setting('synchronous_commit')
-            WHEN 'remote_apply' THEN 'remote_apply'
-            ELSE
-                CASE
-                    WHEN current_setting('synchronous_standby_names') = '' THEN 'off'
-                    WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on'
-                    ELSE 'off' END END,
-        true
-    ),
-    CASE WHEN :wake <> '' THEN CAST(pg_notify('caslock_' || left(:wake, 6), :wake) AS text) END;
+        || set_config('client_min_messages', 'warning', true);
 
 -- purge: deletes a row that has long been idle.
 DELETE
@@ -582,31 +684,26 @@ SELECT
             ) THEN 1
         ELSE 0 END;
 
--- find_claim: counts the claims ahead of a waiter's.
-SELECT octet_length(split_part(claims, :id, 1)) - octet_length(replace(split_part(claims, :id, 1), '}', ''))
-FROM "caslock_locks"
-WHERE name = :name AND strpos(claims, :id) > 0;
-
 -- read: gives a row and the clock, also if the row is missing.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM (SELECT 1) AS i
 LEFT JOIN "caslock_locks" ON name = :name;
 
 -- read: gives a row and the clock, also if the row is missing, for a batch.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM json_to_recordset(CAST(:batch AS json)) AS i(in_name text)
 LEFT JOIN "caslock_locks" ON name = in_name;
 
 -- claimed: gives every row with a live claim, for deadlock detection.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM "caslock_locks"
 WHERE claims_until > 0 AND claims_until > CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint);
@@ -616,8 +713,8 @@ SELECT max(name) FROM (SELECT name FROM "caslock_locks" WHERE name >= :first ORD
 
 -- scan: gives the rows in a range of names that are not simply free.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM "caslock_locks"
 WHERE name >= :first
@@ -648,9 +745,9 @@ WHERE name >= :first
 SELECT
     encode(convert_to(name, 'UTF8'), 'hex'), encode(convert_to(owner, 'UTF8'), 'hex'),
     encode(convert_to(state, 'UTF8'), 'hex'), encode(convert_to(grant_id, 'UTF8'), 'hex'),
-    encode(convert_to(note, 'UTF8'), 'hex'), encode(convert_to(claims, 'UTF8'), 'hex'),
-    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint), version, gmt_modified, token, acquired_at,
-    expires_at, hold_until, claims_until, yield_until,
+    encode(convert_to(note, 'UTF8'), 'hex'), encode(convert_to(claims, 'UTF8'), 'hex'), version, gmt_modified, token,
+    acquired_at, expires_at, hold_until, claims_until, yield_until,
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM "caslock_locks"
 WHERE name = convert_from(decode(:hex, 'hex'), 'UTF8')
@@ -661,16 +758,16 @@ SELECT max(format) FROM "caslock_locks_meta";
 
 -- probe_table: checks that the table has every column.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM (SELECT 1) AS i
 LEFT JOIN "caslock_locks" ON name = '';
 
 -- probe_whole: does both at once, and gives a row if the format is this one.
 SELECT
-    name, owner, state, grant_id, note, claims, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
-    version, gmt_modified, token, acquired_at, expires_at, hold_until, claims_until, yield_until,
+    name, owner, state, grant_id, note, claims, version, gmt_modified, token, acquired_at, expires_at, hold_until,
+    claims_until, yield_until, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM (SELECT max(format) AS newest FROM "caslock_locks_meta") AS i
 LEFT JOIN "caslock_locks" ON name = ''

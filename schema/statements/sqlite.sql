@@ -7,8 +7,7 @@
 -- acquire: takes an exclusive lock that is free and has no claims.
 UPDATE `caslock_locks`
 SET
-    token = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))),
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
+    token = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
     gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     state = 'held',
     grant_id = :id,
@@ -16,11 +15,12 @@ SET
     note = :note,
     acquired_at = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     expires_at = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + :lease + :skew,
-    hold_until = 0
+    hold_until = 0,
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 WHERE name = :name
     AND state = 'free'
     AND expires_at <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version >= 0
+    AND 0 <= version
     AND version < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 1000000
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
     AND claims = ''
@@ -31,8 +31,7 @@ RETURNING name, version;
 -- acquire: takes an exclusive lock that is free and has no claims, for a batch.
 UPDATE `caslock_locks`
 SET
-    token = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))),
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
+    token = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
     gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     state = 'held',
     grant_id = in_id,
@@ -40,18 +39,19 @@ SET
     note = in_note,
     acquired_at = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     expires_at = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + in_lease + :skew,
-    hold_until = 0
+    hold_until = 0,
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 FROM (
     SELECT
         json_extract(value, '$.in_name') AS in_name, json_extract(value, '$.in_id') AS in_id,
-        json_extract(value, '$.in_lease') AS in_lease, json_extract(value, '$.in_owner') AS in_owner,
-        json_extract(value, '$.in_note') AS in_note
+        json_extract(value, '$.in_owner') AS in_owner, json_extract(value, '$.in_note') AS in_note,
+        json_extract(value, '$.in_lease') AS in_lease
     FROM json_each(:batch)
 ) AS i
 WHERE name = in_name
     AND state = 'free'
     AND expires_at <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version >= 0
+    AND 0 <= version
     AND version < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 1000000
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
     AND claims = ''
@@ -59,71 +59,78 @@ WHERE name = in_name
     AND grant_id <> in_id
 RETURNING name, version;
 
--- insert_held: takes an exclusive lock that has no row yet.
+-- acquire: takes one that has no row yet.
 INSERT
     OR IGNORE INTO `caslock_locks` (
-        name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, claims
+        token, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, hold_until, version, claims, name
     )
 SELECT
-    :name, ((CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
+    max(0 + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
     (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 'held', :id, :owner, :note,
     (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + :lease + :skew, ''
-WHERE (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + :lease + :skew, 0,
+    (max(0 + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))), '', :name
+WHERE 'free' = 'free'
+    AND 0 <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+    AND 0 <= 0
+    AND 0 < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 1000000
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
+    AND '' = ''
+    AND 0 <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+    AND '' <> :id
 RETURNING name, version;
 
--- insert_held: takes an exclusive lock that has no row yet, for a batch.
+-- acquire: takes one that has no row yet, for a batch.
 INSERT
     OR IGNORE INTO `caslock_locks` (
-        name, token, version, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, claims
+        token, gmt_modified, state, grant_id, owner, note, acquired_at, expires_at, hold_until, version, claims, name
     )
 SELECT
-    in_name, ((CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
+    max(0 + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
     (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 'held', in_id, in_owner, in_note,
     (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + in_lease + :skew, ''
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + in_lease + :skew, 0,
+    (max(0 + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))), '', in_name
 FROM (
     SELECT
         json_extract(value, '$.in_name') AS in_name, json_extract(value, '$.in_id') AS in_id,
-        json_extract(value, '$.in_lease') AS in_lease, json_extract(value, '$.in_owner') AS in_owner,
-        json_extract(value, '$.in_note') AS in_note
+        json_extract(value, '$.in_owner') AS in_owner, json_extract(value, '$.in_note') AS in_note,
+        json_extract(value, '$.in_lease') AS in_lease
     FROM json_each(:batch)
 ) AS i
-WHERE (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
-RETURNING name, version;
-
--- insert_free: makes a free row, for a compare-and-swap to change.
-INSERT OR IGNORE INTO `caslock_locks` (name, version, gmt_modified, claims)
-SELECT
-    :name, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), ''
-WHERE (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
+WHERE 'free' = 'free'
+    AND 0 <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+    AND 0 <= 0
+    AND 0 < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 1000000
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
+    AND '' = ''
+    AND 0 <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+    AND '' <> in_id
 RETURNING name, version;
 
 -- renew: extends an exclusive hold that has not expired.
 UPDATE `caslock_locks`
 SET
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
-    gmt_modified = ((CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
+    gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     expires_at = max(
         expires_at, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + :lease + :skew
-    )
+    ),
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 WHERE name = :name
     AND grant_id = :id
     AND state = 'held'
-    AND expires_at > (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version BETWEEN 0 AND 9007199254740990;
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < expires_at
+    AND 0 <= version
+    AND version <= 9007199254740990;
 
 -- renew: extends an exclusive hold that has not expired, for a batch.
 UPDATE `caslock_locks`
 SET
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
-    gmt_modified = ((CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
+    gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     expires_at = max(
         expires_at, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + in_lease + :skew
-    )
+    ),
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 FROM (
     SELECT
         json_extract(value, '$.in_name') AS in_name, json_extract(value, '$.in_id') AS in_id,
@@ -133,65 +140,73 @@ FROM (
 WHERE name = in_name
     AND grant_id = in_id
     AND state = 'held'
-    AND expires_at > (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version BETWEEN 0 AND 9007199254740990
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < expires_at
+    AND 0 <= version
+    AND version <= 9007199254740990
 RETURNING name, version;
 
 -- release: frees an exclusive hold, but for its minimum hold.
 UPDATE `caslock_locks`
 SET
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
     gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     state = 'free',
-    expires_at = min(expires_at, hold_until)
+    expires_at = min(expires_at, hold_until),
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 WHERE name = :name
     AND grant_id = :id
     AND state = 'held'
-    AND expires_at > (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version BETWEEN 0 AND 9007199254740990;
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < expires_at
+    AND 0 <= version
+    AND version <= 9007199254740990;
 
 -- release: frees an exclusive hold, but for its minimum hold, for a batch.
 UPDATE `caslock_locks`
 SET
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
     gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     state = 'free',
-    expires_at = min(expires_at, hold_until)
+    expires_at = min(expires_at, hold_until),
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 FROM (
     SELECT json_extract(value, '$.in_name') AS in_name, json_extract(value, '$.in_id') AS in_id FROM json_each(:batch)
 ) AS i
 WHERE name = in_name
     AND grant_id = in_id
     AND state = 'held'
-    AND expires_at > (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version BETWEEN 0 AND 9007199254740990
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < expires_at
+    AND 0 <= version
+    AND version <= 9007199254740990
 RETURNING name, version;
 
--- enqueue: appends a waiter to a queue, with the new version as its arrival.
+-- join: appends a waiter to a queue, with the new version as its arrival.
 UPDATE `caslock_locks`
 SET
-    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
-        || :before
-        || max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))
-        || :after
-        || ']',
     claims_until = max(claims_until, :until),
+    claims = (
+        CASE
+            WHEN claims = '' THEN '['
+            ELSE (substr(claims, 1, length(claims) - 1) || ',') END
+                || :before
+                || max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))
+                || :after
+                || ']'
+    ),
     version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 WHERE name = :name
-    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :latest
+    AND (claims <> '' OR (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < expires_at)
     AND grant_id <> :id
     AND instr(claims, :id) = 0
     AND instr(claims, '"s":') = 0
-    AND length(claims) - length(replace(claims, '}', '')) BETWEEN 1 AND 255
+    AND length(claims) - length(replace(claims, '}', '')) < 256
     AND yield_until <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version BETWEEN 0 AND 9007199254740990
+    AND 0 <= version
+    AND version <= 9007199254740990
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
 RETURNING name, version;
 
 -- take_turn: grants a released lock to the head of its queue.
 UPDATE `caslock_locks`
 SET
-    token = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))),
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
+    token = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
     gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     state = 'held',
     grant_id = :id,
@@ -200,40 +215,99 @@ SET
     acquired_at = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     expires_at = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + :lease + :skew,
     hold_until = 0,
-    claims_until =
-        CASE
-            WHEN claims = ''
-                OR (substr(claims, 8, 15) = :id AND substr(claims, instr(claims, '}') + 1, 1) = ']') THEN 0
-            ELSE claims_until END,
+    claims_until = CASE WHEN instr(claims, '}]') = instr(claims, '}') THEN 0 ELSE claims_until END,
     claims =
         CASE
-            WHEN substr(claims, instr(claims, '}') + 1, 1) = ']' THEN ''
-            ELSE '[' || substr(claims, instr(claims, '}') + 2) END
+            WHEN instr(claims, '}]') = instr(claims, '}') THEN ''
+            ELSE ('[' || substr(claims, instr(claims, '}') + 2)) END,
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 WHERE name = :name
     AND state = 'free'
     AND expires_at <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version >= 0
+    AND 0 <= version
     AND version < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 1000000
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
-    AND substr(claims, 8, 15) = :id
+    AND instr(claims, :id) = 8
     AND instr(claims, '"s":') = 0
 RETURNING name, version;
+
+-- share: adds a shared holder, if nobody waits and none has a limit.
+UPDATE `caslock_locks`
+SET
+    claims_until = max(claims_until, :until),
+    claims = (
+        CASE
+            WHEN claims = '' THEN '['
+            ELSE (substr(claims, 1, length(claims) - 1) || ',') END
+                || :before
+                || max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))
+                || :after
+                || ']'
+    ),
+    gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
+WHERE name = :name
+    AND state = 'free'
+    AND expires_at <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+    AND 0 <= version
+    AND version < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 1000000
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
+    AND (claims = '' OR 0 < instr(claims, '"s":') AND instr(claims, '"s":') < instr(claims, '}'))
+    AND instr(replace(claims, '"l":0,', ''), '"l":') = 0
+    AND grant_id <> :id
+    AND instr(claims, :id) = 0
+    AND length(claims) - length(replace(claims, '}', '')) < 1024
+    AND yield_until <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+RETURNING name, version;
+
+-- replace_claim: renews a shared holder, or refreshes a waiter.
+UPDATE `caslock_locks`
+SET
+    claims_until = max(claims_until, :until),
+    claims = replace(claims, :before, :after),
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
+WHERE name = :name
+    AND 0 < instr(claims, :before)
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :latest
+    AND yield_until <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+    AND 0 <= version
+    AND version <= 9007199254740990
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline;
+
+-- remove_claim: releases a shared hold.
+UPDATE `caslock_locks`
+SET
+    gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
+    claims_until = CASE WHEN claims = ('[' || :before || ']') THEN 0 ELSE claims_until END,
+    claims =
+        CASE
+            WHEN claims = ('[' || :before || ']') THEN ''
+            ELSE replace(replace(claims, (',' || :before), ''), (:before || ','), '') END,
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
+WHERE name = :name
+    AND 0 < instr(claims, :before)
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :latest
+    AND yield_until <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+    AND 0 <= version
+    AND version <= 9007199254740990
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline;
 
 -- reserve: asks other clients not to write the row for a moment.
 UPDATE `caslock_locks`
 SET
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
-    yield_until = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + :duration
+    yield_until = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + :duration,
+    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 WHERE name = :name
-    AND yield_until NOT BETWEEN (
-        CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000
-    ) + 1 AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 500000
-    AND version BETWEEN 0 AND 9007199254740990;
+    AND (
+        yield_until <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+            OR (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 500000 < yield_until
+    )
+    AND 0 <= version
+    AND version <= 9007199254740990;
 
 -- swap: replaces the whole row if its version is still the one read.
 UPDATE `caslock_locks`
 SET
-    version = (max(:next, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))),
     gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     state = :state,
     grant_id = :id,
@@ -245,64 +319,28 @@ SET
     hold_until = :hold,
     claims = :claims,
     claims_until = :until,
-    yield_until = :reserved
+    yield_until = :reserved,
+    version = (max(:next, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 WHERE name = :name
     AND version = :version
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :latest
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
 RETURNING name, version;
 
--- share: adds a shared holder, if nobody waits and none has a limit.
-UPDATE `caslock_locks`
-SET
-    claims = CASE WHEN claims = '' THEN '[' ELSE substr(claims, 1, length(claims) - 1) || ',' END
-        || :before
-        || max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))
-        || :after
-        || ']',
-    claims_until = max(claims_until, :until),
-    version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))),
-    gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-WHERE name = :name
-    AND state = 'free'
-    AND expires_at <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND version >= 0
-    AND version < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + 1000000
-    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
-    AND (claims = '' OR instr(claims, '"s":') BETWEEN 1 AND instr(claims, '}'))
-    AND instr(replace(claims, '"l":0,', ''), '"l":') = 0
-    AND length(claims) - length(replace(claims, '}', '')) < 1024
-    AND grant_id <> :id
-    AND instr(claims, :id) = 0
-    AND yield_until <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
+-- swap: makes a row that is missing.
+INSERT
+    OR IGNORE INTO `caslock_locks` (
+        gmt_modified, state, grant_id, owner, note, token, acquired_at, expires_at, hold_until, claims, claims_until,
+        yield_until, version, name
+    )
+SELECT
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), :state, :id, :owner, :note, :token,
+    :since, :expiry, :hold, :claims, :until, :reserved,
+    (max(:next, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))), :name
+WHERE 0 = :version
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :latest
+    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
 RETURNING name, version;
-
--- replace_claim: renews one shared holder's claim, or refreshes a waiter's.
-UPDATE `caslock_locks`
-SET
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
-    claims = replace(claims, :before, :after),
-    claims_until = max(claims_until, :until)
-WHERE name = :name
-    AND instr(claims, :before) > 0
-    AND yield_until <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :latest
-    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
-    AND version BETWEEN 0 AND 9007199254740990;
-
--- remove_claim: removes one shared holder's claim, unless it is the only claim.
-UPDATE `caslock_locks`
-SET
-    version = max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)),
-    gmt_modified = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    claims = replace(replace(claims, ',' || :before, ''), :before || ',', '')
-WHERE name = :name
-    AND (instr(claims, ',' || :before) > 0 OR instr(claims, :before || ',') > 0)
-    AND yield_until <= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)
-    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :latest
-    AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
-    AND version BETWEEN 0 AND 9007199254740990;
 
 -- purge: deletes a row that has long been idle.
 DELETE
@@ -331,55 +369,45 @@ WHERE name >= :first
 -- fence_lock: writes in the application's transaction, where a share lock would not do.
 UPDATE `caslock_locks` SET version = version WHERE 1 = 0;
 
--- find_claim: counts the claims ahead of a waiter's.
-SELECT length(substr(claims, 1, instr(claims, :id) - 1)) - length(
-    replace(substr(claims, 1, instr(claims, :id) - 1), '}', '')
-)
-FROM `caslock_locks`
-WHERE name = :name AND instr(claims, :id) > 0;
-
 -- read: gives a row and the clock, also if the row is missing.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
+    name, owner, state, grant_id, note, claims, CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
     CASE typeof(gmt_modified) WHEN 'integer' THEN gmt_modified ELSE -1 END,
     CASE typeof(token) WHEN 'integer' THEN token ELSE -1 END,
     CASE typeof(acquired_at) WHEN 'integer' THEN acquired_at ELSE -1 END,
     CASE typeof(expires_at) WHEN 'integer' THEN expires_at ELSE -1 END,
     CASE typeof(hold_until) WHEN 'integer' THEN hold_until ELSE -1 END,
     CASE typeof(claims_until) WHEN 'integer' THEN claims_until ELSE -1 END,
-    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END, 0
+    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 0
 FROM (SELECT 1) AS i
 LEFT JOIN `caslock_locks` ON name = :name;
 
 -- read: gives a row and the clock, also if the row is missing, for a batch.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
+    name, owner, state, grant_id, note, claims, CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
     CASE typeof(gmt_modified) WHEN 'integer' THEN gmt_modified ELSE -1 END,
     CASE typeof(token) WHEN 'integer' THEN token ELSE -1 END,
     CASE typeof(acquired_at) WHEN 'integer' THEN acquired_at ELSE -1 END,
     CASE typeof(expires_at) WHEN 'integer' THEN expires_at ELSE -1 END,
     CASE typeof(hold_until) WHEN 'integer' THEN hold_until ELSE -1 END,
     CASE typeof(claims_until) WHEN 'integer' THEN claims_until ELSE -1 END,
-    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END, 0
+    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 0
 FROM (SELECT json_extract(value, '$.in_name') AS in_name FROM json_each(:batch)) AS i
 LEFT JOIN `caslock_locks` ON name = in_name;
 
 -- claimed: gives every row with a live claim, for deadlock detection.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
+    name, owner, state, grant_id, note, claims, CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
     CASE typeof(gmt_modified) WHEN 'integer' THEN gmt_modified ELSE -1 END,
     CASE typeof(token) WHEN 'integer' THEN token ELSE -1 END,
     CASE typeof(acquired_at) WHEN 'integer' THEN acquired_at ELSE -1 END,
     CASE typeof(expires_at) WHEN 'integer' THEN expires_at ELSE -1 END,
     CASE typeof(hold_until) WHEN 'integer' THEN hold_until ELSE -1 END,
     CASE typeof(claims_until) WHEN 'integer' THEN claims_until ELSE -1 END,
-    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END, 0
+    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 0
 FROM `caslock_locks`
 WHERE claims_until > 0 AND claims_until > (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000);
 
@@ -388,16 +416,15 @@ SELECT max(name) FROM (SELECT name FROM `caslock_locks` WHERE name >= :first ORD
 
 -- scan: gives the rows in a range of names that are not simply free.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
+    name, owner, state, grant_id, note, claims, CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
     CASE typeof(gmt_modified) WHEN 'integer' THEN gmt_modified ELSE -1 END,
     CASE typeof(token) WHEN 'integer' THEN token ELSE -1 END,
     CASE typeof(acquired_at) WHEN 'integer' THEN acquired_at ELSE -1 END,
     CASE typeof(expires_at) WHEN 'integer' THEN expires_at ELSE -1 END,
     CASE typeof(hold_until) WHEN 'integer' THEN hold_until ELSE -1 END,
     CASE typeof(claims_until) WHEN 'integer' THEN claims_until ELSE -1 END,
-    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END, 0
+    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 0
 FROM `caslock_locks`
 WHERE name >= :first
     AND name <= :last
@@ -426,7 +453,6 @@ WHERE name >= :first
 -- fence_read: reads a row in the application's transaction, and keeps writers off it.
 SELECT
     hex(name), hex(owner), hex(state), hex(grant_id), hex(note), hex(claims),
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
     CASE typeof(gmt_modified) WHEN 'integer' THEN gmt_modified ELSE -1 END,
     CASE typeof(token) WHEN 'integer' THEN token ELSE -1 END,
@@ -434,7 +460,8 @@ SELECT
     CASE typeof(expires_at) WHEN 'integer' THEN expires_at ELSE -1 END,
     CASE typeof(hold_until) WHEN 'integer' THEN hold_until ELSE -1 END,
     CASE typeof(claims_until) WHEN 'integer' THEN claims_until ELSE -1 END,
-    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END, 0
+    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 0
 FROM `caslock_locks`
 WHERE name = :name;
 
@@ -443,31 +470,29 @@ SELECT max(format) FROM `caslock_locks_meta`;
 
 -- probe_table: checks that the table has every column.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
+    name, owner, state, grant_id, note, claims, CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
     CASE typeof(gmt_modified) WHEN 'integer' THEN gmt_modified ELSE -1 END,
     CASE typeof(token) WHEN 'integer' THEN token ELSE -1 END,
     CASE typeof(acquired_at) WHEN 'integer' THEN acquired_at ELSE -1 END,
     CASE typeof(expires_at) WHEN 'integer' THEN expires_at ELSE -1 END,
     CASE typeof(hold_until) WHEN 'integer' THEN hold_until ELSE -1 END,
     CASE typeof(claims_until) WHEN 'integer' THEN claims_until ELSE -1 END,
-    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END, 0
+    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 0
 FROM (SELECT 1) AS i
 LEFT JOIN `caslock_locks` ON name = '';
 
 -- probe_whole: does both at once, and gives a row if the format is this one.
 SELECT
-    name, owner, state, grant_id, note, claims,
-    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
+    name, owner, state, grant_id, note, claims, CASE typeof(version) WHEN 'integer' THEN version ELSE -1 END,
     CASE typeof(gmt_modified) WHEN 'integer' THEN gmt_modified ELSE -1 END,
     CASE typeof(token) WHEN 'integer' THEN token ELSE -1 END,
     CASE typeof(acquired_at) WHEN 'integer' THEN acquired_at ELSE -1 END,
     CASE typeof(expires_at) WHEN 'integer' THEN expires_at ELSE -1 END,
     CASE typeof(hold_until) WHEN 'integer' THEN hold_until ELSE -1 END,
     CASE typeof(claims_until) WHEN 'integer' THEN claims_until ELSE -1 END,
-    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END, 0
+    CASE typeof(yield_until) WHEN 'integer' THEN yield_until ELSE -1 END,
+    (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000), 0
 FROM (SELECT max(format) AS newest FROM `caslock_locks_meta`) AS i
 LEFT JOIN `caslock_locks` ON name = ''
 WHERE newest = :format;

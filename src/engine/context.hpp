@@ -16,6 +16,7 @@ struct Settings {
     Duration outage_limit{};
     std::size_t max_statements{};  ///< At once. At least 2, since one is kept for renewals.
     bool may_rest{};               ///< Whether connections cost the server anything.
+    bool wakes{};                  ///< Whether to use wake-up locks.
     bool wants_events{};
     std::uint32_t seed{};
 };
@@ -53,6 +54,8 @@ public:
     store::Traits traits;
     NamePredictor names;
     Duration round_trip{};  ///< Of the last read.
+    std::size_t wake_up_locks = 0;
+    Instant several_names_at = Instant::min();  ///< When it last had more than one.
     bool closing = false;
     bool holder_began_wait = false;  ///< Since the last look for deadlocks.
     Instant last_write_at;           ///< Of any that did not miss.
@@ -75,6 +78,13 @@ public:
     /// Whether no name needs a connection for a lease or a deadlock.
     [[nodiscard]] bool may_rest() const {
         return settings.may_rest && leases.empty() && holders_waiting.empty();
+    }
+    /// Each may block a connection. One is left for renewals, and one for all the rest.
+    [[nodiscard]] bool has_room_for_wake_up() const {
+        return settings.wakes && wake_up_locks + 2 < settings.max_statements;
+    }
+    [[nodiscard]] bool has_one_name(Instant now) const {
+        return several_names_at < now - brief_try;
     }
     [[nodiscard]] bool is_ours(const rules::Claim& claim) const {
         return rules::client_tag(claim.id) == settings.tag;

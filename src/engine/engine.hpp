@@ -83,10 +83,16 @@ public:
 private:
     using Timers = std::multimap<Instant, Entry*>;
 
-    struct Entry : Dispatcher::Seat {
+    struct Seat : Dispatcher::Seat {
+        Entry* entry;
+    };
+
+    struct Entry {
         Entry(std::string_view name, Context& context) : machine{name, context} {}
 
         LockMachine machine;
+        Seat seat{{}, this};
+        Seat wake_up_seat{{}, this};
         std::optional<Timers::iterator> timer{};
         bool resting = false;
     };
@@ -106,6 +112,7 @@ private:
     }
     std::optional<Sent> take_from(Dispatcher::Lane lane, Instant now);
     void fill(Sent& sent, Instant now);
+    void fill_wake_up(Sent& sent, Instant now);
     void on_waits(const rules::Waits& waits, Instant now);
 
     Context context_;

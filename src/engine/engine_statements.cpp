@@ -8,6 +8,10 @@ namespace {
 
 constexpr Dispatcher::Lane deadlock_lane{Action::read_claimed};
 
+bool is_about_wake_up(Dispatcher::Lane lane) {
+    return lane.action == Action::wait || lane.action == Action::wake;
+}
+
 // The machines add their names to a read or a write.
 Command empty_command(Action action, std::string_view first_name) {
     switch (action) {
@@ -30,7 +34,9 @@ void Engine::update(Entry& entry, Instant now) {
     auto& machine = entry.machine;
     machine.advance(now);
     const bool finished = machine.finished();
-    dispatcher_.move(entry, finished ? Dispatcher::Lane{} : machine.next(now));
+    dispatcher_.move(entry.seat, finished ? Dispatcher::Lane{} : machine.next(now));
+    dispatcher_.move(entry.wake_up_seat, machine.next_wake_up());
+    if (entries_.size() > 1) context_.several_names_at = now;
     if (std::exchange(entry.resting, machine.resting())) --resting_count_;
     if (entry.resting) ++resting_count_;
 
@@ -71,11 +77,11 @@ void Engine::on_timer(Instant now) {
 bool Engine::has_statement_only_for(std::string_view name) const {
     if (dispatcher_.ready() != 1) return false;
     const auto found = entries_.find(name);
-    return found != entries_.end() && dispatcher_.may_send(found->second->lane);
+    return found != entries_.end() && dispatcher_.may_send(found->second->seat.lane);
 }
 
 std::optional<Engine::Sent> Engine::next_statement_for(std::string_view name, Instant now) {
-    return take_from(entries_.at(name)->lane, now);
+    return take_from(entries_.at(name)->seat.lane, now);
 }
 
 std::optional<Engine::Sent> Engine::next_statement(Instant now) {
@@ -93,6 +99,8 @@ std::optional<Engine::Sent> Engine::take_from(Dispatcher::Lane lane, Instant now
     if (lane == deadlock_lane) {
         detector_.start(context_, now);
         update_detector(now);
+    } else if (is_about_wake_up(lane)) {
+        fill_wake_up(sent, now);
     } else {
         fill(sent, now);
         if (sent.entries.empty()) return std::nullopt;
@@ -106,7 +114,7 @@ void Engine::fill(Sent& sent, Instant now) {
     const auto lane = sent.lane;
     while (sent.entries.size() < dispatcher_.batch_size(lane) &&
            dispatcher_.first_in(lane) != nullptr) {
-        auto& entry = static_cast<Entry&>(*dispatcher_.first_in(lane));
+        auto& entry = *static_cast<Seat*>(dispatcher_.first_in(lane))->entry;
         auto& machine = entry.machine;
         if (sent.entries.empty()) command = empty_command(lane.action, machine.name());
         // Time may have changed its mind.
@@ -122,6 +130,14 @@ void Engine::fill(Sent& sent, Instant now) {
     }
 }
 
+void Engine::fill_wake_up(Sent& sent, Instant now) {
+    auto& entry = *static_cast<Seat*>(dispatcher_.first_in(sent.lane))->entry;
+    sent.statement.command = entry.machine.start_wake_up(now);
+    sent.statement.call.deadline += max_poll_interval;
+    sent.entries.push_back(&entry);
+    update(entry, now);
+}
+
 void Engine::on_response(const Sent& sent, Response response, Instant now) {
     if (sent.generation != generation_) return;
     dispatcher_.on_response(sent.lane);
@@ -129,7 +145,9 @@ void Engine::on_response(const Sent& sent, Response response, Instant now) {
     if (sent.lane.action == Action::read && !response.failure) context_.round_trip = now - sent.at;
     if (sent.lane == deadlock_lane) return on_waits(response.waits, now);
     for (std::size_t i = 0; auto* entry : sent.entries) {
-        if (response.failure) {
+        if (is_about_wake_up(sent.lane)) {
+            entry->machine.on_wake_up_reply(response.failure.has_value(), now);
+        } else if (response.failure) {
             entry->machine.on_failure(*response.failure, now);
         } else {
             entry->machine.on_reply(std::move(response.replies.at(i++)), now);

@@ -53,6 +53,7 @@ void LockMachine::close(Instant now) {
 
 void LockMachine::recover(const Failure& failure, Instant now) {
     writer_.forget_flight(now);
+    waking_.forget_flight();
     cached_.reset();
     tasks_.abandon(failure);
     queue_.abandon(failure, now);
@@ -64,6 +65,13 @@ void LockMachine::advance(Instant now) {
     queue_.check(now);
     tasks_.check(now);
     if (queue_.empty()) poll_.stop(!watchers_.empty());
+    if (!waking_.id().empty() && !has_claim(waking_.id())) waking_.on_claim_gone();
+}
+
+bool LockMachine::has_claim(const std::string& id) const {
+    return context_.waiters.contains(id) ||
+           std::ranges::any_of(holds(), [&](const auto& hold) { return hold->grant.id == id; }) ||
+           std::ranges::count(tasks_.all(), id, &Task::id) > 0;
 }
 
 Instant LockMachine::next_timer(Instant now) const {
@@ -77,7 +85,7 @@ Instant LockMachine::next_timer(Instant now) const {
 
 bool LockMachine::finished() const {
     return !writer_.in_flight() && queue_.empty() && leases_.empty() && tasks_.empty() &&
-           watchers_.empty();
+           watchers_.empty() && waking_.idle();
 }
 
 // The next statement
@@ -100,6 +108,8 @@ LockMachine::Next LockMachine::next(Instant now) const {
             writer_.may_guess() ? guess(pending(), row, context_, now) : Guess::none;
         return guessed != Guess::none || row != nullptr ? with(Action::write, guessed) : read;
     }
+    if (waking_.suggests_turn() && writer_.may_guess() && may_guess_turn(pending(), context_))
+        return with(Action::write, Guess::turn);
     if (now < std::min(queue_.first_wait_end(), poll_.next_look())) return {};
     return queue_.empty() ? with(Action::look) : read;
 }
@@ -119,6 +129,7 @@ const CachedRow* LockMachine::recent_row(Instant now) const {
 bool LockMachine::start(Command& command, Instant now) {
     const auto [action, guessed, is_urgent] = next(now);
     writer_.begin(now);
+    waking_.on_look_sent();
     if (auto* batch = std::get_if<command::Write>(&command)) {
         auto write = start_write(guessed, now);
         if (write) batch->writes.push_back(std::move(*write));
@@ -150,7 +161,7 @@ Plan LockMachine::plan(Instant now) {
 std::optional<store::Write> LockMachine::start_write(Guess guessed, Instant now) {
     if (guessed == Guess::reserve) {
         return send({.reserves = true}, rules::edits::reserve(writer_.misses().reservation()),
-                    false);
+                    false, guessed, now);
     }
     if (guessed != Guess::none) {
         cached_.reset();
@@ -158,7 +169,7 @@ std::optional<store::Write> LockMachine::start_write(Guess guessed, Instant now)
         auto change = edit_for(made, nullptr, context_).value();
         const bool creates = guessed == Guess::acquire && context_.traits.may_guess_missing &&
                              context_.names.is_new(name_);
-        return send(std::move(made), std::move(change), creates);
+        return send(std::move(made), std::move(change), creates, guessed, now);
     }
 
     auto made = plan(now);
@@ -179,11 +190,13 @@ std::optional<store::Write> LockMachine::start_write(Guess guessed, Instant now)
         poll_.on_look_sent();
     }
     queue_.on_claims_written();
-    return send(std::move(made), std::move(*change), !seen.exists);
+    return send(std::move(made), std::move(*change), !seen.exists, guessed, now);
 }
 
-store::Write LockMachine::send(Plan plan, rules::Change change, bool creates) {
+store::Write LockMachine::send(Plan plan, rules::Change change, bool creates, Guess guess,
+                               Instant now) {
     store::Write write{name_, std::move(change), plan.durability, creates};
+    waking_.add_to(write, plan, guess, now);
     plan.edit = write.change.edit;
     plan.creates = creates;
     plan.window = context_.window();
@@ -210,6 +223,7 @@ Duration LockMachine::time_limit(Instant now) const {
 void LockMachine::on_reply(Reply reply, Instant now) {
     const auto [action, plan] = writer_.take_sent();
     tasks_.check_soon();
+    waking_.on_write_ended(reply.version.has_value());
     if (action == Action::explain_miss) {
         writer_.on_miss_explained(now);
     } else if (action == Action::read || (action == Action::look && !reply.seen.damage.empty())) {
@@ -230,6 +244,10 @@ void LockMachine::on_reply(Reply reply, Instant now) {
     } else {
         writer_.on_guess_missed();
     }
+}
+
+void LockMachine::on_wake_up_reply(bool failed, Instant now) {
+    if (waking_.on_reply(failed, now) && !queue_.empty()) poll_.look_now(now);
 }
 
 void LockMachine::on_read(store::Snapshot seen, Instant now) {
@@ -341,15 +359,22 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
         poll_.rest_until(std::min(latest, now + *plan.rest));
         return writer_.follow_with(Action::disconnect);
     }
-    if (plan.place)
-        latest = std::min(latest, detail::after(now, rules::next_change(row, time) - time));
-    poll_.schedule(plan.place, latest, now);
+    if (!plan.place) return poll_.schedule({}, latest, now);
+    latest = std::min(latest, detail::after(now, rules::next_change(row, time) - time));
+    const auto wait_end = std::min({latest, now + max_poll_interval, queue_.first_wait_end()});
+    if (waking_.begin_wait(*plan.place, wait_end - min_wake_up_wait, now))
+        return poll_.schedule({}, std::min(latest, now + max_poll_interval), now);
+    // The release that woke it may not show yet.
+    auto place = *plan.place;
+    place.hold_age = std::min(place.hold_age, now - waking_.woken_at());
+    poll_.schedule(place, latest, now);
 }
 
 void LockMachine::on_failure(const Failure& failure, Instant now) {
     const auto sent = writer_.take_sent();
     cached_.reset();
     tasks_.check_soon();
+    waking_.on_write_ended(false);
     if (!writer_.on_failure(sent, failure, now)) return;
     context_.last_failure_at = now;
     retry_later(failure, now);

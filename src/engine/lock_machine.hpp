@@ -3,6 +3,7 @@
 #include "engine/poll_policy.hpp"
 #include "engine/statement.hpp"
 #include "engine/wait_queue.hpp"
+#include "engine/waking.hpp"
 #include "engine/watchers.hpp"
 #include "engine/write.hpp"
 
@@ -54,6 +55,12 @@ public:
     void on_reply(Reply reply, Instant now);
     void on_failure(const Failure& failure, Instant now);
 
+    // The statement about its wake-up lock, which may be in flight beside the other.
+
+    [[nodiscard]] Next next_wake_up() const { return {waking_.next()}; }
+    Command start_wake_up(Instant now) { return waking_.start(now); }
+    void on_wake_up_reply(bool failed, Instant now);
+
     [[nodiscard]] Instant next_timer(Instant now) const;
     [[nodiscard]] bool resting() const { return poll_.resting(); }
     [[nodiscard]] bool finished() const;
@@ -67,7 +74,8 @@ private:
     [[nodiscard]] const CachedRow* recent_row(Instant now) const;
     [[nodiscard]] Plan plan(Instant now);
     std::optional<store::Write> start_write(Guess guess, Instant now);
-    store::Write send(Plan plan, rules::Change change, bool creates);
+    store::Write send(Plan plan, rules::Change change, bool creates, Guess guess, Instant now);
+    [[nodiscard]] bool has_claim(const std::string& id) const;
 
     void on_read(store::Snapshot seen, Instant now);
     void on_written(Plan& plan, std::int64_t version, Instant now);
@@ -85,6 +93,7 @@ private:
     Tasks tasks_{name_, context_, writer_};
     WaitQueue queue_{name_, context_, writer_, leases_, tasks_};
     PollPolicy poll_{context_};
+    Waking waking_{context_};
     Watchers watchers_;
     std::unique_ptr<CachedRow> cached_;
 };

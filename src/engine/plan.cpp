@@ -299,6 +299,21 @@ private:
         }
     }
 
+    // The nearest that conflicts with the claim at this position, as far as a chain may reach.
+    [[nodiscard]] const rules::Claim* claim_ahead(std::size_t position) const {
+        const auto conflicts = [&](const rules::Claim& other) {
+            return other.mode == Mode::exclusive || row_.queue[position].mode == Mode::exclusive;
+        };
+        const auto chain = context_.traits.longest_chain;
+        for (auto at = position >= chain ? position - chain + 1 : position; at-- > 0;) {
+            if (conflicts(row_.queue[at])) return &row_.queue[at];
+        }
+        for (const auto* grant : rules::grants(std::as_const(row_))) {
+            if (grant->open() && grant->active(time_) && conflicts(*grant)) return grant;
+        }
+        return nullptr;
+    }
+
     void find_place() {
         const auto first = std::ranges::find_if(row_.queue, context_.ours());
         if (first == row_.queue.end() && !queue_full_) return;
@@ -316,6 +331,12 @@ private:
         place.behind_own = (!pending_.holds.empty() || !plan_.granted.empty()) &&
                            std::ranges::none_of(rules::grants(std::as_const(row_)), is_others) &&
                            (place.position == 0 || row_.shared.empty());
+        if (const auto* ahead = first != row_.queue.end() ? claim_ahead(place.position) : nullptr;
+            ahead != nullptr && !context_.is_ours(*ahead)) {
+            place.own = first->id;
+            place.ahead = ahead->id;
+            place.is_next = place.position == 0 || ahead == &first[-1];
+        }
 
         if (!pending_.may_rest || !plan_.granted.empty()) return;
         if (const auto rest = rest_for(place, waited, pending_.was_resting)) {

@@ -10,6 +10,10 @@ struct Place {
     std::size_t position{};  ///< How many claims are ahead of its first.
     Duration hold_age{};     ///< Since the lock last changed hands.
     bool behind_own{};       ///< Only its own holds are in the way, and it hears when they end.
+    std::string own{};       ///< The id of that first claim.
+    /// Another client's claim that must leave the row before ours is granted; or empty.
+    std::string ahead{};
+    bool is_next{};  ///< Whether ours is then the head of the queue.
 };
 
 /// Far back in a slow queue a client *rests*: it looks seldom, and keeps no connection in between.

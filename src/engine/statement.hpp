@@ -1,4 +1,4 @@
-// What the engine asks of the database, and what comes back. Each command is one call of LockStore.
+// What the engine asks of the database, and what comes back. Each command is one call of the store.
 #pragma once
 
 #include "engine/operations.hpp"
@@ -25,11 +25,17 @@ struct ReadClaimed {
     std::string tag;
 };
 struct Disconnect {};
+using Wait = store::WakeUps::Wait;
+/// Gives up a wake-up lock.
+struct Wake {
+    std::string id;
+};
 
 }  // namespace command
 
-using Command = std::variant<command::Read, command::Write, command::ExplainMiss,
-                             command::ReadClaimed, command::Disconnect>;
+using Command =
+    std::variant<command::Read, command::Write, command::ExplainMiss, command::ReadClaimed,
+                 command::Disconnect, command::Wait, command::Wake>;
 
 struct Statement {
     Command command;
@@ -43,7 +49,7 @@ struct Reply {
 };
 
 struct Response {
-    /// One for each name of a read or a write, and one for any other command but ReadClaimed.
+    /// One for each name of a read or a write, and one for ExplainMiss or Disconnect.
     std::vector<Reply> replies{};
     rules::Waits waits{};  ///< Of ReadClaimed.
     std::optional<Failure> failure{};

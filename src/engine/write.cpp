@@ -101,9 +101,16 @@ Guess guess(const Pending& pending, const CachedRow* cached, const Context& cont
     return alone && suits && cached == nullptr ? Guess::acquire : Guess::none;
 }
 
+bool may_guess_turn(const Pending& pending, const Context& context) {
+    const auto waiter = pending.waiters.first(List::queued);
+    return waiter && pending.waiters.size() == 1 && waiter->takes_one_edit(Mode::exclusive) &&
+           pending.tasks.empty() && pending.holds.empty() && context.traits.parses_claims;
+}
+
 Plan plan_for(Guess guess, const Pending& pending, Instant now) {
     Plan plan{.lease_start = now, .tasks = {pending.tasks.begin(), pending.tasks.end()}};
     if (guess == Guess::acquire) plan.granted = {{pending.waiters.first(List::arrived)}};
+    if (guess == Guess::turn) plan.granted = {{pending.waiters.first(List::queued)}};
     if (guess == Guess::renew) plan.renewed = {pending.holds.front()};
     if (guess != Guess::release) plan.durability = store::Durability::process;
     return plan;

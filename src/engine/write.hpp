@@ -7,10 +7,12 @@ namespace caslock::engine {
 
 /// A plan that is made with no reading. It takes the row to be as it usually is, and its edit
 /// misses if not. No other client's write can defeat it.
-enum class Guess { none, acquire, renew, release, reserve };
+enum class Guess { none, acquire, turn, renew, release, reserve };
 
 /// The guess that does all that is pending; none if that needs a reading. `cached` may be null.
 Guess guess(const Pending& pending, const CachedRow* cached, const Context& context, Instant now);
+/// Whether all that is pending is one queued waiter, which Guess::turn could serve.
+bool may_guess_turn(const Pending& pending, const Context& context);
 Plan plan_for(Guess guess, const Pending& pending, Instant now);
 
 /// The edit that makes the plan's one change whatever the version is; nothing if the plan has

@@ -14,6 +14,8 @@ enum class Action {
     explain_miss,
     disconnect,
     read_claimed,  ///< Of no one name.
+    wait,          ///< On a wake-up lock. This and the next are not the Writer's.
+    wake,
 };
 
 /// The one statement that a name has in flight, and what has kept its last writes from landing.

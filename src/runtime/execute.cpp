@@ -19,9 +19,17 @@ struct StoreCall {
     }
     void operator()(const command::Write& write) const {
         response.replies.reserve(write.writes.size());
-        for (const auto version : store.write(write.writes, call))
+        for (const auto version : store.write(write.writes, call)) {
+            const auto& written = write.writes[response.replies.size()];
             response.replies.push_back({version});
+            if (!version) continue;
+            if (written.wake_up == store::WakeUp::take) store.wake_ups().take(written.wake_up_id);
+            if (written.wake_up == store::WakeUp::give_up)
+                (*this)(command::Wake{written.wake_up_id});
+        }
     }
+    void operator()(const command::Wait& wait) const { store.wake_ups().wait(wait, call); }
+    void operator()(const command::Wake& wake) const { store.wake_ups().give_up(wake.id, call); }
     void operator()(const command::ExplainMiss& explain) const {
         store.explain_miss(explain.name, call);
         response.replies.emplace_back();

@@ -19,6 +19,8 @@ using engine::Engine;
 
 // More would only make the batches smaller.
 constexpr std::size_t most_statements_in_flight = 16;
+// One of them is for renewals, and one may be a wait.
+constexpr std::size_t most_statements_on_a_file = 3;
 constexpr std::size_t most_answers_before_statement = 256;
 
 }  // namespace
@@ -37,8 +39,9 @@ Runtime::Runtime(std::string_view url, const ClientOptions& options)
                },
            .reopened =
                [this] { post([](Engine& engine, Instant at) { engine.on_reopened(at); }); }})},
-      max_statements_{
-          store_->single_writer() ? 2 : std::min(options.connections, most_statements_in_flight)},
+      max_statements_{std::min(options.connections, store_->single_writer()
+                                                        ? most_statements_on_a_file
+                                                        : most_statements_in_flight)},
       engine_{{.tag = tag_,
                .table = options.table,
                .database = printable(store_->describe()),
@@ -46,6 +49,7 @@ Runtime::Runtime(std::string_view url, const ClientOptions& options)
                .outage_limit = options.outage_limit,
                .max_statements = max_statements_,
                .may_rest = store_->is_server(),
+               .wakes = options.listen,
                .wants_events = events_.has_listeners(),
                .seed = static_cast<std::uint32_t>(detail::random_bits())}} {}
 
@@ -160,6 +164,7 @@ void Runtime::stop() {
     if (std::exchange(stopping_, true)) return;
     auto workers = std::move(workers_);
     lock.unlock();
+    store_->wake_ups().interrupt();
     work_came_.notify_all();
     for (auto& worker : workers) worker.join();
     store_->close();

@@ -3,9 +3,11 @@
 
 #include "base/clock.hpp"
 #include "rules/edits.hpp"
+#include "store/wake_ups.hpp"
 
 #include <caslock/error.hpp>
 
+#include <limits>
 #include <span>
 
 namespace caslock::store {
@@ -96,6 +98,8 @@ struct Write {
     /// Whether the row is expected to be missing. The edit is then applied to a new one, and misses
     /// if there is any.
     bool creates{};
+    WakeUp wake_up{};
+    std::string wake_up_id{};  ///< To take or give up.
 };
 
 /// Nothing if a write has missed its row. Otherwise the new version, or 0 if that is not told.
@@ -112,6 +116,10 @@ struct Traits {
     bool may_guess_missing = true;
     /// Whether several nodes take writes, so that the application's session may lag behind.
     bool several_writers = false;
+    /// Whether wake-up locks work. They do not through a pooler, or on a cluster.
+    bool wakes = false;
+    /// How many clients may block one behind the other, each on the lock of the one ahead.
+    std::size_t longest_chain = std::numeric_limits<std::size_t>::max();
     /// How much longer a lease or a minimum hold must be in the table than for its holder, since
     /// several clocks judge it.
     Duration skew{};
@@ -134,6 +142,7 @@ public:
     virtual void explain_miss(std::string_view name, Call call) = 0;
     /// Closes the idle connections, within a short time. The next call reconnects.
     virtual void disconnect() = 0;
+    virtual WakeUps& wake_ups() = 0;
     [[nodiscard]] virtual Traits traits() const = 0;
 
     Snapshot read_one(std::string_view name, Access access, Call call) {

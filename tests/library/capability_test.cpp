@@ -86,7 +86,7 @@ TEST_P(Lacking, WhatAProbeShowsIsDoneWithoutAndNothingElse) {
 }
 
 TEST_P(Lacking, WhatFailsOnlyOnARealRowIsDoneWithoutToo) {
-    take_away("pg_notify(text, text)", "void");
+    take_away("pg_try_advisory_lock(integer, integer)", "boolean");
     EXPECT_EQ(lacking(), Names{"notifications"});
 }
 

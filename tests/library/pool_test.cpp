@@ -161,24 +161,5 @@ TEST_P(Batches, LetManyThreadsShareStatements) {
     EXPECT_LT(round_trips(work), threads);
 }
 
-class Listening : public NetworkTest {};
-CASLOCK_TEST_ON(Listening, backends({"postgresql"}));
-
-TEST_P(Listening, BeginsDuringASlowWaitUnlessItIsOff) {
-    for (const bool listen : {false, true}) {
-        auto holder = client().acquire("job", {.lease = 2h});
-        age("job", 1h);
-        const auto listens = watch_for(proxy(), "LISTEN");
-        auto far = connect_far({.listen = listen});
-        Pending waiter{far, "job"};
-        ASSERT_TRUE(has_waiters("job", 1));
-        EXPECT_EQ(eventually([&] { return listens->load(); }, listen ? patience : 1s), listen);
-
-        proxy().kill_connections();
-        holder.release();
-        EXPECT_TRUE(waiter.result());
-    }
-}
-
 }  // namespace
 }  // namespace caslock::test

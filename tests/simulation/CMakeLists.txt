@@ -19,7 +19,8 @@ if(CASLOCK_SOAK_SIMULATOR)
     "${src}/rules/*.cpp" "${src}/store/backends/memory/*.cpp")
   add_library(caslock_simulated STATIC ${simulated}
     "${src}/runtime/execute.cpp" "${src}/store/backends/url.cpp" "${src}/store/backends/url_line.cpp"
-    "${src}/store/lock_store.cpp" "${src}/store/table_name.cpp")
+    "${src}/store/backends/local_wake_ups.cpp" "${src}/store/lock_store.cpp"
+    "${src}/store/table_name.cpp")
   target_include_directories(caslock_simulated PUBLIC "${src}" "${PROJECT_SOURCE_DIR}/include")
   target_compile_definitions(caslock_simulated PUBLIC CASLOCK_VERSION="${PROJECT_VERSION}")
   target_link_libraries(caslock_simulated PUBLIC fmt::fmt PkgConfig::utf8proc Threads::Threads)

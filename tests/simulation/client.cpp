@@ -18,6 +18,7 @@ DriftingClock draw_clock(Random& random) {
 void count_coverage(const engine::Command& command, Counts& counts) {
     ++counts.statements;
     if (std::holds_alternative<engine::command::Disconnect>(command)) ++counts.rests;
+    if (std::holds_alternative<engine::command::Wait>(command)) ++counts.waits;
     const auto* batch = std::get_if<engine::command::Write>(&command);
     if (batch == nullptr) return;
     if (batch->writes.size() > 1) ++counts.batches;
@@ -40,6 +41,7 @@ Client::Client(World& world, std::size_t number)
                .outage_limit = world.random.pick<Duration>({1s, 1min, forever}),
                .max_statements = max_statements_,
                .may_rest = world.random.percent(85),
+               .wakes = world.random.percent(90),
                .wants_events = true,
                .seed = static_cast<std::uint32_t>(world.random.next())}},
       connection_{world, process} {

@@ -10,6 +10,30 @@ bool is_write(const engine::Command& command) {
     return std::holds_alternative<engine::command::Write>(command);
 }
 
+// A faulty lock is never taken, or is given up at any time, or never. So is that of a dead client.
+class SimulatedWakeUps final : public store::WakeUps {
+public:
+    explicit SimulatedWakeUps(World& world) : world_{world} {}
+
+    // Connection::block() does the rest.
+    void wait(const Wait& wait, const store::Call& /*call*/) override { take(wait.own); }
+    void take(const std::string& id) override {
+        if (is_faulty()) return;
+        world_.wake_up_locks[id];
+        if (!is_faulty()) return;
+        world_.scheduler.after(world_.random.up_to(1s), [this, id] { world_.give_up_wake_up(id); });
+    }
+    void give_up(const std::string& id, const store::Call& /*call*/) noexcept override {
+        if (!is_faulty()) world_.give_up_wake_up(id);
+    }
+    void interrupt() override {}
+
+private:
+    bool is_faulty() { return world_.draw_fault(world_.scenario.faults.bad_wake_ups); }
+
+    World& world_;
+};
+
 }  // namespace
 
 struct Connection::Exchange {
@@ -30,7 +54,8 @@ Connection::Connection(World& world, const Process& process)
       store_{world.table,
              {.local = [this] { return process_.clock.read(store_time_); },
               .database = [this] { return database_time(store_time_ = world_.now()); }},
-             {}} {}
+             {},
+             std::make_unique<SimulatedWakeUps>(world)} {}
 
 Duration Connection::draw_latency() {
     auto& random = world_.random;
@@ -84,11 +109,28 @@ void Connection::execute(const std::shared_ptr<Exchange>& exchange) {
         return text;
     });
 
+    const auto* wait = std::get_if<engine::command::Wait>(&statement.command);
+    if (wait != nullptr && world_.wake_up_locks.contains(wait->ahead))
+        return block(exchange, *wait);
+    reply(exchange, std::move(response));
+}
+
+void Connection::block(const std::shared_ptr<Exchange>& exchange,
+                       const engine::command::Wait& wait) {
+    const auto ended = std::make_shared<bool>();
+    const auto end = [this, exchange, ended] {
+        if (!std::exchange(*ended, true)) reply(exchange, {.traits = store_.traits()});
+    };
+    world_.wake_up_locks[wait.ahead].emplace_back(end);
+    world_.scheduler.after(wait.limit, end);
+}
+
+void Connection::reply(const std::shared_ptr<Exchange>& exchange, engine::Response response) {
     const auto return_at = world_.now() + draw_latency();
     if (return_at > exchange->deadline) fail_at(exchange->deadline, exchange, "the reply is late");
     if (exchange->failed) return;
-    world_.scheduler.at(return_at, [this, exchange, reply = std::move(response)]() mutable {
-        respond(*exchange, std::move(reply));
+    world_.scheduler.at(return_at, [this, exchange, sent = std::move(response)]() mutable {
+        respond(*exchange, std::move(sent));
     });
 }
 
@@ -104,6 +146,8 @@ void Connection::fail_at(TrueTime time, const std::shared_ptr<Exchange>& exchang
 void Connection::respond(Exchange& exchange, engine::Response response) {
     response.traits.reached = reached_ = reached_ || (!response.failure && store_.traits().reached);
     response.traits.batches = response.traits.parses_claims = !plain_;
+    response.traits.wakes = world_.scenario.wakes && !plain_;
+    response.traits.longest_chain = world_.scenario.longest_chain;
     exchange.on_response(std::move(response));
 }
 

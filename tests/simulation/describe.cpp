@@ -22,11 +22,11 @@ std::string describe_token(Token token) { return describe_time(Time{Duration{tok
 
 std::string describe(const Scenario& scenario) {
     constexpr std::array patterns{"mixed", "burst", "crowd", "nested", "leases"};
-    const auto text = fmt::format(
-        "{} work, {} clients, {} names, timeout {} s, latency up to {} s, {} notifications",
-        patterns.at(static_cast<std::size_t>(scenario.pattern)), scenario.clients,
-        scenario.names.size(), seconds(scenario.timeout), seconds(scenario.max_latency),
-        scenario.notifies ? "with" : "no");
+    const auto text =
+        fmt::format("{} work, {} clients, {} names, timeout {} s, latency up to {} s, {} wake-ups",
+                    patterns.at(static_cast<std::size_t>(scenario.pattern)), scenario.clients,
+                    scenario.names.size(), seconds(scenario.timeout), seconds(scenario.max_latency),
+                    scenario.wakes ? "with" : "no");
     if (!scenario.faulty) return text + ", no faults";
     return fmt::format("{}, faults until {}", text, seconds(scenario.faults_end));
 }
@@ -57,7 +57,8 @@ std::vector<std::string_view> names_in(const engine::Statement& statement) {
 }
 
 std::string describe(const engine::Statement& statement) {
-    constexpr std::array commands{"read", "write", "explain_miss", "read_claimed", "disconnect"};
+    constexpr std::array commands{"read",       "write", "explain_miss", "read_claimed",
+                                  "disconnect", "wait",  "wake"};
     static_assert(commands.size() == std::variant_size_v<engine::Command>);
     const auto* batch = std::get_if<engine::command::Write>(&statement.command);
     std::string text = commands.at(statement.command.index());

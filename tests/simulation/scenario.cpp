@@ -22,7 +22,7 @@ FaultRates draw_fault_rates(Random& random) {
             .lost_replies = rate(),
             .early_failures = rate(),
             .paused_senders = rate() / 2,
-            .bad_notifications = 4 * rate(),
+            .bad_wake_ups = 2 * rate(),
             .outages = count(),
             .row_locks = count(),
             .pauses = count(),
@@ -44,7 +44,8 @@ Scenario draw_scenario(Random& random) {
                       .revokes = random.percent(25),
                       .timeout = random.pick<Duration>({2s, 5s}),
                       .max_latency = random.pick<Duration>({1ms, 8ms, 25ms}),
-                      .notifies = random.percent(80),
+                      .wakes = random.percent(80),
+                      .longest_chain = random.pick({2U, 1000U}),
                       .plain_percent = random.pick({0U, 0U, 50U, 100U}),
                       .faulty = random.percent(65)};
     scenario.names.resize(scenario.pattern == Pattern::nested ? random.between(2, 3)
@@ -52,7 +53,7 @@ Scenario draw_scenario(Random& random) {
     if (scenario.pattern != Pattern::mixed) scenario.requests /= 2;
     if (scenario.pattern == Pattern::crowd) {
         scenario.clients = engine::first_resting_position + random.between(2, 4);
-        scenario.notifies = true;  // Polling alone would make the run several times longer.
+        scenario.wakes = true;  // Polling alone would make the run several times longer.
     }
     if (scenario.faulty) {
         scenario.faults = draw_fault_rates(random);

@@ -25,8 +25,8 @@ struct FaultRates {
     std::size_t lost_replies{};
     std::size_t early_failures{};  ///< The connection fails, and the request arrives later.
     std::size_t paused_senders{};  ///< The client pauses while the statement is in flight.
-    /// Of 100 notifications, those that are lost or late.
-    std::size_t bad_notifications{};
+    /// Of 100 wake-up locks, those that are missing, or given up too early or never.
+    std::size_t bad_wake_ups{};
     // How many in the run.
     std::size_t outages{};
     std::size_t row_locks{};
@@ -46,8 +46,9 @@ struct Scenario {
     std::size_t option_percent{};  ///< The chance of each unusual option or call.
     bool revokes{};
     Duration timeout{};
-    Duration max_latency{};       ///< One way, with no fault.
-    bool notifies{};              ///< Whether the database has notifications.
+    Duration max_latency{};  ///< One way, with no fault.
+    bool wakes{};            ///< Whether the database has wake-up locks.
+    std::size_t longest_chain{};
     std::size_t plain_percent{};  ///< Of the clients, those with no batches or edits.
 
     bool faulty{};

@@ -18,6 +18,7 @@ struct Counts {
     std::uint64_t waiter_runs = 0;  ///< Writes with a claim for several waiters.
     std::uint64_t rests = 0;
     std::uint64_t batches = 0;
+    std::uint64_t waits = 0;  ///< On wake-up locks.
     std::uint64_t faults = 0;
 };
 

@@ -27,6 +27,7 @@ TEST_P(Seeds, KeepEveryGuarantee) {
     EXPECT_GT(counts.waiter_runs, 0U);
     EXPECT_GT(counts.rests, 0U);
     EXPECT_GT(counts.batches, 0U);
+    EXPECT_GT(counts.waits, 0U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Simulation, Seeds, testing::Range<std::uint64_t>(0, 4));

@@ -30,6 +30,8 @@ struct World {
     Scheduler scheduler;
     const std::shared_ptr<store::MemoryTable> table = std::make_shared<store::MemoryTable>();
     History history;
+    /// Each wake-up lock that is taken, with what to call when it is given up.
+    std::map<std::string, std::vector<Action>> wake_up_locks;
     Counts& counts;
 
     TrueTime frozen_until{};  ///< Until then, statements that reach the database are lost.
@@ -37,6 +39,12 @@ struct World {
     std::uint64_t digest = 0;
 
     [[nodiscard]] TrueTime now() const { return scheduler.now(); }
+
+    void give_up_wake_up(const std::string& id) {
+        auto taken = wake_up_locks.extract(id);
+        if (!taken) return;
+        for (auto& wake : taken.mapped()) scheduler.at(now(), std::move(wake));
+    }
 
     /// Whether a fault with this chance happens now.
     bool draw_fault(std::size_t percent) {

@@ -72,7 +72,7 @@ TEST_P(StoreContract, ASwapReturnsTheVersionThatItWrote) {
         RC_ASSERT(version.has_value() == (from == seen.row.version && latest > seen.now));
         const auto written = std::max(next.version, rules::micros(after.modified));
         RC_ASSERT(after.version == (version ? written : seen.row.version));
-        if (version) RC_ASSERT(*version == (GetParam().plain() ? 0 : written));
+        if (version) RC_ASSERT(*version == (GetParam().plain ? 0 : written));
     }));
 }
 

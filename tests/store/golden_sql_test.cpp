@@ -95,7 +95,7 @@ struct Listed {
 };
 
 // Any edit can be sent for a batch. That is shown only for those of an exclusive hold.
-std::vector<Listed> every_query(store::Capabilities capabilities) {
+std::vector<Listed> every_query(const store::Dialect& dialect, store::Capabilities capabilities) {
     namespace edits = rules::edits;
     std::vector<Listed> all;
     const auto add = [&](const std::string& comment, store::Query query, bool batches) {
@@ -125,6 +125,14 @@ std::vector<Listed> every_query(store::Capabilities capabilities) {
     edit(edits::release(""), "frees an exclusive hold, but for its minimum hold");
     edit(edits::join({}), "appends a waiter to a queue, with the new version as its arrival");
     edit(edits::take_turn(request), "grants a released lock to the head of its queue");
+    if (capabilities.has(store::Capability::notifications) && !dialect.give_up_wake_up().empty()) {
+        const auto with = [&](const rules::Change& change, store::WakeUp what,
+                              const char* comment) {
+            add(comment, {.edit = change.edit, .wake_up = what}, false);
+        };
+        with(edits::join({}), store::WakeUp::take, "join, which takes a wake-up lock");
+        with(edits::release(""), store::WakeUp::give_up, "release, which gives it up");
+    }
     edit(edits::share(grant), "adds a shared holder, if nobody waits and none has a limit");
     edit(edits::replace_claim(grant, grant), "renews a shared holder, or refreshes a waiter");
     edit(edits::remove_claim(grant), "releases a shared hold");
@@ -139,7 +147,7 @@ std::vector<Listed> every_query(store::Capabilities capabilities) {
 std::string all_statements(std::string_view name, const store::Dialect& dialect,
                            store::Capabilities capabilities) {
     auto text = fmt::format(golden_header, name);
-    for (const auto& [comment, query] : every_query(capabilities)) {
+    for (const auto& [comment, query] : every_query(dialect, capabilities)) {
         const auto sql = compose(query, dialect, {.name = "caslock_locks"}).text;
         if (sql.empty()) continue;
         auto lines = lay_out_sql(sql);
@@ -179,7 +187,7 @@ TEST(GoldenSql, Plain) {
 // But for those that ask about the server, which may be rejected.
 TEST(PlainSql, AsksForNoCapability) {
     for (const auto* dialect : {&store::postgresql_dialect(), &store::mysql_dialect()}) {
-        for (const auto& [comment, query] : every_query(store::Capabilities::plain())) {
+        for (const auto& [comment, query] : every_query(*dialect, store::Capabilities::plain())) {
             const auto op = query.op;
             if ((op >= Op::find_tables && !is_about_runs(op)) || op == Op::find_obstacle) continue;
             const auto sql = compose(query, *dialect, {.name = "t"}).text;

@@ -16,8 +16,8 @@ constexpr std::size_t max_batch_bytes = 1 << 20;
 // One name of a call.
 struct Item {
     std::string_view name;
-    std::size_t place;            // In the call.
-    const rules::Inputs* inputs;  // Null for a read.
+    std::size_t place;   // In the call.
+    const Write* write;  // Null for a read.
 };
 
 // Sorted by name, so that two batches of inserts cannot deadlock.
@@ -34,9 +34,9 @@ const Item& item_called(std::string_view name, Items items, const Executor& exec
 
 Parameters parameters_of(const Item& item) {
     Parameters parameters{{"name", item.name}};
-    if (item.inputs == nullptr) return parameters;
-    parameters.reserve(item.inputs->size() + 4);
-    for (const auto& [key, value] : *item.inputs) {
+    if (item.write == nullptr) return parameters;
+    parameters.reserve(item.write->change.inputs.size() + 4);
+    for (const auto& [key, value] : item.write->change.inputs) {
         const auto* text = std::get_if<std::string>(&value);
         parameters.push_back(text != nullptr ? Parameter{key, *text}
                                              : Parameter{key, std::get<std::int64_t>(value)});
@@ -64,7 +64,14 @@ std::string encode_batch(Items items, Query& query) {
 
 // A batch that is too large counts as unsupported.
 Result send(Executor& executor, Query query, Items items, Access access, Call call) {
-    if (items.size() == 1) return executor.run(query, parameters_of(items[0]), access, call);
+    if (items.size() == 1) {
+        auto parameters = parameters_of(items[0]);
+        if (query.op == Op::edit && items[0].write->wake_up != WakeUp::none) {
+            query.wake_up = items[0].write->wake_up;
+            parameters.push_back({"wake", items[0].write->wake_up_id});
+        }
+        return executor.run(query, std::move(parameters), access, call);
+    }
     query.shape = Shape::many;
     const auto batch = encode_batch(items, query);
     if (batch.size() > max_batch_bytes) return {.unsupported = true};
@@ -136,7 +143,8 @@ private:
         // The plain dialect has to read the token.
         const auto seen = read_rows(executor_, {&item.name, 1}, Access::write, call_).front();
         const auto& grant = seen.row.exclusive;
-        const bool ours = rules::Value{grant.id} == rules::value_of(*item.inputs, "id");
+        const bool ours =
+            rules::Value{grant.id} == rules::value_of(item.write->change.inputs, "id");
         versions_[item.place] = ours && grant.open() ? Written{grant.token} : std::nullopt;
     }
 
@@ -172,10 +180,9 @@ std::vector<Snapshot> read_rows(Executor& executor, std::span<const std::string_
 std::vector<Written> write_rows(Executor& executor, std::span<const Write> writes, Call call) {
     std::vector<Item> items;
     items.reserve(writes.size());
-    for (const auto& write : writes)
-        items.push_back({write.name, items.size(), &write.change.inputs});
+    for (const auto& write : writes) items.push_back({write.name, items.size(), &write});
     const auto kind_of = [&](const Item& item) {
-        return std::pair{writes[item.place].change.edit->name, writes[item.place].creates};
+        return std::pair{item.write->change.edit->name, item.write->creates};
     };
     std::ranges::sort(items, {}, [&](const Item& item) {
         return std::pair{kind_of(item), item.name};
@@ -184,12 +191,12 @@ std::vector<Written> write_rows(Executor& executor, std::span<const Write> write
     std::vector<Written> versions(writes.size());
     try {
         for (auto first = items.begin(); first != items.end();) {
-            const auto& sample = writes[first->place];
+            const auto& sample = *first->write;
             const auto end =
                 std::ranges::upper_bound(first, items.end(), kind_of(*first), {}, kind_of);
             Query query{.op = Op::edit, .edit = sample.change.edit, .creates = sample.creates};
             for (const auto& item : Items{first, end}) {
-                query.durability = std::max(query.durability, writes[item.place].durability);
+                query.durability = std::max(query.durability, item.write->durability);
             }
             BatchWriter{executor, query, call, versions}.write({std::exchange(first, end), end});
         }

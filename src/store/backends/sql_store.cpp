@@ -2,6 +2,8 @@
 
 #include "base/text.hpp"
 #include "rules/grant.hpp"
+#include "store/backends/local_wake_ups.hpp"
+#include "store/backends/server_wake_ups.hpp"
 #include "store/backends/sql_rows.hpp"
 #include "store/sql/portable_fence.hpp"
 #include "store/sql/snapshot.hpp"
@@ -24,6 +26,11 @@ std::size_t first_number(const Result& result) {
     return result.rows.empty() ? 0 : static_cast<std::size_t>(result.rows[0][0].number);
 }
 
+std::unique_ptr<WakeUps> wake_ups_for(const Database& database, Executor& executor) {
+    if (database.embedded()) return std::make_unique<LocalWakeUps>();
+    return std::make_unique<ServerWakeUps>(executor);
+}
+
 }  // namespace
 
 SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted table,
@@ -33,7 +40,8 @@ SqlStore::SqlStore(std::shared_ptr<const Database> database, Schema::Wanted tabl
                 std::move(table),
                 {options.connections, idle_timeout},
                 options.max_clock_skew,
-                hooks} {}
+                hooks},
+      wake_ups_{wake_ups_for(*database_, executor_)} {}
 
 std::vector<Snapshot> SqlStore::select(Op op, Parameters parameters, Access access, Call call) {
     std::vector<Snapshot> rows;

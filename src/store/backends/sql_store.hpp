@@ -29,6 +29,7 @@ public:
     Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, const FencedGrant& grant) override;
     [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
+    WakeUps& wake_ups() override { return *wake_ups_; }
     RunTable& runs() override { return runs_; }
     [[nodiscard]] Traits traits() const override { return executor_.traits(); }
     [[nodiscard]] bool single_writer() const override { return database_->embedded(); }
@@ -41,6 +42,7 @@ private:
 
     const std::shared_ptr<const Database> database_;
     Executor executor_;
+    const std::unique_ptr<WakeUps> wake_ups_;
     SqlSessions sessions_{executor_, database_->dialect()};
     SqlRunTable runs_{executor_, database_->dialect()};
 };

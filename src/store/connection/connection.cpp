@@ -179,6 +179,8 @@ void Connection::execute(const std::string& text, Instant deadline) {
     });
 }
 
+void Connection::hang_up() const { shutdown(socket_, SHUT_RDWR); }
+
 void Connection::abort() {
     broken_ = true;
     // A cancel that is still on its way needs the peer to see this connection open.

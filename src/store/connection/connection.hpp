@@ -96,6 +96,8 @@ public:
     bool kept_out = false;
     /// For the Pool.
     Instant idle_since;
+    /// The id of the wake-up lock that it has; or empty.
+    std::string wake_up;
 
     Result run(Query query, const Parameters& parameters, Instant deadline);
     /// Nothing if the server rejects it as unsupported.
@@ -111,6 +113,8 @@ public:
     /// Whether it is known to have lost its database while it was idle. Asking before a write keeps
     /// that write from being in doubt.
     [[nodiscard]] virtual bool stale();
+    /// Fails the call that another thread is in.
+    void hang_up() const;
     /// Makes close() return at once.
     void abort();
     /// Ends the session, in an orderly way if that is done by the deadline.

@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 constexpr Duration unready_timeout = 1s;
 constexpr Backoff statement_backoff{1ms, 50ms};
 constexpr Backoff too_many_clients_backoff{20ms, 1s};
+// MySQL waits for a row in whole seconds.
+constexpr Duration time_to_wait_for_row = 2s;
 // A pooler keeps a statement waiting in silence.
 constexpr std::string_view full_pool_hint =
     "; other clients may have taken every server connection of the pooler's pool: give caslock a "
@@ -60,6 +62,20 @@ private:
     bool was_missing_ = false;
     std::optional<Failure> last_refusal_;
 };
+
+std::string_view wake_up_id(const Parameters& parameters) {
+    const auto found = std::ranges::find(parameters, "wake", &Parameter::key);
+    return found == parameters.end() ? "" : std::get<std::string_view>(found->value);
+}
+
+// The statement before this has succeeded, whatever becomes of the connection.
+void give_up_abandoned_wake_up(const Pool::PooledConnection& connection, Instant deadline) try {
+    if (!connection.has_abandoned_wake_up()) return;
+    connection->execute(connection->dialect().give_up_wake_up(), deadline);
+    connection->wake_up.clear();
+} catch (const Failure&) {
+    connection->abort();
+}
 
 }  // namespace
 
@@ -120,7 +136,7 @@ void Executor::create_file(Instant deadline) const {
 std::optional<Result> Executor::try_run(Attempt& attempt) {
     const auto access = attempt.access;
     const auto call = attempt.call;
-    auto connection = pool_.borrow(call);
+    auto connection = pool_.borrow(call, wake_up_id(attempt.parameters));
     if (connection->started() && connection->stale()) {
         connection->abort();
         return std::nullopt;
@@ -129,6 +145,7 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
         const bool has_table = prepare(*connection, access, call.deadline);
         connection.keep();
         if (!has_table) return Result{.table_missing = true};
+        attempt.query.wake_up = wake_up_on(*connection, attempt);
         Result result;
         try {
             result = send(*connection, attempt);
@@ -137,6 +154,12 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
             const auto op = attempt.query.op;
             const bool hidden =
                 failure.fault == Fault::denied && (op == Op::has_functions || op == Op::has_runs);
+            // It may also keep its named locks from them.
+            if (failure.fault == Fault::denied && attempt.query.wake_up != WakeUp::none) {
+                attempt.last_suspect = Capability::notifications;
+                attempt.suspects = attempt.suspects.with(Capability::notifications);
+                return std::nullopt;
+            }
             if (!failure.unsupported && !hidden) throw;
             if (is_optional(op)) return Result{.unsupported = true};
             if (adapt(*connection, attempt)) return std::nullopt;
@@ -144,7 +167,12 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
         }
         if (std::exchange(connection->kept_out, false)) last_kept_out_ = detail::now();
         if (result.now) clock_.record(*result.now, result.sent_at);
+        if (result.count > 0 && attempt.query.wake_up == WakeUp::take)
+            pool_.note_wake_up(*connection, wake_up_id(attempt.parameters));
+        if (result.count > 0 && attempt.query.wake_up == WakeUp::give_up)
+            connection->wake_up.clear();
         if (attempt.afterwards) attempt.afterwards(*connection);
+        give_up_abandoned_wake_up(connection, call.deadline);
         // Its rows may be behind the new primary's, so they show no lock as busy or lost.
         if (result.read_only && access != Access::look) fail_read_only();
         return result;
@@ -157,6 +185,33 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
         }
         throw;
     }
+}
+
+bool Executor::server_wakes() const {
+    return capabilities().has(Capability::notifications) && !database_->embedded() &&
+           !behind_pooler_ && !several_writers_;
+}
+
+WakeUp Executor::wake_up_on(const Connection& connection, const Attempt& attempt) const {
+    if (!server_wakes() || !attempt.query.has(Capability::notifications)) return WakeUp::none;
+    const bool can = attempt.wake_up == WakeUp::take ? connection.wake_up.empty()
+                     : attempt.wake_up == WakeUp::give_up
+                         ? connection.wake_up == wake_up_id(attempt.parameters)
+                         : attempt.call.deadline - detail::now() > time_to_wait_for_row;
+    return can ? attempt.wake_up : WakeUp::none;
+}
+
+void Executor::with_wake_up(std::string_view id, Call call,
+                            const std::function<void(Connection&)>& use) try {
+    auto connection = pool_.borrow(call, id);
+    prepare(*connection, Access::look, call.deadline);
+    connection.keep();
+    if (server_wakes()) use(*connection);
+    give_up_abandoned_wake_up(connection, call.deadline);
+} catch (const Failure& failure) {
+    if (failure.unsupported || failure.fault == Fault::denied)
+        do_without({Capability::notifications});
+    throw to_error(failure);
 }
 
 void Executor::start(Connection& connection, Instant deadline) {
@@ -294,6 +349,8 @@ Traits Executor::traits() const {
             .parses_claims = now.has(Capability::edits),
             .may_guess_missing = dialect().insert_passes_rows(now),
             .several_writers = several_writers_,
+            .wakes = database_->embedded() || server_wakes(),
+            .longest_chain = dialect().longest_chain(),
             .skew = clock_.allowed_skew()};
 }
 

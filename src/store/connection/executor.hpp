@@ -21,6 +21,12 @@ public:
     Result run(Query query, Parameters parameters, Access access, Call call,
                const std::function<void(Connection&)>& afterwards = {});
 
+    /// Lends `use` the connection that has this wake-up lock, or else another. Tries once.
+    void with_wake_up(std::string_view id, Call call, const std::function<void(Connection&)>& use);
+    void note_wake_up(Connection& lent, std::string_view id) { pool_.note_wake_up(lent, id); }
+    /// Returns whether an idle connection has it, and so must be lent to give it up.
+    bool abandon_wake_up(const std::string& id) { return pool_.abandon_wake_up(id); }
+
     [[nodiscard]] Capabilities capabilities() const { return capabilities_; }
     /// Of the server that was last connected to.
     [[nodiscard]] const Dialect& dialect() const { return *dialect_; }
@@ -46,6 +52,7 @@ private:
         Access access;
         Call call;
         const std::function<void(Connection&)>& afterwards;
+        WakeUp wake_up = query.wake_up;  ///< As it was asked for.
         bool was_rejected = false;
         /// Left out on suspicion. Only the last is at fault if the statement then works.
         Capabilities suspects{};
@@ -59,6 +66,9 @@ private:
     bool prepare(Connection& connection, Access access, Instant deadline);
     void start(Connection& connection, Instant deadline);
     Result send(Connection& connection, Attempt& attempt);
+    [[nodiscard]] bool server_wakes() const;
+    /// What of the wake-up that was asked for can be done on this connection.
+    [[nodiscard]] WakeUp wake_up_on(const Connection& connection, const Attempt& attempt) const;
     Result send_about_runs(Connection& connection, const Attempt& attempt);
     void require_membership(Connection& connection, Instant deadline) const;
     /// For a statement that was rejected as unsupported. Returns whether to try it again.

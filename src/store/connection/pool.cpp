@@ -64,9 +64,10 @@ private:
 };
 
 std::unique_ptr<Connection> await_connection(const std::shared_ptr<PoolState>& state,
-                                             std::unique_lock<std::mutex>& lock, Call call) {
+                                             std::unique_lock<std::mutex>& lock, Call call,
+                                             std::string_view wake_up) {
     auto& pool = *state;
-    if (pool.idle.size() > pool.connection_queue.size()) return pool.take_idle();
+    if (pool.idle.size() > pool.connection_queue.size()) return pool.take_idle(wake_up);
     if (pool.database->embedded()) return pool.database->connect();
 
     const QueuePlace place{pool, call.priority};
@@ -84,7 +85,11 @@ std::unique_ptr<Connection> await_connection(const std::shared_ptr<PoolState>& s
             attempt = ConnectAttempt::start(state, call.deadline);
         detail::doze(pool.changed, lock, call.deadline);
     }
-    return pool.take_idle();
+    return pool.take_idle(wake_up);
+}
+
+bool is_abandoned(const PoolState& pool, const std::string& wake_up) {
+    return !wake_up.empty() && !pool.wake_ups.contains(wake_up);
 }
 
 }  // namespace
@@ -101,7 +106,7 @@ Pool::~Pool() {
     if (state_->database->embedded()) ForkGuard::instance().remove(*state_);
 }
 
-Pool::PooledConnection Pool::borrow(Call call) {
+Pool::PooledConnection Pool::borrow(Call call, std::string_view wake_up) {
     auto& pool = *state_;
     std::unique_lock lock{pool.mutex};
     if (!await_slot(pool, lock, call)) {
@@ -109,7 +114,7 @@ Pool::PooledConnection Pool::borrow(Call call) {
     }
     take_slot(pool, call.priority);
     try {
-        auto connection = await_connection(state_, lock, call);
+        auto connection = await_connection(state_, lock, call, wake_up);
         if (!connection->started()) monitor_.start();
         ++pool.in_use;
         return {pool, call.priority, std::move(connection)};
@@ -119,6 +124,18 @@ Pool::PooledConnection Pool::borrow(Call call) {
         free_slot(pool, call.priority);
         throw;
     }
+}
+
+void Pool::note_wake_up(Connection& borrowed, std::string_view id) {
+    const std::scoped_lock lock{state_->mutex};
+    borrowed.wake_up = id;
+    state_->wake_ups.emplace(id);
+}
+
+bool Pool::abandon_wake_up(const std::string& id) {
+    const std::scoped_lock lock{state_->mutex};
+    state_->wake_ups.erase(id);
+    return std::ranges::count(state_->idle, id, &Connection::wake_up) > 0;
 }
 
 void Pool::close_idle() {
@@ -151,9 +168,16 @@ Pool::PooledConnection::PooledConnection(PoolState& pool, Priority priority,
       connection_{std::move(connection)},
       keep_{connection_->started()} {}
 
+bool Pool::PooledConnection::has_abandoned_wake_up() const {
+    if (connection_->wake_up.empty()) return false;
+    const std::scoped_lock lock{pool_.mutex};
+    return is_abandoned(pool_, connection_->wake_up);
+}
+
 Pool::PooledConnection::~PooledConnection() {
     std::unique_lock lock{pool_.mutex};
-    if (keep_ && !connection_->broken() && !pool_.closed) {
+    if (keep_ && !connection_->broken() && !pool_.closed &&
+        !is_abandoned(pool_, connection_->wake_up)) {
         pool_.put_idle(std::move(connection_));
     } else {
         // What broke this one has most likely broken the idle ones, and each would cost a timeout.

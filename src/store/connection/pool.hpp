@@ -39,6 +39,9 @@ public:
         Connection* operator->() const { return connection_.get(); }
         /// Says that a new connection has been set up, and so may be used again.
         void keep() { keep_ = true; }
+        /// Whether it has a wake-up lock that was abandoned. It is closed if it comes back with
+        /// that.
+        [[nodiscard]] bool has_abandoned_wake_up() const;
 
     private:
         friend class Pool;
@@ -52,7 +55,12 @@ public:
     };
 
     /// Throws Failure by the deadline. The connection may be one that is not yet started.
-    PooledConnection borrow(Call call);
+    /// It is the one with the lock `wake_up`, if that is idle.
+    PooledConnection borrow(Call call, std::string_view wake_up = {});
+
+    void note_wake_up(Connection& borrowed, std::string_view id);
+    /// Returns whether an idle connection has it.
+    bool abandon_wake_up(const std::string& id);
 
     void close_idle();
     /// Closes the idle connections, and makes every borrow fail from now on.

@@ -24,10 +24,15 @@ struct PoolState {
         connection->idle_since = detail::now();
         idle.push_back(std::move(connection));
     }
-    /// The one used last, so that the others can expire.
-    std::unique_ptr<Connection> take_idle() {
-        auto connection = std::move(idle.back());
-        idle.pop_back();
+    /// The one with that wake-up lock, or else one with none, or else any. Of those the one used
+    /// last, so that the others can expire.
+    std::unique_ptr<Connection> take_idle(std::string_view wake_up) {
+        const auto rank = [&](const auto& each) {
+            return std::pair{each->wake_up == wake_up, each->wake_up.empty()};
+        };
+        const auto best = std::ranges::max_element(idle.rbegin(), idle.rend(), {}, rank);
+        auto connection = std::move(*best);
+        idle.erase(std::next(best).base());
         return connection;
     }
     Connections take_all_idle() {
@@ -56,6 +61,9 @@ struct PoolState {
     std::multiset<Instant> attempts;
     /// After Fault::too_many_clients, a pool that has a connection asks for no other before then.
     Instant grow_after;
+
+    /// The wake-up locks that its connections should have. Any other is given up.
+    std::set<std::string, std::less<>> wake_ups;
 
     bool paused = false;
     bool closed = false;

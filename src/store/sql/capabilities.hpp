@@ -18,7 +18,7 @@ enum class Capability {
     edits,          ///< String functions can change one claim in place.
     batches,        ///< One statement can take many names, as JSON.
     settings,       ///< A statement can carry its own settings.
-    notifications,  ///< A write can wake a waiter.
+    notifications,  ///< The server has named locks, with which a write can wake a waiter.
 };
 
 inline constexpr std::array<std::string_view, 8> capability_names{

@@ -2,8 +2,7 @@
 //
 // SQL text here may hold parameters (:name) and marks: @table, @report(x) around the one number
 // that the caller wants to hear back, @concat(a@then b), and the SqlTokens @now, @clock,
-// @read_only,
-// @greatest, @least, @find and @length.
+// @read_only, @greatest, @least, @find and @length.
 #pragma once
 
 #include "base/export.hpp"
@@ -46,6 +45,9 @@ struct EditSql {
     std::string columns{};  ///< Of an insert.
 
     [[nodiscard]] bool many() const { return !batch.empty(); }
+    [[nodiscard]] WakeUp wake_up() const {
+        return query.has(Capability::notifications) ? query.wake_up : WakeUp::none;
+    }
 };
 
 /// A statement for the application's own session, whose settings are unknown. It keeps writers off
@@ -110,6 +112,16 @@ public:
     }
     /// Deletes the rows that match, but for locked ones.
     [[nodiscard]] virtual std::string purge(std::string_view where) const = 0;
+
+    /// Blocks on the wake-up lock `ahead`, with no error at the limit. Unless `own` is empty, it
+    /// first takes that in place of any other.
+    [[nodiscard]] virtual std::string wait(const WakeUps::Wait& /*wait*/) const { return {}; }
+    [[nodiscard]] virtual std::string give_up_wake_up() const { return {}; }
+    /// Where a write returns no rows: a term that adds 0 to its version, and does this with the
+    /// wake-up lock :wake.
+    [[nodiscard]] virtual std::string_view wake_up_term(WakeUp /*what*/) const { return {}; }
+    /// See Traits.
+    [[nodiscard]] virtual std::size_t longest_chain() const { return Traits{}.longest_chain; }
 
     [[nodiscard]] virtual std::string fence(const PortableFence& fence) const = 0;
     /// Whether a statement that locks a row sees past its transaction's snapshot, with no error.

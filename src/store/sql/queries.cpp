@@ -120,7 +120,8 @@ private:
         for (const auto& [column, value] : assignments) {
             values.emplace_back(column.name, to_sql(value, spelling));
         }
-        values.back().second = "@report(" + sql.version + ")";
+        values.back().second =
+            fmt::format("@report({}{})", sql.version, dialect_.wake_up_term(sql.wake_up()));
         if (query_.creates) {
             // MySQL 5.7 can give `claims` no default.
             if (query_.edit->kind != rules::Edit::Kind::swap) values.emplace_back("claims", "''");

@@ -59,6 +59,8 @@ struct Query {
     /// Of Op::edit and Op::find_writable.
     const rules::Edit* edit{};
     bool creates{};
+    /// About the lock :wake.
+    WakeUp wake_up{};
 
     [[nodiscard]] bool has(Capability one) const { return capabilities.has(one); }
 

@@ -85,9 +85,10 @@ std::string table_name(const DatabaseArguments& database) {
 }
 
 ClientOptions client_options(const DatabaseArguments& database, const std::string& url) {
-    // A command makes one call at a time, beside its renewals, and many may share one server.
+    // A command makes one call at a time, beside its renewals and a wait. Many may share one
+    // server.
     return {.table = table_name(database),
-            .connections = 2,
+            .connections = 3,
             .timeout = database.timeout,
             .outage_limit = database.outage_limit,
             .log = print_server_warning,

@@ -34,10 +34,12 @@ void visit_window(MemoryTable::Records& records, const Window& window, const Vis
 
 }  // namespace
 
-MemoryStore::MemoryStore(std::shared_ptr<MemoryTable> table, Clock clock, Hooks hooks)
+MemoryStore::MemoryStore(std::shared_ptr<MemoryTable> table, Clock clock, Hooks hooks,
+                         std::unique_ptr<WakeUps> wake_ups)
     : table_{std::move(table)},
       clock_{std::move(clock)},
-      subscriber_{table_->subscribe(std::move(hooks))} {}
+      subscriber_{table_->subscribe(std::move(hooks))},
+      wake_ups_{std::move(wake_ups)} {}
 
 std::unique_lock<std::mutex> MemoryStore::enter() {
     std::unique_lock lock{table_->mutex_};
@@ -63,7 +65,7 @@ std::vector<Written> MemoryStore::write(std::span<const Write> writes, Call call
     const auto arrived_at = clock_.local();
     std::vector<Written> versions;
     versions.reserve(writes.size());
-    for (const auto& [name, change, durability, creates] : writes) {
+    for (const auto& [name, change, durability, creates, wake_up, wake_up_id] : writes) {
         const bool adds_id = change.edit->kind == rules::Edit::Kind::adds_id;
         const auto void_at =
             adds_id ? std::min(call.deadline, sent_at + call.window) : call.deadline;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "store/backends/local_wake_ups.hpp"
 #include "store/backends/memory/memory_run_table.hpp"
 
 #include <atomic>
@@ -13,11 +14,12 @@ struct Clock {
 };
 
 /// A Store for tests and simulations, which applies the same edits as the SQL store to a
-/// MemoryTable. It reads no other clock and no randomness, and never sleeps. The table always
+/// MemoryTable. It reads no other clock and no randomness. The table always
 /// exists.
 class MemoryStore final : public Store {
 public:
-    MemoryStore(std::shared_ptr<MemoryTable> table, Clock clock, Hooks hooks);
+    MemoryStore(std::shared_ptr<MemoryTable> table, Clock clock, Hooks hooks,
+                std::unique_ptr<WakeUps> wake_ups = std::make_unique<LocalWakeUps>());
     MemoryStore(const MemoryStore&) = delete;
     ~MemoryStore() override { table_->unsubscribe(subscriber_); }
 
@@ -35,8 +37,9 @@ public:
     Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, const FencedGrant& grant) override;
     [[nodiscard]] std::string fence_sql(const FencedGrant& grant) const override;
+    WakeUps& wake_ups() override { return *wake_ups_; }
     RunTable& runs() override { return runs_; }
-    [[nodiscard]] Traits traits() const override { return {.reached = reached_}; }
+    [[nodiscard]] Traits traits() const override { return {.reached = reached_, .wakes = true}; }
     [[nodiscard]] bool single_writer() const override { return false; }
     [[nodiscard]] bool is_server() const override { return false; }
     [[nodiscard]] std::string describe() const override { return table_->url_; }
@@ -50,6 +53,7 @@ private:
     const std::shared_ptr<MemoryTable> table_;
     const Clock clock_;
     const std::shared_ptr<MemoryTable::Subscriber> subscriber_;
+    const std::unique_ptr<WakeUps> wake_ups_;
     MemoryRunTable runs_{*table_, clock_.database};
     std::atomic<bool> reached_ = false;
 };

@@ -101,7 +101,11 @@ private:
         semi_sync_ = mariadb_ && variables_.is_semi_synchronous();
         if (mariadb_)
             use_dialect(mariadb_dialect(!variables_.value("innodb_snapshot_isolation").empty()));
-        set_server(describe_server(variables_, on_broken_ != nullptr));
+        auto server = describe_server(variables_, on_broken_ != nullptr);
+        // A proxy greets its client with an id of its own.
+        server.behind_pooler =
+            variables_.value("pseudo_thread_id") != std::to_string(mysql_thread_id(handle()));
+        set_server(std::move(server));
     }
 
     void before_close() override {

@@ -39,7 +39,7 @@ public:
     [[nodiscard]] std::string default_schema() const override { return hosts_.front().database; }
     [[nodiscard]] Capabilities offers() const override {
         using enum Capability;
-        return {returning, on_conflict, skip_locked, edits, batches};
+        return {returning, on_conflict, skip_locked, edits, batches, notifications};
     }
     [[nodiscard]] const Dialect& dialect() const override { return mysql_dialect(); }
     [[nodiscard]] bool in_transaction(soci::session& sql) const override {

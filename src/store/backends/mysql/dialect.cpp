@@ -69,9 +69,12 @@ public:
             return {fmt::format("UPDATE {} SET {} WHERE version = old_version AND picks = :count",
                                 join_unlocked(pick), edit.set)};
         }
-        if (!waits_for_rows() || !edit.query.has(Capability::skip_locked)) {
-            return {fmt::format("UPDATE @table SET {} WHERE name = :name AND {} AND NOT @read_only",
-                                edit.set, edit.where)};
+        const bool woken = edit.wake_up() == WakeUp::woken;
+        if (woken || !waits_for_rows() || !edit.query.has(Capability::skip_locked)) {
+            return {fmt::format(
+                "{}UPDATE @table SET {} WHERE name = :name AND {} AND NOT @read_only",
+                woken && !waits_for_rows() ? "SET STATEMENT innodb_lock_wait_timeout = 1 FOR " : "",
+                edit.set, edit.where)};
         }
         return {fmt::format("UPDATE {} SET {} WHERE version = old_version",
                             join_unlocked("name AS in_name, version AS old_version FROM @table AS"
@@ -118,6 +121,30 @@ public:
                                " FORCE INDEX (PRIMARY) WHERE {}",
                                where)));
     }
+
+    [[nodiscard]] std::string wait(const WakeUps::Wait& wait) const override {
+        const auto key = [](const std::string& id) {
+            return fmt::format("'caslock.{}'", to_hex(id.substr(0, rules::id_length)));
+        };
+        return fmt::format(
+            "DO {0}IF(GET_LOCK({1}, {2:.3f}), RELEASE_LOCK({1}), 0)",
+            wait.own.empty() ? ""
+                             : fmt::format("RELEASE_ALL_LOCKS(), GET_LOCK({}, 0), ", key(wait.own)),
+            key(wait.ahead), std::chrono::duration<double>{wait.limit}.count());
+    }
+
+    [[nodiscard]] std::string give_up_wake_up() const override { return "DO RELEASE_ALL_LOCKS()"; }
+
+    // An INSERT that finds its row there has taken one too, so that goes first.
+    [[nodiscard]] std::string_view wake_up_term(WakeUp what) const override {
+        if (what == WakeUp::give_up) return " + 0 * RELEASE_ALL_LOCKS()";
+        if (what != WakeUp::take) return {};
+        return " + 0 * RELEASE_ALL_LOCKS()"
+               " + 0 * COALESCE(GET_LOCK(CONCAT('caslock.', LOWER(HEX(:wake))), 0), 0)";
+    }
+
+    // The server takes a chain of 32 for a deadlock.
+    [[nodiscard]] std::size_t longest_chain() const override { return 16; }
 
     // @clock needs a session in UTC. The start of the statement will do: a lock that has passed on
     // since then shows in the row.

@@ -149,7 +149,8 @@ Variables read_variables(const Ask& ask) {
              " 'tx_isolation', 'transaction_isolation', 'log_bin', 'sql_log_bin', 'sync_binlog',"
              " 'innodb_flush_log_at_trx_commit', 'wsrep_provider', 'wsrep_on',"
              " 'group_replication_group_name', 'group_replication_consistency', 'read_only',"
-             " 'server_id', 'hostname', 'datadir', 'innodb_snapshot_isolation'"
+             " 'server_id', 'hostname', 'datadir', 'innodb_snapshot_isolation',"
+             " 'pseudo_thread_id'"
              " /*M! , 'max_statement_time' */) OR Variable_name LIKE 'rpl_semi_sync%'",
              "tt"},
             {});

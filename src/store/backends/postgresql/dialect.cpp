@@ -102,6 +102,24 @@ public:
             where);
     }
 
+    // Outside a block, each timeout would be an error in the server's log.
+    [[nodiscard]] std::string wait(const WakeUps::Wait& wait) const override {
+        const auto take =
+            wait.own.empty()
+                ? ""
+                : fmt::format(" PERFORM pg_advisory_unlock_all(), pg_try_advisory_lock({});",
+                              wake_up_key(literal(wait.own)));
+        return fmt::format(
+            "DO $$BEGIN{} SET LOCAL lock_timeout = {}; PERFORM pg_advisory_xact_lock_shared({});"
+            " EXCEPTION WHEN lock_not_available OR deadlock_detected THEN END$$",
+            take, std::chrono::ceil<std::chrono::milliseconds>(wait.limit).count(),
+            wake_up_key(literal(wait.ahead)));
+    }
+
+    [[nodiscard]] std::string give_up_wake_up() const override {
+        return "DO 'BEGIN PERFORM pg_advisory_unlock_all(); END'";
+    }
+
     // An SQL session's grant leaves no trace in the row, so the clock is read once the row is
     // locked. The limit keeps the planner from moving that test inwards.
     [[nodiscard]] std::string fence(const PortableFence& fence) const override {
@@ -165,6 +183,22 @@ public:
     }
 
 private:
+    // Two numbers, since the GET_LOCK functions use the keys that are one.
+    static std::string wake_up_key(std::string_view id) {
+        return fmt::format("hashtext('caslock wake-up'), hashtext({})", id);
+    }
+
+    // A release keeps the lock to the end of its transaction, so that the next one finds it done.
+    static void add_wake_up(Sql& sql, WakeUp what) {
+        if (what != WakeUp::take && what != WakeUp::give_up) return;
+        sql.text += fmt::format(
+            fmt::runtime(what == WakeUp::take ? ", CAST(pg_try_advisory_lock({}) AS text)"
+                                              : ", CAST(pg_try_advisory_xact_lock({}) AS text)"
+                                                " || CAST(pg_advisory_unlock_all() AS text)"),
+            wake_up_key("CAST(:wake AS text)"));
+        sql.columns += 't';
+    }
+
     static Sql find_tables() {
         return {
             "SELECT nspname, CASE WHEN attname IS NULL THEN 3"
@@ -233,6 +267,7 @@ private:
                 relaxed ? "" : " || set_config('client_min_messages', 'warning', true)");
             sql.columns += 't';
         }
+        add_wake_up(sql, write.wake_up());
         return sql;
     }
 };
