@@ -103,6 +103,22 @@ std::optional<Result<std::optional<Lock>>> re_enter(const Owner& session, std::s
     return Result<std::optional<Lock>>{Access::make_lock(std::move(ownership))};
 }
 
+// The caller must be answered, also if memory is short.
+Result<std::optional<Lock>> own(const std::shared_ptr<Core>& core,
+                                const std::shared_ptr<Owner>& session, const engine::HoldPtr& hold,
+                                bool reclaim) try {
+    auto ownership = std::make_shared<Ownership>(core, session, hold);
+    if (reclaim) ownership->reclaimable = core->reclaimer.offer(hold->grant);
+    if (session) session->add(ownership);
+    return std::optional{Access::make_lock(std::move(ownership))};
+} catch (const std::bad_alloc&) {
+    core->runtime.post([&](Engine& engine, Instant at) {
+        engine.give_back(
+            hold, {}, [](const auto&) {}, at);
+    });
+    return Error{ErrorKind::unavailable, "the client has failed: it is out of memory"};
+}
+
 // Nothing if it has answered, by a re-entry.
 std::optional<Submission> prepare_lock(const Requester& requester, std::string_view name,
                                        Callback<std::optional<Lock>> answer) {
@@ -118,10 +134,7 @@ std::optional<Submission> prepare_lock(const Requester& requester, std::string_v
          answer = std::move(answer)](engine::Answer result) {
             if (result.failure) return answer(result.failure->to_error());
             if (!result.hold) return answer(std::optional<Lock>{});
-            auto ownership = std::make_shared<Ownership>(core, session, std::move(result.hold));
-            if (reclaim) ownership->reclaimable = core->reclaimer.offer(ownership->hold->grant);
-            if (session) session->add(ownership);
-            answer(std::optional{Access::make_lock(std::move(ownership))});
+            answer(own(core, session, result.hold, reclaim));
         });
 }
 

@@ -56,6 +56,7 @@ public:
     Duration round_trip{};  ///< Of the last read.
     std::size_t wake_up_locks = 0;
     Instant several_names_at = Instant::min();  ///< When it last had more than one.
+    std::string contended;  ///< The name that it was last granted from a queue; or empty.
     bool closing = false;
     bool holder_began_wait = false;  ///< Since the last look for deadlocks.
     Instant last_write_at;           ///< Of any that did not miss.

@@ -11,8 +11,13 @@ namespace caslock::engine {
 // Events
 
 void LockMachine::add(const WaiterPtr& waiter) {
+    const bool rejoins = context_.contended == name_ && finished();
     queue_.add(waiter);
     writer_.resume();
+    if (!rejoins) return;
+    // A guess would miss, and a write so soon after our release would hold up the next in line.
+    writer_.on_guess_missed();
+    writer_.pause_until(context_.last_write_at + hand_off_time);
 }
 
 void LockMachine::end_wait(const WaiterPtr& waiter, const Failure& failure, Duration wait,

@@ -62,6 +62,8 @@ inline constexpr Duration max_cached_age = 2s;
 
 /// So many waiters of one client and name get a claim each. Later ones extend a run.
 inline constexpr std::size_t single_claims = 8;
+/// From a release until the next waiter has taken its turn, on a near server.
+inline constexpr Duration hand_off_time = 600us;
 inline constexpr Duration min_poll_interval = 500us;
 inline constexpr Duration max_poll_interval = 450ms;
 /// A shorter wait on a wake-up lock is not worth its statement. It ends this long before the look

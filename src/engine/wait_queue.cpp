@@ -122,6 +122,11 @@ void WaitQueue::hand_out(const Plan::Granted& granted, Instant lease_start, Inst
     auto hold = std::make_shared<Hold>(
         Grant{request.name, asked.id, asked.owner, asked.mode, request.renewal, granted.token,
               asked.lease, lease_start, detail::after(lease_start, request.max_hold)});
+    if (waiter->state == State::queued) {
+        context_.contended = name_;
+    } else if (context_.contended == name_) {
+        context_.contended.clear();
+    }
     if (!asked.detached) leases_.add(hold);
     context_.report(EventKind::granted, name_, granted.token, now - waiter->began);
     answer(waiter, {.hold = std::move(hold)}, 0s, now);

@@ -40,7 +40,7 @@ void Waking::add_to(store::Write& write, const Plan& plan, Guess guess, Instant 
     } else if (plan.queued.size() == 1 && context_.has_room_for_wake_up()) {
         own(plan.queued.front().waiter->id());
         write.wake_up = WakeUp::take;
-    } else if (guess == Guess::acquire && context_.has_one_name(now) &&
+    } else if (write.change.edit->name == "acquire" && context_.has_one_name(now) &&
                context_.has_room_for_wake_up()) {
         // With more names, the release would often find that connection in use.
         own(plan.granted.front().waiter->id());
@@ -49,17 +49,15 @@ void Waking::add_to(store::Write& write, const Plan& plan, Guess guess, Instant 
         return;
     }
     write.wake_up_id = own_;
-    writing_ = true;
-    gone_ = write.wake_up == WakeUp::give_up;
+    writing_ = write.wake_up;
 }
 
 void Waking::on_write_ended(bool landed) {
-    // A take that has missed, or a giving up that has landed.
-    if (std::exchange(writing_, false) && landed == gone_) own({});
+    if (std::exchange(writing_, WakeUp::none) == (landed ? WakeUp::give_up : WakeUp::take)) own({});
 }
 
 Action Waking::next() const {
-    if (in_flight_ || writing_ || own_.empty()) return Action::none;
+    if (in_flight_ || writing_ != WakeUp::none || own_.empty()) return Action::none;
     if (gone_) return Action::wake;
     return wait_ ? Action::wait : Action::none;
 }

@@ -18,7 +18,7 @@ public:
     /// After a look. Returns whether it will block until the claim ahead is done, or until `end`.
     bool begin_wait(const Place& place, Instant end, Instant now);
     /// The claim of its wake-up lock has left the row.
-    void on_claim_gone() { gone_ = gone_ || !writing_; }
+    void on_claim_gone() { gone_ = true; }
 
     /// Lets a write take or give up the wake-up lock, which saves a statement.
     void add_to(store::Write& write, const Plan& plan, Guess guess, Instant now);
@@ -29,7 +29,10 @@ public:
     Command start(Instant now);
     /// Returns whether that was a wait, after which the row needs a look.
     bool on_reply(bool failed, Instant now);
-    void forget_flight() { in_flight_ = writing_ = false; }
+    void forget_flight() {
+        in_flight_ = false;
+        writing_ = {};
+    }
 
     /// Whether the wait has just ended early, with nobody else between the claim ahead and ours.
     [[nodiscard]] bool suggests_turn() const { return suggests_turn_; }
@@ -52,7 +55,7 @@ private:
     std::string own_;
     bool gone_ = false;
     bool in_flight_ = false;
-    bool writing_ = false;  // A write in flight takes it or gives it up.
+    store::WakeUp writing_{};  // What the write in flight does with it.
 
     std::string ahead_;
     std::optional<Wait> wait_;

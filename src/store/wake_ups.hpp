@@ -37,7 +37,7 @@ enum class WakeUp {
     none,
     take,
     give_up,
-    woken,  ///< The release that woke it may still have the row locked, so it may wait for that.
+    woken,  ///< It may wait for the row, which that release or a newcomer may have locked.
 };
 
 }  // namespace caslock::store

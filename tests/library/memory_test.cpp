@@ -72,5 +72,20 @@ TEST(Memory, RefusesTheUrlOfARealDatabase) {
     EXPECT_ERROR_SAYS(invalid, "memory:", MemoryDatabase{"sqlite:locks.db"});
 }
 
+TEST(ForcedLoss, IsSafeWhileAClientIsBeingMade) {
+    const caslock::testing::MemoryDatabase database;
+    Client holder{database.url()};
+    auto forced = std::async(std::launch::async, [&] {
+        int losses = 0;
+        for (int round = 0; round < 200; ++round) {
+            const auto lock = holder.acquire("job");
+            losses += database.force_loss("job") ? 1 : 0;
+        }
+        return losses;
+    });
+    for (int round = 0; round < 2000; ++round) const Client made{database.url()};
+    EXPECT_EQ(forced.get(), 200);
+}
+
 }  // namespace
 }  // namespace caslock::test

@@ -9,7 +9,7 @@ namespace {
 
 // The table's format: these bytes must open in every later release.
 constexpr std::string_view format_1 =
-    R"([{"i":"waiter_________","o":"b:2:3","a":10,"e":20,"d":15},)"
+    R"([{"i":"waiter_________","o":"b:2:3","a":10,"e":20,"c":1,"d":15},)"
     R"({"i":"reader_________","o":"a:1:2","l":3,"a":5,"e":30,"s":"held","t":7,"h":9,"n":"é\n\""}])";
 
 TEST(Claims, Format1IsReadAndWrittenUnchanged) {
@@ -24,12 +24,19 @@ TEST(Claims, Format1IsReadAndWrittenUnchanged) {
     EXPECT_EQ(rules::encode_claims(row), format_1);
 }
 
+TEST(Claims, AWaiterWithNoRunLengthIsOne) {
+    rules::Row row;
+    ASSERT_TRUE(
+        rules::decode_claims(R"([{"i":"waiter_________","o":"b:2:3","a":10,"e":20}])", row));
+    EXPECT_EQ(row.queue.at(0).run_length, 1);
+}
+
 TEST(Claims, SqlCanCutOutTheHeadsId) {
     EXPECT_EQ(format_1.substr(rules::head_id_position - 1, rules::id_length), "waiter_________");
 }
 
 TEST(Claims, KeysOfALaterReleaseAreKept) {
-    constexpr std::string_view text = R"([{"i":"a","a":1,"e":2,"later":{"i":[-1.5,null]}}])";
+    constexpr std::string_view text = R"([{"i":"a","a":1,"e":2,"later":{"i":[-1.5,null]},"c":1}])";
     rules::Row row;
     ASSERT_TRUE(rules::decode_claims(text, row));
     EXPECT_EQ(rules::encode_claims(row), text);

@@ -41,7 +41,7 @@ endif()
 add_executable(caslock_simulate)
 target_link_libraries(caslock_simulate PRIVATE caslock_simulate_main caslock_simulator ${product})
 
-caslock_test(simulation_test SOURCES scripted_test.cpp simulation_test.cpp
+caslock_test(simulation_test SOURCES parts_test.cpp scenarios_test.cpp scripted_test.cpp simulation_test.cpp
   LIBRARIES caslock_simulator ${product} DEPENDS caslock_simulate)
 
 add_test(NAME simulation_test.planted_bugs_apply

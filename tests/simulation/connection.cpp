@@ -99,7 +99,15 @@ void Connection::execute(const std::shared_ptr<Exchange>& exchange) {
     }
     const auto& statement = *exchange->statement;
     store_time_ = exchange->sent_at;
-    auto response = runtime::execute(store_, statement);
+    engine::Response response;
+    const auto run = [&] { response = runtime::execute(store_, statement); };
+    const auto names = names_in(statement);
+    if (!is_write(statement.command) || names.size() > 1 ||
+        !world_.draw_fault(world_.scenario.faults.stalled_commits)) {
+        run();
+    } else if (const std::string name{names[0]}; world_.table->stall_commit(name, run)) {
+        return stall(exchange, name, std::move(response));
+    }
     world_.trace("db", [&] {
         auto text = fmt::format("{} {}: {}", process_.tag, describe(statement), describe(response));
         for (const auto name : names_in(statement)) {
@@ -113,6 +121,21 @@ void Connection::execute(const std::shared_ptr<Exchange>& exchange) {
     if (wait != nullptr && world_.wake_up_locks.contains(wait->ahead))
         return block(exchange, *wait);
     reply(exchange, std::move(response));
+}
+
+void Connection::stall(const std::shared_ptr<Exchange>& exchange, const std::string& name,
+                       engine::Response response) {
+    const auto end = std::min(world_.now() + world_.random.up_to(2 * world_.scenario.timeout),
+                              world_.scenario.faults_end);
+    world_.trace("FAULT", [&] {
+        return fmt::format("{} {} stalls until {}", process_.tag, describe(*exchange->statement),
+                           seconds(end));
+    });
+    if (end > exchange->deadline) fail_at(exchange->deadline, exchange, "the commit stalls");
+    world_.scheduler.at(end, [this, exchange, name, late = std::move(response)] {
+        world_.table->end_stall(name);
+        reply(exchange, late);
+    });
 }
 
 void Connection::block(const std::shared_ptr<Exchange>& exchange,

@@ -21,6 +21,8 @@ private:
 
     Duration draw_latency();
     void execute(const std::shared_ptr<Exchange>& exchange);
+    void stall(const std::shared_ptr<Exchange>& exchange, const std::string& name,
+               engine::Response response);
     void block(const std::shared_ptr<Exchange>& exchange, const engine::command::Wait& wait);
     void reply(const std::shared_ptr<Exchange>& exchange, engine::Response response);
     void fail_at(TrueTime time, const std::shared_ptr<Exchange>& exchange, const char* why);

@@ -1,5 +1,8 @@
 #include "simulation/faults.hpp"
 
+#include "base/thread.hpp"
+#include "rules/queue.hpp"
+
 namespace caslock::simulation {
 namespace {
 
@@ -42,6 +45,38 @@ void lock_row(World& world, Duration length) {
     world.scheduler.after(length, [&world, &name] { world.table->set_row_locked(name, false); });
 }
 
+// It gives up if the database is down.
+void administer(World& world, const std::function<void(store::Store&)>& action) {
+    store::MemoryStore store{
+        world.table, {[] { return Instant{}; }, [&] { return database_time(world.now()); }}, {}};
+    detail::ignoring_errors([&] { action(store); });
+}
+
+// With no retention, which is far less than a user can ask for.
+void purge(World& world) {
+    world.trace("FAULT", [] { return "idle rows are purged"; });
+    administer(world, [](store::Store& store) { store.purge({"", "a", "z"}, 0s, false, {never}); });
+}
+
+void flood(World& world, Duration length) {
+    const auto& name = world.scenario.names.front();
+    trace_fault(world, name, "flooded", length);
+    administer(world, [&](store::Store& store) {
+        auto seen = store.read_one(name, store::Access::write, {never});
+        const auto version = seen.row.version;
+        while (seen.row.queue.size() < max_queue_length) {
+            rules::bump_version(seen.row, seen.now);
+            seen.row.queue.push_back({{fmt::format("flood_{:09}", seen.row.queue.size()),
+                                       "",
+                                       {},
+                                       0,
+                                       rules::from_micros(seen.row.version),
+                                       seen.now + length}});
+        }
+        store.write_one({name, rules::edits::swap(version, seen.row), {}, !seen.exists}, {never});
+    });
+}
+
 // One that has something to lose, if there is any.
 Client& draw_victim(World& world, Clients& clients) {
     const auto first = world.random.below(clients.size());
@@ -58,6 +93,8 @@ void schedule_faults(World& world, Clients& clients) {
     const auto& rates = world.scenario.faults;
     schedule(world, rates.outages, [&](Duration length) { begin_outage(world, length); });
     schedule(world, rates.row_locks, [&](Duration length) { lock_row(world, length); });
+    schedule(world, rates.purges, [&](Duration /*length*/) { purge(world); });
+    schedule(world, rates.floods, [&](Duration length) { flood(world, length); });
     schedule(world, rates.pauses,
              [&](Duration length) { draw_victim(world, clients).pause(length); });
     schedule(world, std::min(rates.crashes, clients.size() - 1), [&](Duration /*length*/) {

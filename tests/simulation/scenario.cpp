@@ -22,11 +22,14 @@ FaultRates draw_fault_rates(Random& random) {
             .lost_replies = rate(),
             .early_failures = rate(),
             .paused_senders = rate() / 2,
+            .stalled_commits = rate() / 2,
             .bad_wake_ups = 2 * rate(),
             .outages = count(),
             .row_locks = count(),
             .pauses = count(),
-            .crashes = count()};
+            .crashes = count(),
+            .purges = 4 * count(),
+            .floods = random.percent(2) ? 1U : 0U};
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ struct FaultRates {
     std::size_t lost_replies{};
     std::size_t early_failures{};  ///< The connection fails, and the request arrives later.
     std::size_t paused_senders{};  ///< The client pauses while the statement is in flight.
+    std::size_t stalled_commits{};
     /// Of 100 wake-up locks, those that are missing, or given up too early or never.
     std::size_t bad_wake_ups{};
     // How many in the run.
@@ -32,6 +33,8 @@ struct FaultRates {
     std::size_t row_locks{};
     std::size_t pauses{};
     std::size_t crashes{};
+    std::size_t purges{};
+    std::size_t floods{};  ///< A client fills a queue, and dies.
 };
 
 struct Scenario {

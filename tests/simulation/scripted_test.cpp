@@ -295,8 +295,9 @@ TEST_F(Scripted, RenewalsDoNotProlongTheWaitForAConnectionWhileOtherStatementsFa
     pass(1ms);
     fail(ahead);
     for (const auto end = time_ + timeout + 2s; time_ < end; pass(1ms)) {
-        if (const auto renewal = engine_.next_statement_for("job", now())) {
-            respond(*renewal, execute(*renewal));
+        // The pool lends a connection only to renewals.
+        if (const auto sent = engine_.next_statement(now())) {
+            sent->lane.urgent ? respond(*sent, execute(*sent)) : fail(*sent);
         }
     }
     EXPECT_TRUE(is_held());

@@ -30,10 +30,12 @@ private:
         const auto& [name, change] = std::tie(sent.name, sent.change);
         const auto after = read(name);
         const bool can = !change.edit->parses_claims || store_->traits().parses_claims;
-        // The row tells when the statement ran, unless its version is ahead of the clock.
-        const auto ran_at = rules::version_leads(after.row, after.now)
-                                ? std::max(after.row.modified, after.now - 30s)
-                                : rules::from_micros(after.row.version);
+        // The row tells when the statement ran, wherever that matters.
+        const bool is_stamped = std::ranges::any_of(change.edit->assignments, [](const auto& each) {
+            return each.column.name == "gmt_modified";
+        });
+        const auto ran_at = is_stamped ? after.row.modified
+                                       : std::min(rules::from_micros(after.row.version), after.now);
         const rules::Moment moment{version ? ran_at : after.now, store_->traits().skew};
         RC_ASSERT(version.has_value() == (can && change.apply(record, moment)));
         if (version && change.edit->kind == rules::Edit::Kind::adds_id)

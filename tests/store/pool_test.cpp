@@ -12,6 +12,7 @@ protected:
     static store::Call call() { return {detail::now() + 30s}; }
 
     void open(Duration idle_timeout = store::default_idle_timeout) {
+        store::open(url(), {.table = table()}, {.log = [](auto, auto) {}})->init(call());
         const auto connect =
             backend().engine == Engine::mysql ? store::mysql_database : store::postgresql_database;
         store_.emplace(connect(store::split_url(proxy_.url()), 30s),
@@ -19,7 +20,7 @@ protected:
                        store::Hooks{.log = [](auto, auto) {}}, idle_timeout);
     }
 
-    void run_statement() { store_->read_one("a", store::Access::create, call()); }
+    void run_statement() { store_->read_one("a", store::Access::write, call()); }
 
     bool closes_all() {
         return eventually([&] { return proxy_.connections_open() == 0; });

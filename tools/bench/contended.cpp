@@ -159,7 +159,8 @@ struct Hammering {
     std::size_t processes{};
     /// Fairness only shows once everyone has had the lock a few times.
     double turns{};
-    double times_native{};
+    double times_native_on_postgresql{};
+    double times_native_on_mariadb{};
     bool headline{};
     bool charted{};
 };
@@ -183,7 +184,9 @@ void hammer(const Settings& settings, Report& report, const Hammering& hammering
             trial
                 .require_ratio(database, "grants a second, times the native lock",
                                {pace, label::caslock, label::native}, Bound::at_least,
-                               hammering.times_native)
+                               database.dialect == Dialect::postgresql
+                                   ? hammering.times_native_on_postgresql
+                                   : hammering.times_native_on_mariadb)
                 .headline = hammering.headline;
         }
         require_lead(
@@ -191,7 +194,7 @@ void hammer(const Settings& settings, Report& report, const Hammering& hammering
             {.what = pace.name, .metric = pace, .headline = hammering.headline, .beside = jain});
         trial
             .require(database, std::string{jain.name}, trial.value(database, label::caslock, jain),
-                     Bound::at_least, 0.95)
+                     Bound::at_least, 0.98)
             .headline = hammering.headline;
         trial.require_at_most(database, label::caslock, stall, 1000);
     }
@@ -200,17 +203,30 @@ void hammer(const Settings& settings, Report& report, const Hammering& hammering
 }  // namespace
 
 void few_contenders(const Settings& settings, Report& report) {
-    hammer(settings, report, {.processes = 8, .turns = 2, .times_native = 0.4});
+    hammer(settings, report,
+           {.processes = 8,
+            .turns = 2,
+            .times_native_on_postgresql = 0.7,
+            .times_native_on_mariadb = 0.65});
 }
 
 void many_contenders(const Settings& settings, Report& report) {
     hammer(settings, report,
-           {.processes = 64, .turns = 3, .times_native = 0.6, .headline = true, .charted = true});
+           {.processes = 64,
+            .turns = 3,
+            .times_native_on_postgresql = 0.65,
+            .times_native_on_mariadb = 0.6,
+            .headline = true,
+            .charted = true});
 }
 
 void crowd(const Settings& settings, Report& report) {
     hammer(settings, report,
-           {.processes = 200, .turns = 10, .times_native = 0.4, .headline = true});
+           {.processes = 200,
+            .turns = 10,
+            .times_native_on_postgresql = 0.55,
+            .times_native_on_mariadb = 0.55,
+            .headline = true});
 }
 
 void long_hold(const Settings& settings, Report& report) {

@@ -72,7 +72,7 @@ std::vector<Written> MemoryStore::write(std::span<const Write> writes, Call call
         const auto found = table_->records_.find(name);
         auto record = found == table_->records_.end() ? rules::Record{} : found->second;
         auto& version = versions.emplace_back();
-        if (creates == (found == table_->records_.end()) && !table_->locked_.contains(name) &&
+        if (creates == (found == table_->records_.end()) && !table_->is_locked(name) &&
             change.apply(record, {.now = now, .in_time = arrived_at < void_at})) {
             version = change.edit->tells_version() ? record.version : 0;
             table_->records_[name] = std::move(record);
@@ -122,7 +122,7 @@ std::size_t MemoryStore::purge(const Window& window, Duration retention, bool dr
     const auto cutoff = clock_.database() - retention;
     std::size_t count = 0;
     visit_window(table_->records_, window, [&](auto at) {
-        if (!is_idle_since(at->second, cutoff) || (!dry_run && table_->locked_.contains(at->first)))
+        if (!is_idle_since(at->second, cutoff) || (!dry_run && table_->is_locked(at->first)))
             return;
         if (!dry_run) table_->records_.erase(at);
         ++count;

@@ -30,6 +30,22 @@ void MemoryTable::set_row_locked(std::string_view name, bool locked) {
     }
 }
 
+bool MemoryTable::stall_commit(const std::string& name, const std::function<void()>& write) {
+    std::unique_lock lock{mutex_};
+    auto before = records_;
+    lock.unlock();
+    write();
+    lock.lock();
+    if (records_ == before) return false;
+    uncommitted_[name] = std::exchange(records_, std::move(before)).at(name);
+    return true;
+}
+
+void MemoryTable::end_stall(const std::string& name) {
+    const std::scoped_lock lock{mutex_};
+    records_[name] = std::move(uncommitted_.extract(name).mapped());
+}
+
 std::optional<rules::Row> MemoryTable::row(std::string_view name) const {
     const std::scoped_lock lock{mutex_};
     auto seen = snapshot(name, {});

@@ -21,6 +21,11 @@ public:
     /// Writes miss a locked row, as when a transaction keeps it locked.
     void set_row_locked(std::string_view name, bool locked);
 
+    /// Runs `write`, whose commit stalls: until end_stall(), the row is locked and reads as before.
+    /// Returns false if it changed nothing.
+    bool stall_commit(const std::string& name, const std::function<void()>& write);
+    void end_stall(const std::string& name);
+
     [[nodiscard]] std::optional<rules::Row> row(std::string_view name) const;
 
     /// Revokes every active hold of the name with Force::now. Before it returns, it calls
@@ -42,7 +47,10 @@ private:
     /// Waits for the hooks that other threads are in.
     void unsubscribe(const std::shared_ptr<Subscriber>& subscriber);
 
-    // These two need the mutex.
+    // These need the mutex.
+    [[nodiscard]] bool is_locked(std::string_view name) const {
+        return locked_.contains(name) || uncommitted_.contains(name);
+    }
     void require_available() const;
     [[nodiscard]] Snapshot snapshot(std::string_view name, Time now) const;
 
@@ -55,6 +63,7 @@ private:
     mutable std::mutex mutex_;
     std::condition_variable hook_returned_;
     Records records_;
+    Records uncommitted_;
     std::map<std::string, std::vector<RunRow>, std::less<>> runs_;  // The newest first.
     std::set<std::string, std::less<>> locked_;
     std::vector<std::shared_ptr<Subscriber>> subscribers_;

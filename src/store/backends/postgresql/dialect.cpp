@@ -66,6 +66,8 @@ public:
             rows = fmt::format(
                 "FROM {}, LATERAL {} AS picked WHERE target.ctid = picked.ctid AND version = seen",
                 write.batch, pick("ctid, version AS seen", "in_name"));
+        } else if (write.wake_up() == WakeUp::woken && write.query.has(Capability::settings)) {
+            rows += " AND set_config('lock_timeout', '500ms', true) <> ''";
         } else if (write.query.has(Capability::skip_locked)) {
             rows = "WHERE name = :name AND version = " + pick("version", ":name");
         }

@@ -1,0 +1,55 @@
+// An allocation that fails on one of the client's own threads.
+#include <caslock/caslock.hpp>
+#include <caslock/testing.hpp>
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+namespace {
+
+std::atomic<long> allocations_left = -1;
+thread_local bool is_spared = false;
+
+}  // namespace
+
+void* operator new(std::size_t size) {
+    const bool fails = !is_spared && allocations_left >= 0 && allocations_left-- == 0;
+    if (void* memory = fails ? nullptr : std::malloc(size)) return memory;
+    throw std::bad_alloc{};
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+
+namespace caslock::test {
+namespace {
+
+// A call that can be cancelled leaves its statements to the workers.
+void use(Client& client) {
+    const std::stop_source stop;
+    for (const auto mode : {Mode::exclusive, Mode::shared}) {
+        try {
+            static_cast<void>(
+                client.try_acquire("job", {.mode = mode, .cancel = stop.get_token()}));
+        } catch (const Error& error) {
+            EXPECT_EQ(error.kind(), ErrorKind::unavailable) << error.what();
+        }
+    }
+}
+
+TEST(OutOfMemory, FailsTheCallConcernedAndClosingReturns) {
+    is_spared = true;
+    long nth = 0;
+    for (bool struck = true; struck; ++nth) {
+        const caslock::testing::MemoryDatabase database;
+        Client client{database.url()};
+        allocations_left = nth;
+        use(client);
+        client.close();
+        struck = allocations_left.exchange(-1) < 0;
+    }
+    EXPECT_GT(nth, 10);
+}
+
+}  // namespace
+}  // namespace caslock::test

@@ -1,0 +1,40 @@
+// A client that is far from its server.
+#include "harness/network.hpp"
+
+namespace caslock::test {
+namespace {
+
+class SlowLink : public NetworkTest {};
+CASLOCK_TEST_ON(SlowLink, backends({"postgresql", "mariadb", "mysql"}));
+
+TEST_P(SlowLink, SharedHoldsAreRenewedInBatches) {
+    constexpr std::size_t count = 1000;
+    constexpr auto lease = 1h;
+    auto far = connect_far();
+    Names names;
+    while (names.size() < count) names.push_back(std::to_string(names.size()));
+    const auto set = far.acquire_all(names, {.lease = lease, .mode = Mode::shared});
+    proxy().delay(Flow::replies, 20ms);
+    const auto before = proxy().round_trips();
+    const auto renewed_deadline = LeaseClock::now() + lease;
+    for (const auto& lock : set) {
+        ASSERT_TRUE(eventually([&] { return lock.deadline() > renewed_deadline; }));
+    }
+    EXPECT_LT(proxy().round_trips() - before, count / 4);
+}
+
+TEST_P(SlowLink, ASecondReaderSharesAndAWaiterJoins) {
+    auto reader = client().acquire("job", {.lease = 1h, .mode = Mode::shared});
+    auto far = connect_far({.listen = false});
+    proxy().delay(Flow::both, 350ms);
+    far.acquire("job", {.lease = 1h, .mode = Mode::shared}).release();
+
+    Pending first{rival(), "job"};
+    ASSERT_TRUE(has_waiters("job", 1));
+    const Pending second{far, "job", {.lease = 1h}};
+    EXPECT_TRUE(has_waiters("job", 2));
+    proxy().heal();
+}
+
+}  // namespace
+}  // namespace caslock::test
