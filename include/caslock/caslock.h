@@ -137,7 +137,7 @@ caslock_code caslock_client_options_set_timeout(caslock_client_options* options,
 caslock_code caslock_client_options_set_outage_limit(caslock_client_options* options, int64_t ms);
 /// Whether a missing table is created; yes by default.
 caslock_code caslock_client_options_set_create_table(caslock_client_options* options, int32_t flag);
-/// On PostgreSQL, whether to listen for releases during slow waits; yes by default.
+/// Whether a release wakes the next waiter, which otherwise polls; yes by default.
 caslock_code caslock_client_options_set_listen(caslock_client_options* options, int32_t flag);
 /// How far apart the clocks of the database's servers may be, up to 30 s.
 caslock_code caslock_client_options_set_max_clock_skew(caslock_client_options* options, int64_t ms);

@@ -18,7 +18,7 @@ constexpr std::size_t fewest_racers = 4;
 
 ClientOptions for_a_trial(ClientOptions options) {
     options.reap_every = forever;
-    options.connections = 2;
+    options.connections = 3;  // The fewest with which waiters are woken.
     return options;
 }
 

@@ -3,6 +3,8 @@
 
 #include <caslock/testing.hpp>
 
+#include <future>
+
 namespace caslock::test {
 namespace {
 
@@ -73,7 +75,7 @@ TEST(Memory, RefusesTheUrlOfARealDatabase) {
 }
 
 TEST(ForcedLoss, IsSafeWhileAClientIsBeingMade) {
-    const caslock::testing::MemoryDatabase database;
+    const MemoryDatabase database;
     Client holder{database.url()};
     auto forced = std::async(std::launch::async, [&] {
         int losses = 0;

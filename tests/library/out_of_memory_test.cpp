@@ -30,7 +30,7 @@ void use(Client& client) {
     for (const auto mode : {Mode::exclusive, Mode::shared}) {
         try {
             static_cast<void>(
-                client.try_acquire("job", {.mode = mode, .cancel = stop.get_token()}));
+                client.try_acquire("job", {.cancel = stop.get_token(), .mode = mode}));
         } catch (const Error& error) {
             EXPECT_EQ(error.kind(), ErrorKind::unavailable) << error.what();
         }
@@ -39,10 +39,12 @@ void use(Client& client) {
 
 TEST(OutOfMemory, FailsTheCallConcernedAndClosingReturns) {
     is_spared = true;
+    Client warm{"memory:"};
+    use(warm);  // What is made once in a process takes thousands of allocations.
     long nth = 0;
     for (bool struck = true; struck; ++nth) {
-        const caslock::testing::MemoryDatabase database;
-        Client client{database.url()};
+        const MemoryDatabase database;
+        Client client{database.url(), {.timeout = std::chrono::milliseconds{100}}};
         allocations_left = nth;
         use(client);
         client.close();

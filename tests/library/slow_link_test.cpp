@@ -9,17 +9,15 @@ CASLOCK_TEST_ON(SlowLink, backends({"postgresql", "mariadb", "mysql"}));
 
 TEST_P(SlowLink, SharedHoldsAreRenewedInBatches) {
     constexpr std::size_t count = 1000;
-    constexpr auto lease = 1h;
     auto far = connect_far();
     Names names;
     while (names.size() < count) names.push_back(std::to_string(names.size()));
-    const auto set = far.acquire_all(names, {.lease = lease, .mode = Mode::shared});
+    const auto set = far.acquire_all(names, {.lease = 1h, .mode = Mode::shared});
     proxy().delay(Flow::replies, 20ms);
     const auto before = proxy().round_trips();
-    const auto renewed_deadline = LeaseClock::now() + lease;
-    for (const auto& lock : set) {
-        ASSERT_TRUE(eventually([&] { return lock.deadline() > renewed_deadline; }));
-    }
+    auto latest = LeaseClock::now();
+    for (const auto& lock : set) latest = std::max(latest, lock.deadline());
+    for (const auto& lock : set) ASSERT_TRUE(eventually([&] { return lock.deadline() > latest; }));
     EXPECT_LT(proxy().round_trips() - before, count / 4);
 }
 

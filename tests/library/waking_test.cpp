@@ -10,7 +10,8 @@ CASLOCK_TEST_ON(Waking, backends({"postgresql", "mariadb", "mysql"}));
 TEST_P(Waking, IsUsedUnlessItIsOffAndALostConnectionCostsOnlyTime) {
     for (const bool listen : {false, true}) {
         auto holder = client().acquire("job", {.lease = 2h});
-        const auto waits = watch_for(proxy(), "DO ");
+        const auto waits = watch_for(
+            proxy(), backend().engine == Engine::mysql ? "RELEASE_LOCK(" : "lock_shared(");
         auto far = connect_far({.listen = listen});
         Pending waiter{far, "job"};
         ASSERT_TRUE(has_waiters("job", 1));

@@ -76,7 +76,7 @@ class ClientOptions(TypedDict, total=False):
     create_table: bool | None
     """False never creates a missing table."""
     listen: bool | None
-    """False never listens for releases on PostgreSQL."""
+    """False makes waiters poll, where a release would wake them."""
     reap_every: Duration | None
     """Runs the reaper in the background this often."""
     max_clock_skew: Duration | None
