@@ -7,7 +7,7 @@ constexpr std::size_t max_batch = 256;
 constexpr std::size_t max_renewal_batch = 500;
 
 bool takes_many(Dispatcher::Lane lane) {
-    return lane.action == Action::read || lane.action == Action::look ||
+    return lane.action == Action::read || lane.action == Action::watch ||
            lane.action == Action::write;
 }
 

@@ -9,7 +9,7 @@ namespace {
 constexpr Dispatcher::Lane deadlock_lane{Action::read_claimed};
 
 bool is_about_wake_up(Dispatcher::Lane lane) {
-    return lane.action == Action::wait || lane.action == Action::wake;
+    return lane.action == Action::wait || lane.action == Action::give_up;
 }
 
 // The machines add their names to a read or a write.
@@ -17,7 +17,7 @@ Command empty_command(Action action, std::string_view first_name) {
     switch (action) {
         case Action::read:
             return command::Read{store::Access::write};
-        case Action::look:
+        case Action::watch:
             return command::Read{store::Access::look};
         case Action::write:
             return command::Write{};
@@ -133,7 +133,7 @@ void Engine::fill(Sent& sent, Instant now) {
 void Engine::fill_wake_up(Sent& sent, Instant now) {
     auto& entry = *static_cast<Seat*>(dispatcher_.first_in(sent.lane))->entry;
     sent.statement.command = entry.machine.start_wake_up(now);
-    sent.statement.call.deadline += max_poll_interval;
+    sent.statement.call.deadline = now + max_poll_interval + context_.brief();
     sent.entries.push_back(&entry);
     update(entry, now);
 }

@@ -16,7 +16,7 @@ void LockMachine::add(const WaiterPtr& waiter) {
     writer_.resume();
     if (!rejoins) return;
     // A guess would miss, and a write so soon after our release would hold up the next in line.
-    writer_.on_guess_missed();
+    writer_.skip_guess();
     writer_.pause_until(context_.last_write_at + hand_off_time);
 }
 
@@ -116,7 +116,7 @@ LockMachine::Next LockMachine::next(Instant now) const {
     if (waking_.suggests_turn() && writer_.may_guess() && may_guess_turn(pending(), context_))
         return with(Action::write, Guess::turn);
     if (now < std::min(queue_.first_wait_end(), poll_.next_look())) return {};
-    return queue_.empty() ? with(Action::look) : read;
+    return queue_.empty() ? with(Action::watch) : read;
 }
 
 bool LockMachine::has_changes(Instant now) const {
@@ -134,7 +134,7 @@ const CachedRow* LockMachine::recent_row(Instant now) const {
 bool LockMachine::start(Command& command, Instant now) {
     const auto [action, guessed, is_urgent] = next(now);
     writer_.begin(now);
-    waking_.on_look_sent();
+    waking_.on_statement_sent();
     if (auto* batch = std::get_if<command::Write>(&command)) {
         auto write = start_write(guessed, now);
         if (write) batch->writes.push_back(std::move(*write));
@@ -228,12 +228,12 @@ Duration LockMachine::time_limit(Instant now) const {
 void LockMachine::on_reply(Reply reply, Instant now) {
     const auto [action, plan] = writer_.take_sent();
     tasks_.check_soon();
-    waking_.on_write_ended(reply.version.has_value());
+    waking_.on_write_reply(reply.version.has_value());
     if (action == Action::explain_miss) {
         writer_.on_miss_explained(now);
-    } else if (action == Action::read || (action == Action::look && !reply.seen.damage.empty())) {
+    } else if (action == Action::read || (action == Action::watch && !reply.seen.damage.empty())) {
         on_read(std::move(reply.seen), now);
-    } else if (action == Action::look) {
+    } else if (action == Action::watch) {
         cached_.reset();  // It is older than this.
         watchers_.on_row(reply.seen, writer_.sent_at(), context_);
         poll_.schedule({}, now + watch_interval, now);
@@ -247,7 +247,7 @@ void LockMachine::on_reply(Reply reply, Instant now) {
     } else if (plan->next) {
         on_miss(*plan, plan->is_swap(), now);
     } else {
-        writer_.on_guess_missed();
+        writer_.skip_guess();
     }
 }
 
@@ -276,6 +276,7 @@ void LockMachine::on_read(store::Snapshot seen, Instant now) {
 
 void LockMachine::on_written(Plan& plan, std::int64_t version, Instant now) {
     context_.last_write_at = now;
+    if (plan.next) plan.next->exists = true;
     if (plan.is_swap()) {
         writer_.on_swapped();
     } else {
@@ -379,7 +380,7 @@ void LockMachine::on_failure(const Failure& failure, Instant now) {
     const auto sent = writer_.take_sent();
     cached_.reset();
     tasks_.check_soon();
-    waking_.on_write_ended(false);
+    waking_.on_write_failed();
     if (!writer_.on_failure(sent, failure, now)) return;
     context_.last_failure_at = now;
     retry_later(failure, now);

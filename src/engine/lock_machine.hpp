@@ -11,8 +11,9 @@ namespace caslock::engine {
 
 /// The state machine of one name: everything that one client asks of that lock or holds of it.
 ///
-/// It has at most one statement in flight, which carries all that was pending when it was sent. Its
-/// parts own their state. This class only picks the next statement, and tells them what came of it.
+/// It has at most one read or write in flight, which carries all that was pending when it was sent.
+/// Its parts own their state. This class only picks the next statement, and tells them what came of
+/// it.
 class LockMachine {
 public:
     LockMachine(std::string_view name, Context& context) : name_{name}, context_{context} {}

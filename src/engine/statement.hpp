@@ -26,8 +26,8 @@ struct ReadClaimed {
 };
 struct Disconnect {};
 using Wait = store::WakeUps::Wait;
-/// Gives up a wake-up lock.
-struct Wake {
+/// Of a wake-up lock.
+struct GiveUp {
     std::string id;
 };
 
@@ -35,7 +35,7 @@ struct Wake {
 
 using Command =
     std::variant<command::Read, command::Write, command::ExplainMiss, command::ReadClaimed,
-                 command::Disconnect, command::Wait, command::Wake>;
+                 command::Disconnect, command::Wait, command::GiveUp>;
 
 struct Statement {
     Command command;

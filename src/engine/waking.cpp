@@ -52,23 +52,23 @@ void Waking::add_to(store::Write& write, const Plan& plan, Guess guess, Instant 
     writing_ = write.wake_up;
 }
 
-void Waking::on_write_ended(bool landed) {
+void Waking::on_write_reply(bool landed) {
     if (std::exchange(writing_, WakeUp::none) == (landed ? WakeUp::give_up : WakeUp::take)) own({});
 }
 
 Action Waking::next() const {
     if (in_flight_ || writing_ != WakeUp::none || own_.empty()) return Action::none;
-    if (gone_) return Action::wake;
+    if (gone_) return Action::give_up;
     return wait_ ? Action::wait : Action::none;
 }
 
 Command Waking::start(Instant now) {
     in_flight_ = true;
     if (gone_) {
-        command::Wake wake{own_};
+        command::GiveUp give_up{own_};
         wait_.reset();
         own({});
-        return wake;
+        return give_up;
     }
     wait_->began = now;
     return command::Wait{own_, ahead_, std::max(wait_->end - now, min_wake_up_wait)};

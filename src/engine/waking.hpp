@@ -22,9 +22,11 @@ public:
 
     /// Lets a write take or give up the wake-up lock, which saves a statement.
     void add_to(store::Write& write, const Plan& plan, Guess guess, Instant now);
-    void on_write_ended(bool landed);
+    void on_write_reply(bool landed);
+    /// It may have taken the lock all the same.
+    void on_write_failed() { writing_ = {}; }
 
-    /// Action::wait, Action::wake or none.
+    /// Action::wait, Action::give_up or none.
     [[nodiscard]] Action next() const;
     Command start(Instant now);
     /// Returns whether that was a wait, after which the row needs a look.
@@ -36,7 +38,7 @@ public:
 
     /// Whether the wait has just ended early, with nobody else between the claim ahead and ours.
     [[nodiscard]] bool suggests_turn() const { return suggests_turn_; }
-    void on_look_sent() { suggests_turn_ = false; }
+    void on_statement_sent() { suggests_turn_ = false; }
     [[nodiscard]] Instant woken_at() const { return woken_at_; }
     /// The id that its wake-up lock is named after; or empty.
     [[nodiscard]] const std::string& id() const { return own_; }

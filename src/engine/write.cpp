@@ -131,8 +131,10 @@ std::optional<Change> edit_for(const Plan& plan, const store::Snapshot* seen,
 
 Change swap_for(const Plan& plan, const store::Snapshot& seen) {
     const auto& next = plan.next.value();
-    return edits::swap(seen.row.version, next.row, rules::revives_at(seen.row, next.row),
-                       next.reserved_until);
+    // A row that was missing may have been made, used and purged since, with a higher token.
+    const auto latest =
+        seen.exists ? rules::revives_at(seen.row, next.row) : seen.now + min_retention / 2;
+    return edits::swap(seen.row.version, next.row, latest, next.reserved_until);
 }
 
 }  // namespace caslock::engine

@@ -36,7 +36,8 @@ void Writer::on_swapped() {
 Writer::Miss Writer::on_miss(const Plan& plan, const CachedRow& cached, bool conflict,
                              Instant now) {
     const auto version = cached.seen().row.version;
-    const bool locked = std::exchange(guess_missed_, false) || misses_.repeats(version);
+    const bool locked = misses_.repeats(version);
+    guess_missed_ = false;
     conflict ? misses_.count_conflict(now - cached.verified_at()) : misses_.count_edit();
     misses_.count(version, sent_at_);
     ++streak_;
@@ -95,7 +96,8 @@ bool Writer::on_failure(const Sent& sent, const Failure& failure, Instant now) {
 void Writer::forget_flight(Instant now) {
     take_sent();
     follow_up_ = Action::none;
-    doubt_until_ = std::max(doubt_until_.value_or(now), now + context_.window());
+    doubt_until_ = std::max(doubt_until_.value_or(now),
+                            now + context_.settings.timeout + 2 * context_.traits.skew);
 }
 
 bool Writer::row_seems_locked() const {

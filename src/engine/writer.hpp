@@ -8,14 +8,14 @@ namespace caslock::engine {
 /// A kind of statement about one name.
 enum class Action {
     none,
-    read,  ///< For a plan.
-    look,  ///< A read that no write depends on.
+    read,   ///< For a plan.
+    watch,  ///< A read for watchers, which no write depends on.
     write,
     explain_miss,
     disconnect,
     read_claimed,  ///< Of no one name.
     wait,          ///< On a wake-up lock. This and the next are not the Writer's.
-    wake,
+    give_up,
 };
 
 /// The one statement that a name has in flight, and what has kept its last writes from landing.
@@ -51,7 +51,7 @@ public:
 
     /// Whether a write may go with no reading. Not after such a guess has just missed.
     [[nodiscard]] bool may_guess() const { return !guess_missed_; }
-    void on_guess_missed() { guess_missed_ = true; }
+    void skip_guess() { guess_missed_ = true; }
 
     /// The plan has come true.
     void on_success();

@@ -24,8 +24,8 @@ struct Edit {
     std::string_view name;
     Kind kind;
     Expression condition;
-    /// None reads a column that an earlier one sets, since MySQL would give it the new value. The
-    /// last sets the version.
+    /// None reads a column that an earlier one sets, since MySQL assigns from left to right and
+    /// would give it the new value. The last sets the version.
     std::vector<Assignment> assignments;
     std::vector<Input> inputs{};
     bool parses_claims{};  ///< Whether its SQL needs string functions.

@@ -25,11 +25,11 @@ struct StoreCall {
             if (!version) continue;
             if (written.wake_up == store::WakeUp::take) store.wake_ups().take(written.wake_up_id);
             if (written.wake_up == store::WakeUp::give_up)
-                (*this)(command::Wake{written.wake_up_id});
+                (*this)(command::GiveUp{written.wake_up_id});
         }
     }
     void operator()(const command::Wait& wait) const { store.wake_ups().wait(wait, call); }
-    void operator()(const command::Wake& wake) const { store.wake_ups().give_up(wake.id, call); }
+    void operator()(const command::GiveUp& lock) const { store.wake_ups().give_up(lock.id, call); }
     void operator()(const command::ExplainMiss& explain) const {
         store.explain_miss(explain.name, call);
         response.replies.emplace_back();

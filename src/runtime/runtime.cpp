@@ -19,7 +19,7 @@ using engine::Engine;
 
 // More would only make the batches smaller.
 constexpr std::size_t most_statements_in_flight = 16;
-// One of them is for renewals, and one may be a wait.
+// A renewal, a wait, and one for all the rest.
 constexpr std::size_t most_statements_on_a_file = 3;
 constexpr std::size_t most_answers_before_statement = 256;
 

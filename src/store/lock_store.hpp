@@ -126,7 +126,8 @@ struct Traits {
 };
 
 /// Thread-safe. Every call ends by its deadline, and none waits long for a row that another
-/// transaction has locked. A call takes up to 500 names, each once, and answers in their order.
+/// transaction has locked, but for WakeUp::woken. A call takes up to 500 names, each once, and
+/// answers in their order.
 class LockStore {
 public:
     virtual ~LockStore() = default;

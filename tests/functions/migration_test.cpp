@@ -27,6 +27,7 @@ protected:
         const Command command{"sh", "-c", "PATH=" + built_path("bin") + ":$PATH\n" + script};
         const ProcessOptions options{.env = {{"CASLOCK_URL", direct_url_},
                                              {"CASLOCK_TABLE", table_},
+                                             {"PSQL_URL", direct_url_},
                                              {"PGAPPNAME", schema_.name()},
                                              {"PGOPTIONS", "-c search_path=" + schema_.name()}},
                                      .directory = dir_.path()};

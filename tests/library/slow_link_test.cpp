@@ -19,6 +19,7 @@ TEST_P(SlowLink, SharedHoldsAreRenewedInBatches) {
     for (const auto& lock : set) latest = std::max(latest, lock.deadline());
     for (const auto& lock : set) ASSERT_TRUE(eventually([&] { return lock.deadline() > latest; }));
     EXPECT_LT(proxy().round_trips() - before, count / 4);
+    proxy().heal();
 }
 
 TEST_P(SlowLink, ASecondReaderSharesAndAWaiterJoins) {

@@ -43,6 +43,18 @@ TEST_P(Waking, LeavesAConnectionForRenewalsAndOneForOtherNames) {
     EXPECT_LE(proxy().connections_peak(), 3);
 }
 
+TEST_P(Waking, StarvesNoRenewalWhenNoFurtherConnectionCanBeMade) {
+    auto far = connect_far();
+    const auto own = far.acquire("own", {.lease = short_lease});
+    const auto held = client().acquire("job");
+    proxy().refuse();
+    const Pending waiter{far, "job"};
+    ASSERT_TRUE(has_waiters("job", 1));
+    const auto long_after = own.deadline() + short_lease;
+    EXPECT_TRUE(eventually([&] { return own.deadline() > long_after || !own.held(); }));
+    EXPECT_TRUE(own.held()) << own.why_lost();
+}
+
 class Notify : public NetworkTest {};
 CASLOCK_TEST_ON(Notify, backends({"postgresql"}));
 

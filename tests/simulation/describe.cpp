@@ -58,7 +58,7 @@ std::vector<std::string_view> names_in(const engine::Statement& statement) {
 
 std::string describe(const engine::Statement& statement) {
     constexpr std::array commands{"read",       "write", "explain_miss", "read_claimed",
-                                  "disconnect", "wait",  "wake"};
+                                  "disconnect", "wait",  "give_up"};
     static_assert(commands.size() == std::variant_size_v<engine::Command>);
     const auto* batch = std::get_if<engine::command::Write>(&statement.command);
     std::string text = commands.at(statement.command.index());

@@ -119,7 +119,7 @@ TEST_F(Part, WakingAsksEverMoreSeldomForALockThatNobodyHas) {
     }
     EXPECT_EQ(waits, 7);
     waking.on_claim_gone();
-    EXPECT_EQ(waking.next(), Action::wake);
+    EXPECT_EQ(waking.next(), Action::give_up);
 }
 
 TEST_F(Part, WakingLeavesTwoConnectionsFree) {

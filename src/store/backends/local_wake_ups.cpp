@@ -49,7 +49,13 @@ void LocalWakeUps::wait(const Wait& wait, const Call& /*call*/) {
 
 void LocalWakeUps::give_up(const std::string& id, const Call& /*call*/) noexcept {
     const std::scoped_lock lock{mutex_};
-    taken_.erase(id);
+    const auto own = taken_.extract(id);
+    if (!own) return;
+    // The child of a fork may keep the socket open, so closing it would hang up on nobody.
+    const int listener = own.mapped().listener.get();
+    ::shutdown(listener, SHUT_RDWR);
+    while (Descriptor{::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)}.valid()) {
+    }
 }
 
 void LocalWakeUps::interrupt() {

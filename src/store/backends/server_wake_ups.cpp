@@ -26,7 +26,11 @@ void ServerWakeUps::block(Connection& connection, const Wait& wait, Instant dead
     auto sent = wait;
     if (connection.wake_up == wait.own) sent.own.clear();
     executor_.note_wake_up(connection, wait.own);
-    connection.execute(connection.dialect().wait(sent), deadline);
+    try {
+        connection.execute(connection.dialect().wait(sent), deadline);
+    } catch (const Failure& failure) {
+        if (failure.fault != Fault::contended) throw;  // That is how MySQL reports the limit.
+    }
 }
 
 // A connection that is in use gives it up as it comes back.

@@ -44,7 +44,7 @@ Parameters parameters_of(const Item& item) {
     return parameters;
 }
 
-// Also says whether `query` has long text.
+// Also sets `query.long_text`.
 std::string encode_batch(Items items, Query& query) {
     std::string json;
     for (const auto& item : items) {

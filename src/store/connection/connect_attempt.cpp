@@ -29,7 +29,8 @@ void run_attempt(PoolState& pool, ConnectAttempt& attempt, Instant overdue) {
     } else {
         pool.put_idle(std::move(made.front()));
     }
-    if (result.fault == Fault::too_many_clients) {
+    if (result.fault && pool.shares_after(*result.fault)) {
+        pool.refused_at = detail::now();
         pool.grow_after = detail::now() + detail::jitter(pause_before_growing);
     }
     attempt = std::move(result);

@@ -223,7 +223,7 @@ void Executor::start(Connection& connection, Instant deadline) {
     if (!connected_before_.exchange(true) && server.unsynced) {
         hooks_.log(LogLevel::warning, server.unsynced->message);
     }
-    behind_pooler_ = server.behind_pooler;
+    if (server.behind_pooler) behind_pooler_ = true;
     if (server.several_clocks) clock_.expect_several_clocks();
     if (!server.several_writers) return;
     several_writers_ = true;
@@ -349,7 +349,7 @@ Traits Executor::traits() const {
             .parses_claims = now.has(Capability::edits),
             .may_guess_missing = dialect().insert_passes_rows(now),
             .several_writers = several_writers_,
-            .wakes = database_->embedded() || server_wakes(),
+            .wakes = database_->embedded() || (server_wakes() && !pool_.is_cramped()),
             .longest_chain = dialect().longest_chain(),
             .skew = clock_.allowed_skew()};
 }

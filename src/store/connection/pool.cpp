@@ -75,9 +75,8 @@ std::unique_ptr<Connection> await_connection(const std::shared_ptr<PoolState>& s
     while (!place.has_idle_connection()) {
         const bool too_late = pool.closed || detail::now() >= call.deadline;
         if (attempt && attempt->fault) {
-            const bool can_share =
-                attempt->fault == Fault::too_many_clients && pool.has_connection();
-            if (!can_share || too_late) throw Failure{*attempt->fault, attempt->message};
+            if (!pool.shares_after(*attempt->fault) || too_late)
+                throw Failure{*attempt->fault, attempt->message};
         }
         if (too_late) throw NoConnection{"no connection in time"};
         // Another caller may have taken the connection that ours made.

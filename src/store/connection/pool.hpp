@@ -62,6 +62,11 @@ public:
     /// Returns whether an idle connection has it.
     bool abandon_wake_up(const std::string& id);
 
+    /// Whether it was lately refused a further connection. A wait could then block its only one.
+    [[nodiscard]] bool is_cramped() const {
+        return state_->refused_at.load() > detail::now() - default_idle_timeout;
+    }
+
     void close_idle();
     /// Closes the idle connections, and makes every borrow fail from now on.
     void close();

@@ -3,6 +3,7 @@
 #include "store/connection/connection.hpp"
 #include "store/connection/wait_queue.hpp"
 
+#include <atomic>
 #include <set>
 #include <utility>
 
@@ -20,6 +21,10 @@ struct PoolState {
     }
 
     [[nodiscard]] bool has_connection() const { return in_use > 0 || !idle.empty(); }
+    /// Whether a caller that could not connect should wait for a connection that is in use.
+    [[nodiscard]] bool shares_after(Fault fault) const {
+        return has_connection() && (fault == Fault::too_many_clients || !wake_ups.empty());
+    }
     void put_idle(std::unique_ptr<Connection> connection) {
         connection->idle_since = detail::now();
         idle.push_back(std::move(connection));
@@ -59,8 +64,9 @@ struct PoolState {
     bool emptied = false;
     /// When each connect attempt that is under way is overdue.
     std::multiset<Instant> attempts;
-    /// After Fault::too_many_clients, a pool that has a connection asks for no other before then.
+    /// Until then a pool that has a connection asks for no other, since it was refused one.
     Instant grow_after;
+    std::atomic<Instant> refused_at{Instant::min()};
 
     /// The wake-up locks that its connections should have. Any other is given up.
     std::set<std::string, std::less<>> wake_ups;

@@ -113,8 +113,8 @@ public:
     /// Deletes the rows that match, but for locked ones.
     [[nodiscard]] virtual std::string purge(std::string_view where) const = 0;
 
-    /// Blocks on the wake-up lock `ahead`, with no error at the limit. Unless `own` is empty, it
-    /// first takes that in place of any other.
+    /// Blocks on the wake-up lock `ahead`, with no logged error at the limit. Unless `own` is
+    /// empty, it first takes that in place of any other.
     [[nodiscard]] virtual std::string wait(const WakeUps::Wait& /*wait*/) const { return {}; }
     [[nodiscard]] virtual std::string give_up_wake_up() const { return {}; }
     /// Where a write returns no rows: a term that adds 0 to its version, and does this with the

@@ -46,7 +46,7 @@ bool release_if(Actor& actor, std::optional<Held> held) {
     return held.has_value();
 }
 
-/// Takes and releases at once, mostly uncontended: the fast path, in batches.
+/// Takes and releases at once, mostly uncontended: with no read, in batches.
 class Sprinter final : public Role {
     bool step(Actor& actor) override {
         if (!actor.board().hurry) {

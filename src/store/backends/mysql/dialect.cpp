@@ -18,7 +18,11 @@ constexpr unsigned blob_has_a_default = 1101;
 constexpr unsigned account_locked_on_mysql = 3118;
 constexpr unsigned account_locked_on_mariadb = 4151;
 constexpr unsigned tls_required = 3159;
+constexpr unsigned select_timed_out = 3024;
+constexpr unsigned user_lock_deadlock = 3058;
 constexpr unsigned rolled_back_by_the_group = 3101;
+
+using LimitedWait = std::pair<std::string, std::chrono::duration<double>>;
 
 unsigned code_of(const std::exception& error) {
     const auto* native = dynamic_cast<const soci::mysql_soci_error*>(&error);
@@ -126,11 +130,12 @@ public:
         const auto key = [](const std::string& id) {
             return fmt::format("'caslock.{}'", to_hex(id.substr(0, rules::id_length)));
         };
-        return fmt::format(
-            "DO {0}IF(GET_LOCK({1}, {2:.3f}), RELEASE_LOCK({1}), 0)",
+        const auto take =
             wait.own.empty() ? ""
-                             : fmt::format("RELEASE_ALL_LOCKS(), GET_LOCK({}, 0), ", key(wait.own)),
-            key(wait.ahead), std::chrono::duration<double>{wait.limit}.count());
+                             : fmt::format("RELEASE_ALL_LOCKS(), GET_LOCK({}, 0), ", key(wait.own));
+        const auto [verb, seconds] = limit_wait(wait.limit);
+        return fmt::format("{0} {1}IF(GET_LOCK({2}, {3:.3f}), RELEASE_LOCK({2}), 0)", verb, take,
+                           key(wait.ahead), seconds.count());
     }
 
     [[nodiscard]] std::string give_up_wake_up() const override { return "DO RELEASE_ALL_LOCKS()"; }
@@ -223,6 +228,8 @@ public:
             case ER_ERROR_DURING_COMMIT:
                 return mentions(error, {"error 149 "}) ? Fault::contended : Fault::unavailable;
             case rolled_back_by_the_group:
+            case select_timed_out:
+            case user_lock_deadlock:
             case ER_LOCK_WAIT_TIMEOUT:
             case ER_LOCK_DEADLOCK:
             case ER_CHECKREAD:
@@ -245,6 +252,7 @@ public:
                 return Fault::mismatch;
             case ER_TABLEACCESS_DENIED_ERROR:
             case ER_COLUMNACCESS_DENIED_ERROR:
+            case ER_PROCACCESS_DENIED_ERROR:  // Also for a function that it does not know.
                 return Fault::denied;
             case ER_ACCESS_DENIED_ERROR:
             case ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
@@ -273,6 +281,12 @@ private:
     // a renewal could connect to.
     [[nodiscard]] virtual std::string without_long_wait(std::string statement) const {
         return statement.insert(statement.find(' '), " /*+ SET_VAR(lock_wait_timeout = 1) */");
+    }
+    // The verb of a wait, and the timeout of its GET_LOCK. MySQL rounds that to whole seconds.
+    [[nodiscard]] virtual LimitedWait limit_wait(Duration limit) const {
+        return {fmt::format("SELECT /*+ MAX_EXECUTION_TIME({}) */",
+                            std::chrono::ceil<std::chrono::milliseconds>(limit).count()),
+                std::chrono::ceil<std::chrono::seconds>(limit)};
     }
     [[nodiscard]] virtual bool insert_returns_rows() const { return false; }
     // Whether to fail on a row that has changed since the transaction's snapshot.
@@ -312,6 +326,7 @@ public:
 private:
     // Its sessions can be told never to, so one row needs no join.
     [[nodiscard]] bool waits_for_rows() const override { return false; }
+    [[nodiscard]] LimitedWait limit_wait(Duration limit) const override { return {"DO", limit}; }
     // Its UPDATE does not.
     [[nodiscard]] bool insert_returns_rows() const override { return true; }
     [[nodiscard]] std::string_view lock_source() const override { return "FOR UPDATE"; }
