@@ -252,7 +252,7 @@ void LockMachine::on_reply(Reply reply, Instant now) {
 }
 
 void LockMachine::on_wake_up_reply(bool failed, Instant now) {
-    if (waking_.on_reply(failed, now) && !queue_.empty()) poll_.look_now(now);
+    if (waking_.on_reply(failed, now)) poll_.look_now(now);
 }
 
 void LockMachine::on_read(store::Snapshot seen, Instant now) {
@@ -367,9 +367,11 @@ void LockMachine::schedule_look(const Plan& plan, Instant now) {
     }
     if (!plan.place) return poll_.schedule({}, latest, now);
     latest = std::min(latest, detail::after(now, rules::next_change(row, time) - time));
-    const auto wait_end = std::min({latest, now + max_poll_interval, queue_.first_wait_end()});
-    if (waking_.begin_wait(*plan.place, wait_end - min_wake_up_wait, now))
-        return poll_.schedule({}, std::min(latest, now + max_poll_interval), now);
+    const auto end =
+        std::min({latest, now + max_poll_interval, queue_.first_wait_end() - min_wake_up_wait});
+    // The end of that wait brings a look. One that was sent beside it would open a connection.
+    if (waking_.begin_wait(*plan.place, end, now))
+        return poll_.schedule({}, end + max_poll_interval, now);
     // The release that woke it may not show yet.
     auto place = *plan.place;
     place.hold_age = std::min(place.hold_age, now - waking_.woken_at());

@@ -66,8 +66,8 @@ inline constexpr std::size_t single_claims = 8;
 inline constexpr Duration hand_off_time = 600us;
 inline constexpr Duration min_poll_interval = 500us;
 inline constexpr Duration max_poll_interval = 450ms;
-/// A shorter wait on a wake-up lock is not worth its statement. It ends this long before the look
-/// that follows it is due, so that the two need only one connection.
+/// A shorter wait on a wake-up lock is not worth its statement. It ends this long before a caller's
+/// last try, so that the two need only one connection.
 inline constexpr Duration min_wake_up_wait = 20ms;
 /// A head that waits for an SQL session starts its turn anew when less than this is left.
 inline constexpr Duration turn_to_keep = 1s;

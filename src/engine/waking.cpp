@@ -15,7 +15,7 @@ void Waking::own(std::string id) {
 }
 
 bool Waking::begin_wait(const Place& place, Instant end, Instant now) {
-    if (in_flight_) return wait_ && place.ahead == ahead_;
+    if (in_flight_) return wait_ && place.ahead == ahead_ && wait_->end <= end;
     wait_.reset();
     if (std::exchange(ahead_, place.ahead) != place.ahead) looks_in_vain_ = 0;
     if (place.ahead.empty() || !context_.traits.wakes || end - now < min_wake_up_wait) return false;

@@ -120,8 +120,9 @@ def test_other_greenlets_run_during_every_call_and_hear_of_a_loss(setup, tmp_pat
 
 def test_the_greenlets_that_a_fork_copies_take_nothing_from_the_parent():
     code = """
-        import os, threading, warnings
+        import gc, os, threading, warnings
         from caslock.testing import MemoryDatabase
+        from gevent.hub import Hub
         import logging; logging.disable()
         warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
 
@@ -136,11 +137,13 @@ def test_the_greenlets_that_a_fork_copies_take_nothing_from_the_parent():
 
         losses_heard()
         child = os.fork()
-        sys.stdout.write(f"{losses_heard()} ")
+        heard = losses_heard()
+        hubs = sum(isinstance(each, Hub) for each in gc.get_objects())
+        sys.stdout.write(f"{heard} {hubs} ")
         if child:
             os.waitpid(child, 0)
     """
-    assert output("gevent", code) == "20 20 "
+    assert output("gevent", code) == "20 1 20 1 "
 
 
 APP = """

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import threading
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -68,7 +67,7 @@ def _report_losses(locks: list["Lock"], forker: int) -> None:
     """
     while locks := [lock for lock in locks if not lock._released and not lock._told_of_fork]:
         # A daemon forks twice and sets up its log first.
-        time.sleep(_PARENT_CHECK_SECONDS)
+        _threads.sleep_real(_PARENT_CHECK_SECONDS)
         for lock in locks:
             if (lock._in_block and lock._thread == forker) or os.getppid() != lock._process.pid:
                 lock._tell_of_fork()

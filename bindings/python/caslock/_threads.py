@@ -82,6 +82,11 @@ def start_real(work: Work) -> None:
         start(work)
 
 
+def sleep_real(seconds: float) -> None:
+    """For a thread of `start_real`. At exit, Python aborts if it ends one inside a greenlet."""
+    _unpatched("time", "sleep")(seconds)
+
+
 def run_apart(work: Work, starter: Callable[[Work], None] = start) -> None:
     """Runs a call on a thread of its own, or here if none can be started."""
     try:
@@ -114,9 +119,12 @@ def _is_patched_by_eventlet() -> bool:
 
 
 def _start_unpatched(work: Work) -> None:
+    _unpatched("_thread", "start_new_thread")(work, ())
+
+
+def _unpatched(module: str, name: str) -> Any:
     if _is_patched_by_eventlet():
-        sys.modules["eventlet.patcher"].original("_thread").start_new_thread(work, ())
-    elif monkey := sys.modules.get("gevent.monkey"):
-        monkey.get_original("_thread", "start_new_thread")(work, ())
-    else:
-        _thread.start_new_thread(work, ())
+        return getattr(sys.modules["eventlet.patcher"].original(module), name)
+    if monkey := sys.modules.get("gevent.monkey"):
+        return monkey.get_original(module, name)
+    return getattr(import_module(module), name)

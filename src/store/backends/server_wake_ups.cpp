@@ -43,7 +43,7 @@ void ServerWakeUps::give_up(const std::string& id, const Call& call) noexcept {
 void ServerWakeUps::interrupt() {
     const std::scoped_lock lock{mutex_};
     interrupted_ = true;
-    for (const auto* connection : blocked_) connection->hang_up();
+    for (auto* connection : blocked_) connection->hang_up();
 }
 
 }  // namespace caslock::store

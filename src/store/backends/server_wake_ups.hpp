@@ -20,7 +20,7 @@ private:
 
     Executor& executor_;
     std::mutex mutex_;
-    std::set<const Connection*> blocked_;
+    std::set<Connection*> blocked_;
     bool interrupted_ = false;
 };
 

@@ -179,7 +179,10 @@ void Connection::execute(const std::string& text, Instant deadline) {
     });
 }
 
-void Connection::hang_up() const { shutdown(socket_, SHUT_RDWR); }
+void Connection::hang_up() {
+    hung_up_ = true;
+    shutdown(socket_, SHUT_RDWR);
+}
 
 void Connection::abort() {
     broken_ = true;

@@ -6,6 +6,7 @@
 #include "store/sql/statement.hpp"
 #include "store/url_options.hpp"
 
+#include <atomic>
 #include <map>
 
 namespace caslock::store {
@@ -114,7 +115,9 @@ public:
     /// that write from being in doubt.
     [[nodiscard]] virtual bool stale();
     /// Fails the call that another thread is in.
-    void hang_up() const;
+    void hang_up();
+    /// Whether what broke it has most likely broken the client's other connections too.
+    [[nodiscard]] bool broken_by_server() const { return broken_ && !hung_up_; }
     /// Makes close() return at once.
     void abort();
     /// Ends the session, in an orderly way if that is done by the deadline.
@@ -178,6 +181,7 @@ private:
     bool configured_ = false;
     bool broken_ = false;
     bool interrupted_ = false;
+    std::atomic<bool> hung_up_ = false;
     soci::session session_;
     std::map<Query, Cached> statements_;  // After the session, so that they end before it.
 };

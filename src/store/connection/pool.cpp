@@ -179,8 +179,8 @@ Pool::PooledConnection::~PooledConnection() {
         !is_abandoned(pool_, connection_->wake_up)) {
         pool_.put_idle(std::move(connection_));
     } else {
-        // What broke this one has most likely broken the idle ones, and each would cost a timeout.
-        auto closing = connection_->broken() ? pool_.take_all_idle() : Connections{};
+        // Each idle one would cost a timeout.
+        auto closing = connection_->broken_by_server() ? pool_.take_all_idle() : Connections{};
         for (const auto& connection : closing) connection->abort();
         closing.push_back(std::move(connection_));
         lock.unlock();
