@@ -40,7 +40,7 @@ BEGIN
 END $$;
 
 -- Runs when a session has closed the gate, and skips a write that would begin or revive a hold.
--- Today's clients take the message as the reason of their miss.
+-- A client takes the message as the reason for its miss.
 CREATE OR REPLACE FUNCTION caslock_keep_out() RETURNS trigger
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ /* caslock */
 DECLARE

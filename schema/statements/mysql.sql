@@ -301,11 +301,8 @@ SET
     acquired_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     expires_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) + :lease + :skew,
     hold_until = 0,
-    claims_until = CASE WHEN INSTR(claims, '}]') = INSTR(claims, '}') THEN 0 ELSE claims_until END,
-    claims =
-        CASE
-            WHEN INSTR(claims, '}]') = INSTR(claims, '}') THEN ''
-            ELSE CONCAT('[', substr(claims, INSTR(claims, '}') + 2)) END,
+    claims_until = CASE WHEN INSTR(claims, '},') = 0 THEN 0 ELSE claims_until END,
+    claims = CASE WHEN INSTR(claims, '},') = 0 THEN '' ELSE CONCAT('[', substr(claims, INSTR(claims, '}') + 2)) END,
     version = LAST_INSERT_ID(
         GREATEST(version + 1, TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
     )

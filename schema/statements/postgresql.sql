@@ -321,11 +321,8 @@ SET
     acquired_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     expires_at = CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) + CAST(:lease AS bigint) + :skew,
     hold_until = 0,
-    claims_until = CASE WHEN strpos(claims, '}]') = strpos(claims, '}') THEN 0 ELSE claims_until END,
-    claims =
-        CASE
-            WHEN strpos(claims, '}]') = strpos(claims, '}') THEN ''
-            ELSE ('[' || substr(claims, strpos(claims, '}') + 2)) END,
+    claims_until = CASE WHEN strpos(claims, '},') = 0 THEN 0 ELSE claims_until END,
+    claims = CASE WHEN strpos(claims, '},') = 0 THEN '' ELSE ('[' || substr(claims, strpos(claims, '}') + 2)) END,
     version = (GREATEST(version + 1, CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)))
 WHERE name = :name
     AND version = (

@@ -215,11 +215,8 @@ SET
     acquired_at = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
     expires_at = (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) + :lease + :skew,
     hold_until = 0,
-    claims_until = CASE WHEN instr(claims, '}]') = instr(claims, '}') THEN 0 ELSE claims_until END,
-    claims =
-        CASE
-            WHEN instr(claims, '}]') = instr(claims, '}') THEN ''
-            ELSE ('[' || substr(claims, instr(claims, '}') + 2)) END,
+    claims_until = CASE WHEN instr(claims, '},') = 0 THEN 0 ELSE claims_until END,
+    claims = CASE WHEN instr(claims, '},') = 0 THEN '' ELSE ('[' || substr(claims, instr(claims, '}') + 2)) END,
     version = (max(version + 1, (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)))
 WHERE name = :name
     AND state = 'free'

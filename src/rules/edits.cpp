@@ -111,7 +111,7 @@ Assignments grant_exclusive() {
 }
 
 Assignments grant_to_head() {
-    const auto is_last = equal(find(col::claims, "}]"sv), end_of_head());
+    const auto is_last = equal(find(col::claims, "},"sv), 0);
     auto assignments = grant_exclusive();
     assignments.push_back({col::claims_until, choose(is_last, 0, col::claims_until)});
     assignments.push_back(
