@@ -120,6 +120,9 @@ public:
     /// A lock that was never used has no holds and no waiters. Throws `table` if its row is
     /// damaged.
     [[nodiscard]] LockInfo status(std::string_view name) const;
+    /// The same for many names, in their order, with one read for 500. It reports a damaged row as
+    /// list() does.
+    [[nodiscard]] std::vector<LockInfo> status_all(const std::vector<std::string>& names) const;
     /// Visits the locks that are held, awaited or damaged, in the byte order of their names. It
     /// reads in batches, so memory does not grow with the table.
     void list(const ListOptions& options, const std::function<void(const LockInfo&)>& visit) const;

@@ -8,6 +8,8 @@
 
 #include <caslock/once.hpp>
 
+#include <set>
+
 namespace caslock {
 
 using namespace detail;
@@ -60,15 +62,28 @@ TableInfo Admin::table() const {
 }
 
 LockInfo Admin::status(std::string_view name) const {
-    check_name(name);
-    const auto seen = core_->call_store(name, [&](store::Store& store, Call call) {
-        return store.read_one(name, store::Access::look, call);
-    });
-    if (!seen.damage.empty()) {
-        throw Error{ErrorKind::table,
-                    engine::damage_message(name, core_->options.table, seen.damage)};
+    auto lock = std::move(status_all({std::string{name}}).front());
+    if (lock.damage.empty()) return lock;
+    throw Error{ErrorKind::table, engine::damage_message(name, core_->options.table, lock.damage)};
+}
+
+std::vector<LockInfo> Admin::status_all(const std::vector<std::string>& names) const {
+    std::ranges::for_each(names, check_name);
+    const std::set<std::string_view> different{names.begin(), names.end()};
+    const std::vector<std::string_view> sorted{different.begin(), different.end()};
+    std::map<std::string_view, LockInfo> found;
+    for (std::span rest{sorted}; !rest.empty();) {
+        const auto some = rest.first(std::min(rest.size(), store::max_names_in_a_call));
+        rest = rest.subspan(some.size());
+        const auto rows = core_->call_store(some.front(), [&](store::Store& store, Call call) {
+            return store.read(some, store::Access::look, call);
+        });
+        for (std::size_t i = 0; i < some.size(); ++i) found.emplace(some[i], to_lock_info(rows[i]));
     }
-    return to_lock_info(seen);
+    std::vector<LockInfo> locks;
+    locks.reserve(names.size());
+    for (const auto& name : names) locks.push_back(found.at(name));
+    return locks;
 }
 
 void Admin::list(const ListOptions& options,

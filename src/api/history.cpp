@@ -48,21 +48,24 @@ History Admin::history(std::string_view name) const {
             return store.runs().read(name, store::Access::look, call);
         });
     };
-    auto rows = read_runs();
-    const auto lock = core_->call_store(name, [&](store::Store& store, Call call) {
-        return store.read_one(name, store::Access::look, call);
-    });
+    auto [rows, time] = read_runs();
     std::vector<Token> over;
-    for (const auto& row : rows) {
-        if (row.outcome == RunOutcome::running &&
-            !is_alive(row, lock, core_->runtime.store().traits().skew)) {
-            over.push_back(row.token);
+    if (!time || std::ranges::count(rows, RunOutcome::running, &store::RunRow::outcome) > 0) {
+        const auto lock = core_->call_store(name, [&](store::Store& store, Call call) {
+            return store.read_one(name, store::Access::look, call);
+        });
+        time = lock.now;
+        for (const auto& row : rows) {
+            if (row.outcome == RunOutcome::running &&
+                !is_alive(row, lock, core_->runtime.store().traits().skew)) {
+                over.push_back(row.token);
+            }
         }
     }
     // It may have ended and let go between the two reads.
-    if (!over.empty()) rows = read_runs();
+    if (!over.empty()) rows = read_runs().rows;
 
-    History history{std::string{name}, lock.now};
+    History history{std::string{name}, *time};
     for (auto& row : rows) {
         if (row.outcome == RunOutcome::running && std::ranges::count(over, row.token) > 0) {
             row.outcome = RunOutcome::crashed;
@@ -70,7 +73,7 @@ History Admin::history(std::string_view name) const {
         if (row.outcome == RunOutcome::succeeded && history.last_success < row.ended_at) {
             history.last_success = row.ended_at;
         }
-        history.runs.push_back(to_run_info(row, lock.now));
+        history.runs.push_back(to_run_info(row, history.now));
     }
     return history;
 }

@@ -55,10 +55,12 @@ void add_sessions(LockInfo& info, const Snapshot& seen) {
 }  // namespace
 
 HoldInfo to_hold_info(const rules::Grant& grant, Time now) {
+    // A shared hold is dated by its token, which may be a little ahead of the clock.
+    const auto latest_start = grant.mode == Mode::shared ? now : grant.since;
     return {grant.owner,          owner_id_of(grant.owner),
             state_of(grant, now), grant.active(now),
             grant.mode,           grant.limit,
-            grant.token,          grant.since,
+            grant.token,          std::min(grant.since, latest_start),
             grant.expires_at,     grant.note};
 }
 
@@ -92,14 +94,20 @@ void for_each_window(
     Core& core, std::string_view prefix,
     const std::function<bool(const store::Window&, const std::vector<Snapshot>&)>& visit) {
     std::optional<store::Window> window;
-    std::vector<Snapshot> rows;
-    do {
-        window = core.call_store({}, [&](store::Store& store, Call call) {
-            auto next = store.window(prefix, window ? &*window : nullptr, call);
-            if (next) rows = store.scan(*next, call);
-            return next;
-        });
-    } while (window && visit(*window, rows));
+    const auto next_window = [&](store::Store& store, Call call) {
+        return store.window(prefix, window ? &*window : nullptr, call);
+    };
+    while ((window = core.call_store({}, next_window))) {
+        for (auto rest = *window;;) {
+            const auto rows = core.call_store(
+                {}, [&](store::Store& store, Call call) { return store.scan(rest, call); });
+            const bool full = rows.size() == store::page_rows;
+            const auto last = full ? rows.back().row.name : rest.last;
+            if (!visit({rest.prefix, rest.first, last}, rows)) return;
+            if (last == rest.last) break;
+            rest.first = store::name_after(last);
+        }
+    }
 }
 
 }  // namespace detail

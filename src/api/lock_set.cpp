@@ -10,8 +10,8 @@ namespace {
 
 // So often may an early lock be lost during the wait for a later one, once the wait has ended.
 constexpr int max_late_rounds = 2;
-// Two requests that try their names together can each make the other fail. So small sets, which are
-// the usual ones and gain little, do not.
+// Once a set has not been granted whole, its names are taken in order. If it tries the rest
+// together, it and another can each make the other fail. So small sets, which gain little, do not.
 constexpr std::size_t most_names_one_by_one = 8;
 
 // Each step is started by the answer to the one before, so no two run at once.
@@ -33,6 +33,11 @@ public:
         std::ranges::sort(order_, [&](auto a, auto b) { return names_[a] < names_[b]; });
     }
 
+    void start() {
+        names_.size() > 1 ? try_together(0, Together::all_or_none) : ask_for_the_rest();
+    }
+
+private:
     // Whichever comes second goes on, the call or its answer. So the stack does not grow with a
     // row of names that are answered at once.
     void ask_for_the_rest() {
@@ -43,7 +48,7 @@ public:
             }
             // The first name has decided between requests for the same set.
             if (taken_ == 1 && std::exchange(may_try_together_, false))
-                return try_the_rest_together();
+                return try_together(1, Together::each);
             arrived_first_ = false;
             request_lock(requester_, names_[order_[taken_]],
                          [self = shared_from_this()](auto result) {
@@ -55,27 +60,38 @@ public:
         conclude();
     }
 
-private:
     // The same name again is re-entered later, with no statement.
     [[nodiscard]] bool repeats(std::size_t place) const {
-        return names_[order_[place]] == names_[order_[place - 1]];
+        return place > 0 && names_[order_[place]] == names_[order_[place - 1]];
     }
 
-    void try_the_rest_together() {
+    // From that place in the sorted order on.
+    void try_together(std::size_t first, Together how) {
         std::vector<std::string_view> names;
-        for (std::size_t place = 1; place < names_.size(); ++place) {
-            if (repeats(place)) continue;
+        tried_.clear();
+        for (auto place = first; place < names_.size(); ++place) {
+            if (repeats(place) || locks_[order_[place]]) continue;
             tried_.push_back(place);
             names.emplace_back(names_[order_[place]]);
         }
         // One more for this call, since the last answer may come before it returns.
         unanswered_ = names.size() + 1;
         const auto self = shared_from_this();
-        try_locks_together(requester_, names, [self](std::size_t index, std::optional<Lock> lock) {
-            self->locks_[self->order_[self->tried_[index]]] = std::move(lock);
+        try_locks_together(requester_, names, how, [self](std::size_t index, auto result) {
+            self->record_try(self->tried_[index], std::move(result));
             if (--self->unanswered_ == 0) self->keep_those_in_order();
         });
         if (--unanswered_ == 0) keep_those_in_order();
+    }
+
+    // An error comes again when its name is asked for alone. But in an outage, a caller with no
+    // time to wait would sit out a second timeout.
+    void record_try(std::size_t place, Result<std::optional<Lock>> result) {
+        if (!result.error()) {
+            locks_[order_[place]] = result.get();
+        } else if (place == 0 && now() >= requester_.wait_end) {
+            refusal_.emplace(*result.error());
+        }
     }
 
     // To wait for a name while holding a later one could deadlock.
@@ -116,7 +132,6 @@ private:
         give_back(0);
     }
 
-    // From that place in the sorted order on.
     void give_back(std::size_t first) {
         std::vector<engine::HoldPtr> holds;
         for (const auto index : std::span{order_}.subspan(first)) {
@@ -180,7 +195,7 @@ void request_lock_set(Requester requester, std::vector<std::string> names,
     // Later steps start on a worker, which must not run a statement in the middle of its answers.
     requester.blocks = false;
     std::make_shared<PendingLockSet>(std::move(requester), std::move(names), std::move(answer))
-        ->ask_for_the_rest();
+        ->start();
 }
 
 }  // namespace caslock::detail

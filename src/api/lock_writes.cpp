@@ -71,7 +71,8 @@ void wait_briefly_for_release(Core& core, const HoldPtr& hold) {
     };
     const auto wait = std::make_shared<Wait>();
     const bool waits = core.overdue_releases <= 0;
-    const auto end = now() + engine::letting_go_time(core.options.timeout);
+    const auto moment = engine::letting_go_time(core.options.timeout);
+    const auto end = now() + moment;
     const auto done = [&core, hold, wait](const std::optional<Error>& error) {
         log_failed_release(core, hold->grant.name, error);
         if (wait->over.exchange(true)) --core.overdue_releases;
@@ -79,9 +80,9 @@ void wait_briefly_for_release(Core& core, const HoldPtr& hold) {
     };
     {
         const Core::CallGuard guard{core};
-        // To cut a statement short would cost a connection to a server.
-        start_release(core, hold, IfFenced::go_on, done,
-                      waits && !core.runtime.store().is_server() ? end : Instant{});
+        // To cut a statement short would cost a connection, so it must have time to spare.
+        const bool is_near = core.runtime.last_statement_time() < moment / 16;
+        start_release(core, hold, IfFenced::go_on, done, waits && is_near ? end : Instant{});
     }
     if (!waits) return;
     wait->released.wait_for(end - now());

@@ -11,36 +11,70 @@ constexpr int plans_per_row = 16;
 // Some servers wait a second or more for a locked row, each time.
 constexpr Duration time_per_row = std::chrono::seconds{2};
 
+// On SQLite, other clients wait for each batch.
+constexpr std::size_t rows_in_a_batch = 250;
+
 struct ReaperPass {
     Core& core;
     const ReapOptions& options;
     const std::function<void(const Reaped&)>& report;
     ReapSummary summary{};
 
-    void visit(const Snapshot& seen) {
-        if (!seen.damage.empty()) {
-            ++summary.damaged;
-            return;
+    struct Found {
+        const Snapshot& seen;
+        rules::Reaping reaping;
+    };
+
+    // Each write is conditional on the version, so a hold that was just renewed is spared.
+    void visit(std::span<const Snapshot> rows) {
+        std::vector<Found> found;
+        std::vector<store::Write> swaps;
+        for (const auto& seen : rows) {
+            if (!seen.damage.empty()) {
+                ++summary.damaged;
+                continue;
+            }
+            auto next = seen.row;
+            auto reaping = rules::reap(next, seen.now, options.held_longer);
+            if (options.dry_run || next.version == seen.row.version) {
+                tell(seen.row.name, seen.now, reaping);
+            } else if (seen.reserved_until > seen.now || rules::version_leads(next, seen.now)) {
+                reap_in_use(seen.row.name);
+            } else {
+                found.push_back({seen, std::move(reaping)});
+                swaps.push_back(
+                    {seen.row.name, rules::edits::swap(seen.row.version, next), durability()});
+            }
         }
-        const auto& name = seen.row.name;
-        auto next = seen.row;
-        auto time = seen.now;
-        auto reaping = rules::reap(next, time, options.held_longer);
-        if (!options.dry_run && next.version != seen.row.version) {
-            // The write is conditional on the version, so a hold that was just renewed is spared.
-            int plans = 0;
-            Time end;
-            core.change(name,
-                        options.held_longer == forever ? store::Durability::relaxed
-                                                       : store::Durability::full,
-                        [&](rules::Row& row, Time at, bool /*in_doubt*/) {
-                            time = at;
-                            if (++plans == 1) end = at + time_per_row;
-                            reaping = plans <= plans_per_row && at < end
-                                          ? rules::reap(row, at, options.held_longer)
-                                          : rules::Reaping{};
-                        });
+        if (swaps.empty()) return;
+        const auto written = core.call_store(
+            {}, [&](store::Store& store, Call call) { return store.write(swaps, call); });
+        for (std::size_t i = 0; const auto& [seen, reaping] : found) {
+            written[i++] ? tell(seen.row.name, seen.now, reaping) : reap_in_use(seen.row.name);
         }
+    }
+
+    // The engine deals with conflicts and reservations.
+    void reap_in_use(const std::string& name) {
+        int plans = 0;
+        Time time;
+        Time end;
+        rules::Reaping reaping;
+        core.change(name, durability(), [&](rules::Row& row, Time at, bool /*in_doubt*/) {
+            time = at;
+            if (++plans == 1) end = at + time_per_row;
+            reaping = plans <= plans_per_row && at < end ? rules::reap(row, at, options.held_longer)
+                                                         : rules::Reaping{};
+        });
+        tell(name, time, reaping);
+    }
+
+    [[nodiscard]] store::Durability durability() const {
+        return options.held_longer == forever ? store::Durability::relaxed
+                                              : store::Durability::full;
+    }
+
+    void tell(const std::string& name, Time time, const rules::Reaping& reaping) {
         summary.freed += tell(name, time, ReapAction::freed, reaping.freed);
         summary.revoked += tell(name, time, ReapAction::revoked, reaping.revoked);
     }
@@ -61,7 +95,10 @@ ReapSummary reap(Core& core, const ReapOptions& options,
     ReaperPass pass{core, options, report};
     for_each_window(core, options.prefix, [&](const auto& window, const auto& rows) {
         if (options.cancel.stop_requested()) return false;
-        for (const auto& seen : rows) pass.visit(seen);
+        for (std::span rest{rows}; !rest.empty();) {
+            const auto count = std::min(rest.size(), rows_in_a_batch);
+            pass.visit(std::exchange(rest, rest.subspan(count)).first(count));
+        }
         std::size_t deleted = 0;
         do {
             deleted = core.call_store({}, [&](store::Store& store, Call call) {

@@ -148,22 +148,37 @@ void request_lock(const Requester& requester, std::string_view name,
 }
 
 void try_locks_together(const Requester& requester, std::span<const std::string_view> names,
-                        const std::function<void(std::size_t, std::optional<Lock>)>& answer) {
+                        Together how, const OnTried& answer) {
     auto at_once = requester;
     at_once.wait_end = now();
     at_once.options.break_after.reset();
     std::vector<Submission> submissions;
+    submissions.reserve(names.size());
     for (std::size_t i = 0; i < names.size(); ++i) {
-        auto submission = prepare_lock(at_once, names[i], [answer, i](auto result) {
-            answer(i, result.error() ? std::nullopt : result.get());
-        });
+        auto submission = prepare_lock(at_once, names[i],
+                                       [answer, i](auto result) { answer(i, std::move(result)); });
         if (!submission) continue;
         submission->request.reports_busy = false;
         submissions.push_back(std::move(*submission));
     }
-    at_once.core->runtime.post([&](Engine& engine, Instant at) {
-        for (auto& each : submissions) each.hand_to(engine, at_once.options.cancel, at);
-    });
+    const auto& cancel = at_once.options.cancel;
+    const auto event = [&](Engine& engine, Instant at) {
+        if (how == Together::each) {
+            for (auto& each : submissions) each.hand_to(engine, cancel, at);
+            return;
+        }
+        std::vector<std::pair<engine::Request, engine::OnAnswer>> requests;
+        std::vector<std::string> ids;
+        for (auto& each : submissions) {
+            if (each.reclaim) each.reclaim(engine, at);
+            ids.push_back(each.request.grant.id);
+            requests.emplace_back(std::move(each.request), std::move(each.answer));
+        }
+        engine.acquire_together(std::move(requests), at);
+        if (!cancel.stop_requested()) return;
+        for (const auto& id : ids) engine.cancel(id, at);
+    };
+    at_once.core->runtime.post(event);
 }
 
 void request_detached(const Requester& requester, std::string_view name, engine::OnAnswer answer) {

@@ -22,10 +22,16 @@ struct Requester {
 void request_lock(const Requester& requester, std::string_view name,
                   Callback<std::optional<Lock>> answer);
 
+enum class Together {
+    each,         ///< Those that are free are granted.
+    all_or_none,  ///< See Engine::acquire_together().
+};
+/// Takes the index of a name, and may be called on several threads at once.
+using OnTried = std::function<void(std::size_t, Result<std::optional<Lock>>)>;
+
 /// One attempt at each name, with no wait and no report of a busy lock. They share statements.
-/// `answer` takes the index of a name, and may be called on several threads at once.
 void try_locks_together(const Requester& requester, std::span<const std::string_view> names,
-                        const std::function<void(std::size_t, std::optional<Lock>)>& answer);
+                        Together how, const OnTried& answer);
 
 /// For a hold that outlives this process.
 void request_detached(const Requester& requester, std::string_view name, engine::OnAnswer answer);

@@ -51,7 +51,7 @@ struct RunRecorder::State {
         // The read also tells if nothing was added since the server is read-only.
         if (added) doing = "delete the old runs";
         const auto runs = send([&](store::RunTable& table, Call call) {
-            return table.read(name, store::Access::write, call);
+            return table.read(name, store::Access::write, call).rows;
         });
         if (end) end_recorded = has_ended(runs);
         if (runs.size() <= max_recorded_runs) return;

@@ -11,8 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int readings = 6;
-constexpr Duration between_readings = 200ms;
+constexpr int readings = 3;
+constexpr Duration between_readings = 500ms;
 // On a sharded table, each name may be read by another node's clock.
 constexpr std::size_t names_for_each_store = 4;
 
@@ -37,7 +37,8 @@ Offset read_offset(store::Store& store, const std::string& name, store::Call cal
 }  // namespace
 
 Clocks compare_clocks(const Stores& stores, const Scratch& scratch) {
-    std::vector<Offset> offsets(stores.size() * names_for_each_store);
+    const bool may_be_sharded = stores.front()->traits().several_writers;
+    std::vector<Offset> offsets(stores.size() * (may_be_sharded ? names_for_each_store : 1));
     const auto began = detail::now();
     for (int reading = 0; reading < readings; ++reading) {
         std::this_thread::sleep_for(began + reading * between_readings - detail::now());

@@ -39,7 +39,11 @@ public:
             require_service();
             run_trials();
             describe();
-            ignoring_errors([&] { clean_up(); });
+            clean_up(store_);
+            // They may not share its table.
+            if (std::ranges::count(report_.findings, DoctorCheck::race, &Diagnosis::check) > 0) {
+                for (auto* store : racers_) clean_up(*store);
+            }
         }
         if (const auto found = trials::examine_reclaiming()) {
             add(found->check, found->message, found->cure);
@@ -122,11 +126,8 @@ private:
     // An outage or a limit on connections says nothing of fitness, and has a cure of its own.
     void require_service() const {
         for (auto* store : racers_) {
-            const auto name = scratch_.prefix + random_text(8);
-            const auto request = trials::new_request();
             try {
-                scratch_.acquire(*store, name, request);
-                scratch_.write(*store, name, rules::edits::release(request.id));
+                scratch_.create(*store, scratch_.prefix + random_text(8));
             } catch (const Error& error) {
                 if (error.kind() == ErrorKind::unavailable) throw;
             }
@@ -174,13 +175,13 @@ private:
         report_.pooler = found.pooler;
     }
 
-    // Each of them, in case they do not share a table. What is left goes to the reaper.
-    void clean_up() const {
-        for (auto* store : racers_) {
-            const auto window = store->window(scratch_.prefix, nullptr, scratch_.call());
-            while (window && store->purge(*window, 0s, false, scratch_.call()) > 0) {
+    // What is left goes to the reaper.
+    void clean_up(store::Store& store) const {
+        ignoring_errors([&] {
+            const auto window = store.window(scratch_.prefix, nullptr, scratch_.call());
+            while (window && store.purge(*window, 0s, false, scratch_.call()) > 0) {
             }
-        }
+        });
     }
 
     const std::string_view url_;

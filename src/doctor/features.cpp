@@ -67,7 +67,7 @@ Problem expire(Client& client, store::Store& store, const Scratch& scratch) {
     scratch.create(store, name);
     const auto seen = store.read_one(name, store::Access::write, scratch.call());
     auto next = seen.row;
-    rules::acquire(next, seen.now, new_request(100ms), rules::IfBusy::leave);
+    rules::acquire(next, seen.now, new_request(1ms), rules::IfBusy::leave);
     if (!scratch.write(store, name, rules::edits::swap(seen.row.version, next)))
         return "a compare-and-swap missed a row that nobody uses";
     const auto wait = scratch.timeout + store.traits().skew;

@@ -46,12 +46,16 @@ Problem tell_names_apart(store::Store& store, const Scratch& scratch) {
 
     Problem problem;
     write_all(true, acquire);
-    for (const auto& name : names) {
+    const std::vector<std::string_view> views{names.begin(), names.end()};
+    auto rows = store.read(views, store::Access::write, scratch.call());
+    for (std::size_t i = 0; const auto& name : names) {
+        auto& seen = rows[i++];
         // A batch may pass over a name, as when another node was in the way.
-        if (!store.read_one(name, store::Access::write, scratch.call()).exists) {
+        if (!seen.exists) {
             scratch.write(store, name, acquire(name), true);
+            seen = store.read_one(name, store::Access::write, scratch.call());
         }
-        const auto row = store.read_one(name, store::Access::write, scratch.call()).row;
+        const auto& row = seen.row;
         if (problem || (row.name == name && row.exclusive.note == name)) continue;
         problem = fmt::format("the name that ends in {} is not kept as it is",
                               detail::quote(name.substr(prefix.size(), 16)));

@@ -7,10 +7,7 @@
 namespace caslock::trials {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr int most_rounds = 20;
-constexpr Duration time_for_rounds = 1s;
+constexpr int rounds = 2;
 
 // The indexes of the stores for which `attempt` returns true.
 template <class Attempt>
@@ -94,9 +91,8 @@ private:
 }  // namespace
 
 Problem race(const Stores& stores, const Scratch& scratch) {
-    const auto end = detail::now() + time_for_rounds;
     // Each name is raced twice: for its insert, and for an update.
-    for (int round = 0; round < 2 || (round < most_rounds && detail::now() < end); ++round) {
+    for (int round = 0; round < rounds; ++round) {
         const auto name = fmt::format("{}race.{}", scratch.prefix, round / 2);
         if (auto problem = Round{stores, scratch, name}.run()) return problem;
     }

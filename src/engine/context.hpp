@@ -56,7 +56,8 @@ public:
     Duration round_trip{};  ///< Of the last read.
     std::size_t wake_up_locks = 0;
     Instant several_names_at = Instant::min();  ///< When it last had more than one.
-    std::string contended;  ///< The name that it was last granted from a queue; or empty.
+    std::string contended;         ///< The name that it was last granted from a queue; or empty.
+    Duration last_hold = forever;  ///< How long the last one lasted.
     bool closing = false;
     bool holder_began_wait = false;  ///< Since the last look for deadlocks.
     Instant last_write_at;           ///< Of any that did not miss.
@@ -86,6 +87,9 @@ public:
     }
     [[nodiscard]] bool has_one_name(Instant now) const {
         return several_names_at < now - brief_try;
+    }
+    [[nodiscard]] bool expects_no_row(std::string_view name) const {
+        return traits.may_guess_missing && names.is_new(name);
     }
     [[nodiscard]] bool is_ours(const rules::Claim& claim) const {
         return rules::client_tag(claim.id) == settings.tag;

@@ -4,7 +4,6 @@ namespace caslock::engine {
 namespace {
 
 constexpr std::size_t max_batch = 256;
-constexpr std::size_t max_renewal_batch = 500;
 
 bool takes_many(Dispatcher::Lane lane) {
     return lane.action == Action::read || lane.action == Action::watch ||
@@ -53,7 +52,12 @@ Dispatcher::Seat* Dispatcher::first_in(Lane lane) const {
 
 std::size_t Dispatcher::batch_size(Lane lane) const {
     if (!takes_many(lane) || !context_.traits.batches) return 1;
-    return lane.urgent ? max_renewal_batch : max_batch;
+    return lane.urgent ? store::max_names_in_a_call : max_batch;
+}
+
+bool Dispatcher::has_room(Lane lane, std::size_t names) const {
+    const auto seats = lanes_.find(lane);
+    return names + (seats == lanes_.end() ? 0 : seats->second.size()) <= batch_size(lane);
 }
 
 void Dispatcher::on_sent(Lane lane) {

@@ -33,6 +33,8 @@ public:
     [[nodiscard]] Seat* first_in(Lane lane) const;
     /// The most names in one statement.
     [[nodiscard]] std::size_t batch_size(Lane lane) const;
+    /// Whether so many more names would be in the lane's next statement.
+    [[nodiscard]] bool has_room(Lane lane, std::size_t names) const;
     [[nodiscard]] std::size_t ready() const { return ready_; }
 
     void on_sent(Lane lane);

@@ -20,6 +20,24 @@ void Engine::acquire(Request request, OnAnswer on_answer, Instant now) {
     update(entry, now);
 }
 
+void Engine::acquire_together(std::vector<std::pair<Request, OnAnswer>> requests, Instant now) {
+    const auto is_guessed = [&](const auto& each) {
+        const auto& request = each.first;
+        return may_guess(request, context_) && !entries_.contains(request.name);
+    };
+    const bool fit = dispatcher_.has_room({Action::write, Guess::acquire}, requests.size()) &&
+                     std::ranges::all_of(requests, is_guessed) &&
+                     (requests.empty() || !context_.expects_no_row(requests.front().first.name));
+    for (auto& [request, on_answer] : requests) {
+        request.all_or_none = true;
+        if (fit) {
+            acquire(std::move(request), std::move(on_answer), now);
+        } else {
+            context_.outbox.answers.emplace_back([tell = std::move(on_answer)] { tell({}); });
+        }
+    }
+}
+
 void Engine::cancel(std::string_view id, Instant now) {
     const auto found = context_.waiters.find(id);
     if (found == context_.waiters.end()) return;

@@ -23,6 +23,10 @@ public:
     // What callers ask for.
 
     void acquire(Request request, OnAnswer on_answer, Instant now);
+    /// Tries different names in one statement that grants all or none, so that two such tries
+    /// cannot make each other fail. If they would need more than that, all are answered as busy.
+    /// Only after a failed statement may some be granted and others not.
+    void acquire_together(std::vector<std::pair<Request, OnAnswer>> requests, Instant now);
     /// Does nothing if that request has been answered.
     void cancel(std::string_view id, Instant now);
     /// The hold says whether these found it lost. The caller then stops its loss_signal().

@@ -28,9 +28,13 @@ public:
     explicit Hold(Grant granted);
 
     const Grant grant;
-    /// The end of a keep_for() that has not been written. No release goes without it. Only the
-    /// engine uses this.
+
+    // Only the engine uses these two.
+
+    /// The end of a keep_for() that has not been written. No release goes without it.
     Instant keep_owed_until;
+    /// Of a shared hold: how it is thought to stand in the row.
+    std::shared_ptr<rules::Grant> claim;
 
     [[nodiscard]] bool held(Instant now);
     [[nodiscard]] Instant deadline() const;

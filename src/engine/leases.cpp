@@ -20,7 +20,7 @@ void Leases::remove(const HoldPtr& hold) {
 
 void Leases::on_row(const store::Snapshot& seen, Instant now) {
     if (holds_.empty()) return;
-    mark_lost(holds_, seen, now);
+    check_against_row(holds_, seen, now);
     next_check_ = {};
 }
 

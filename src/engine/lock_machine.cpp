@@ -11,7 +11,7 @@ namespace caslock::engine {
 // Events
 
 void LockMachine::add(const WaiterPtr& waiter) {
-    const bool rejoins = context_.contended == name_ && finished();
+    const bool rejoins = context_.contended == name_ && finished() && !waiter->request.all_or_none;
     queue_.add(waiter);
     writer_.resume();
     if (!rejoins) return;
@@ -172,9 +172,12 @@ std::optional<store::Write> LockMachine::start_write(Guess guessed, Instant now)
         cached_.reset();
         auto made = plan_for(guessed, pending(), now);
         auto change = edit_for(made, nullptr, context_).value();
-        const bool creates = guessed == Guess::acquire && context_.traits.may_guess_missing &&
-                             context_.names.is_new(name_);
-        return send(std::move(made), std::move(change), creates, guessed, now);
+        const bool acquires = guessed == Guess::acquire;
+        const bool all_or_none = acquires && made.granted.front().waiter->request.all_or_none;
+        const bool creates = acquires && !all_or_none && context_.expects_no_row(name_);
+        auto write = send(std::move(made), std::move(change), creates, guessed, now);
+        write.all_or_none = all_or_none;
+        return write;
     }
 
     auto made = plan(now);
@@ -248,6 +251,7 @@ void LockMachine::on_reply(Reply reply, Instant now) {
         on_miss(*plan, plan->is_swap(), now);
     } else {
         writer_.skip_guess();
+        queue_.on_guess_missed(*plan, now);
     }
 }
 
@@ -281,7 +285,7 @@ void LockMachine::on_written(Plan& plan, std::int64_t version, Instant now) {
         writer_.on_swapped();
     } else {
         // The database has chosen these.
-        for (auto& granted : plan.granted) granted.token = version;
+        for (auto& granted : plan.granted) granted.set_token(version, context_.traits.skew);
         for (auto& queued : plan.queued) queued.since = queued.run = rules::from_micros(version);
     }
     commit(plan, now);

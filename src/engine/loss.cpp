@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "rules/grant.hpp"
 
-#include <unordered_set>
+#include <unordered_map>
 
 namespace caslock::engine {
 
@@ -37,15 +37,18 @@ std::string damage_message(std::string_view name, std::string_view table, std::s
         detail::quote(name), table, damage);
 }
 
-void mark_lost(std::span<const HoldPtr> holds, const store::Snapshot& seen, Instant now) {
+void check_against_row(std::span<const HoldPtr> holds, const store::Snapshot& seen, Instant now) {
     if (holds.empty()) return;
-    std::unordered_set<std::string_view> held;
+    std::unordered_map<std::string_view, const rules::Grant*> held;
     for (const auto* grant : rules::grants(seen.row)) {
-        if (grant->open() && grant->active(seen.now)) held.insert(grant->id);
+        if (grant->open() && grant->active(seen.now)) held.emplace(grant->id, grant);
     }
     for (const auto& hold : holds) {
         const auto& grant = hold->grant;
-        if (held.contains(grant.id)) continue;
+        if (const auto found = held.find(grant.id); found != held.end()) {
+            if (hold->claim) *hold->claim = *found->second;
+            continue;
+        }
         const bool stands =
             rules::status_of(seen.row, seen.now, grant.id) == rules::GrantStatus::revoked ||
             !seen.damage.empty();
@@ -62,7 +65,7 @@ bool lost_before_release(const Grant& grant, const store::Snapshot& seen, Durati
         if (rules::client_tag(found->id) == rules::client_tag(grant.id)) return false;
         const bool conflicts =
             grant.mode == Mode::exclusive || (found->mode == Mode::exclusive && !found->id.empty());
-        // An edit dates a shared grant by the reading before it, but its token by its own time.
+        // Release 1.1 dates a shared grant by the reading before it, but its token by its write.
         const auto granted_by =
             found->mode == Mode::shared ? rules::from_micros(found->token) : found->since;
         return conflicts && found->token > grant.token && granted_by < began;

@@ -16,8 +16,8 @@ std::string explain_doubt(const Request& request);
 /// The message of the error `table` for a row that cannot be read.
 std::string damage_message(std::string_view name, std::string_view table, std::string_view damage);
 
-/// Marks as lost those of `holds` that are not held in this row.
-void mark_lost(std::span<const HoldPtr> holds, const store::Snapshot& seen, Instant now);
+/// Marks as lost those of `holds` that are not held in this row, and updates the others' claims.
+void check_against_row(std::span<const HoldPtr> holds, const store::Snapshot& seen, Instant now);
 
 /// Whether a hold had been lost before its release began, `elapsed` ago. That it is gone does not
 /// show that: an earlier try of the release may have landed, or the lease run out meanwhile.

@@ -29,6 +29,12 @@ struct Request {
     Renewal renewal{};
     bool holds_others{};  ///< Its owner holds other locks, so its wait can be part of a deadlock.
     bool reports_busy = true;
+    bool all_or_none{};  ///< See Engine::acquire_together().
+
+    /// Whether it asks for nothing that only a swap can write.
+    [[nodiscard]] bool takes_one_edit() const {
+        return !grant.detached && grant.min_hold <= grant.lease;
+    }
 };
 
 /// With neither member, the lock is busy. A hold has at least half of its lease left.

@@ -194,6 +194,10 @@ private:
         if (!attempt.token) return false;
 
         plan_.granted.push_back({waiter, *attempt.token, first.has_value()});
+        if (request.mode == Mode::shared) {
+            plan_.granted.back().claim =
+                std::make_shared<rules::Grant>(*rules::find_grant(row_, request.id));
+        }
         granted_.insert(waiter.get());
         const bool outlives_process = !first && (request.detached || request.min_hold > 0s);
         need(outlives_process ? Durability::full : Durability::process);
@@ -403,6 +407,13 @@ private:
 };
 
 }  // namespace
+
+void Plan::Granted::set_token(Token version, Duration skew) {
+    token = version;
+    const auto& request = waiter->request.grant;
+    if (request.mode != Mode::shared) return;
+    claim = std::make_shared<rules::Grant>(rules::edits::shared_claim(request, token, skew));
+}
 
 Plan make_plan(const Pending& pending, CachedRow& cached, Context& context, Instant now) {
     return Planner{pending, cached, context, now}.make();

@@ -12,7 +12,11 @@ struct Plan {
     struct Granted {
         WaiterPtr waiter;
         Token token{};
-        bool provisional{};  ///< A second write must extend it.
+        bool provisional{};                     ///< A second write must extend it.
+        std::shared_ptr<rules::Grant> claim{};  ///< See Hold.
+
+        /// For a grant that an edit has made.
+        void set_token(Token version, Duration skew);
     };
     struct Queued {
         WaiterPtr waiter;

@@ -51,9 +51,9 @@ bool Tasks::finish(Task& task, const CachedRow* cached, Instant now) {
     if (task.keep_until >= hold->keep_owed_until) hold->keep_owed_until = {};
     context_.report_loss(hold, signal, now);
     if (!task.ends_hold()) return false;
-    if (const auto& grant = hold->grant; hold->why_lost(now).empty()) {
-        context_.report(EventKind::released, name_, grant.token, task.began - grant.granted_at);
-    }
+    context_.last_hold = task.began - hold->grant.granted_at;
+    if (hold->why_lost(now).empty())
+        context_.report(EventKind::released, name_, hold->grant.token, context_.last_hold);
     return true;
 }
 

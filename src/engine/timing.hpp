@@ -69,6 +69,9 @@ inline constexpr Duration max_poll_interval = 450ms;
 /// A shorter wait on a wake-up lock is not worth its statement. It ends this long before a caller's
 /// last try, so that the two need only one connection.
 inline constexpr Duration min_wake_up_wait = 20ms;
+/// A client whose holds are shorter takes no wake-up lock until it queues. A waiter's next look
+/// comes as soon, and the lock would add a fifth to a cycle on SQLite.
+inline constexpr Duration min_hold_to_wake = 1ms;
 /// A head that waits for an SQL session starts its turn anew when less than this is left.
 inline constexpr Duration turn_to_keep = 1s;
 inline constexpr Duration watch_interval = 250ms;

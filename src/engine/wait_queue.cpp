@@ -122,6 +122,7 @@ void WaitQueue::hand_out(const Plan::Granted& granted, Instant lease_start, Inst
     auto hold = std::make_shared<Hold>(
         Grant{request.name, asked.id, asked.owner, asked.mode, request.renewal, granted.token,
               asked.lease, lease_start, detail::after(lease_start, request.max_hold)});
+    hold->claim = granted.claim;
     if (waiter->state == State::queued) {
         context_.contended = name_;
     } else if (context_.contended == name_) {
@@ -165,6 +166,12 @@ void WaitQueue::announce(Waiter& waiter, const store::Snapshot& seen) {
     if (std::exchange(waiter.announced, true)) return;
     const auto blocker = blocker_of(seen);
     context_.report(EventKind::waiting, name_, blocker.token, blocker.age, blocker.owner);
+}
+
+void WaitQueue::on_guess_missed(const Plan& plan, Instant now) {
+    for (const auto& granted : plan.granted) {
+        if (granted.waiter->request.all_or_none) answer_busy(granted.waiter, {}, now);
+    }
 }
 
 void WaitQueue::on_miss(const Plan& plan, bool fenced, Instant now) {

@@ -31,6 +31,7 @@ public:
     void commit(const Plan& plan, Instant now);
     /// The plan's write has missed. Answers those for whom that makes no difference.
     void on_miss(const Plan& plan, bool fenced, Instant now);
+    void on_guess_missed(const Plan& plan, Instant now);
     /// Ends those whose patience is over. Returns the step to pause for; `forever` if none goes on.
     Duration on_failure(const Failure& failure, Instant now);
     /// Ends those whose time is up, and lets those who have backed off try again.

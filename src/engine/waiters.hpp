@@ -43,12 +43,6 @@ struct Waiter {
     bool half_granted = false;   ///< It has had the first of two writes.
 
     [[nodiscard]] const std::string& id() const { return request.grant.id; }
-    /// Whether it asks for this mode, and for nothing that only a swap can write.
-    [[nodiscard]] bool takes_one_edit(Mode mode) const {
-        const auto& grant = request.grant;
-        return grant.mode == mode && grant.limit == 0 && grant.min_hold == 0s && !grant.detached &&
-               grant.token_above == 0;
-    }
 };
 
 using WaiterPtr = std::shared_ptr<Waiter>;

@@ -41,7 +41,7 @@ void Waking::add_to(store::Write& write, const Plan& plan, Guess guess, Instant 
         own(plan.queued.front().waiter->id());
         write.wake_up = WakeUp::take;
     } else if (write.change.edit->name == "acquire" && context_.has_one_name(now) &&
-               context_.has_room_for_wake_up()) {
+               context_.last_hold > min_hold_to_wake && context_.has_room_for_wake_up()) {
         // With more names, the release would often find that connection in use.
         own(plan.granted.front().waiter->id());
         write.wake_up = WakeUp::take;

@@ -12,37 +12,50 @@ namespace edits = rules::edits;
 bool is_renewal(const TaskPtr& task) { return task->kind == Task::Kind::renew; }
 
 // The one hold that the plan renews or releases; or null.
-const Grant* changed_hold(const Plan& plan) {
-    if (!plan.renewed.empty()) return &plan.renewed.front()->grant;
+const Hold* changed_hold(const Plan& plan) {
+    if (!plan.renewed.empty()) return plan.renewed.front().get();
     const auto task = std::ranges::find_if_not(plan.tasks, is_renewal);
     const bool releases = task != plan.tasks.end() && (*task)->kind == Task::Kind::release;
-    return releases && (*task)->hold ? &(*task)->hold->grant : nullptr;
+    return releases ? (*task)->hold.get() : nullptr;
 }
 
-std::optional<Change> edit_exclusive(const Plan& plan) {
-    if (!plan.granted.empty()) {
-        const auto& waiter = *plan.granted.front().waiter;
-        if (!waiter.takes_one_edit(Mode::exclusive)) return std::nullopt;
-        const auto& request = waiter.request.grant;
-        return waiter.state == Waiter::State::queued ? edits::take_turn(request)
-                                                     : edits::acquire(request);
-    }
-    const auto* hold = changed_hold(plan);
-    if (hold == nullptr || hold->mode != Mode::exclusive) return std::nullopt;
-    return plan.renewed.empty() ? edits::release(hold->id) : edits::renew(hold->id, hold->lease);
+std::optional<Change> grant_to(const Waiter& waiter) {
+    if (!waiter.request.takes_one_edit()) return std::nullopt;
+    const auto& request = waiter.request.grant;
+    if (request.mode == Mode::shared) return edits::share(request);
+    return waiter.state == Waiter::State::queued ? edits::take_turn(request)
+                                                 : edits::acquire(request);
 }
 
-std::optional<Change> edit_shared(const Plan& plan, const rules::Row& row) {
-    const auto& next = plan.next->row;
-    if (!plan.granted.empty()) {
-        if (!plan.granted.front().waiter->takes_one_edit(Mode::shared)) return std::nullopt;
-        return edits::share(next.shared.back());
-    }
+// A claim stays, as free, for the rest of its minimum hold.
+Change release_claim(const Hold& hold, Instant now) {
+    const auto& claim = *hold.claim;
+    const auto time = claim.since + (now - hold.grant.granted_at);
+    if (claim.hold_until <= time) return edits::remove_claim(claim);
+    auto ended = claim;
+    rules::end_grant(ended, time);
+    return edits::replace_claim(claim, ended);
+}
+
+// `row` is null for a guess.
+std::optional<Change> edit_hold(const Plan& plan, const rules::Row* row) {
+    if (!plan.granted.empty()) return grant_to(*plan.granted.front().waiter);
     const auto* hold = changed_hold(plan);
-    const auto* before = hold != nullptr ? rules::find_grant(row, hold->id) : nullptr;
+    if (hold == nullptr) return std::nullopt;
+    const auto& grant = hold->grant;
+    if (grant.mode == Mode::exclusive) {
+        return plan.renewed.empty() ? edits::release(grant.id)
+                                    : edits::renew(grant.id, grant.lease);
+    }
+    if (row == nullptr) return release_claim(*hold, plan.lease_start);
+    const auto* before = rules::find_grant(*row, grant.id);
     if (before == nullptr || before->mode != Mode::shared) return std::nullopt;
-    const auto* after = rules::find_grant(next, hold->id);
+    const auto* after = rules::find_grant(plan.next->row, grant.id);
     return after != nullptr ? edits::replace_claim(*before, *after) : edits::remove_claim(*before);
+}
+
+bool has_edits_for(Mode mode, const Context& context) {
+    return mode == Mode::exclusive || context.traits.parses_claims;
 }
 
 // The client's waiters are one claim at most, before and after.
@@ -68,11 +81,14 @@ std::optional<Change> candidate(const Plan& plan, const rules::Row& row, const C
     if (had_claim && (plan.granted.empty() || before->id != plan.granted.front().waiter->id())) {
         return std::nullopt;
     }
-    auto change = edit_exclusive(plan);
-    return change ? change : edit_shared(plan, row);
+    return edit_hold(plan, &row);
 }
 
 }  // namespace
+
+bool may_guess(const Request& request, const Context& context) {
+    return request.takes_one_edit() && has_edits_for(request.grant.mode, context);
+}
 
 Guess guess(const Pending& pending, const CachedRow* cached, const Context& context, Instant now) {
     const auto& waiters = pending.waiters;
@@ -83,7 +99,7 @@ Guess guess(const Pending& pending, const CachedRow* cached, const Context& cont
         const bool ours_is_next = queue != nullptr && !waiters.empty() &&
                                   (queue->empty() || context.is_ours(queue->front()));
         const auto& hold = *tasks.front()->hold;
-        const bool plain = hold.grant.mode == Mode::exclusive && hold.keep_owed_until <= now;
+        const bool plain = has_edits_for(hold.grant.mode, context) && hold.keep_owed_until <= now;
         return plain && !ours_is_next ? Guess::release : Guess::none;
     }
     if (holds.size() == 1 && (pending.renewal_due || !tasks.empty())) {
@@ -97,14 +113,15 @@ Guess guess(const Pending& pending, const CachedRow* cached, const Context& cont
     const auto first = waiters.first(List::arrived);
     const bool alone = tasks.empty() && holds.empty() && !waiters.has(List::queued) &&
                        !waiters.has(List::overflow);
-    const bool suits = first && !first->sent && first->takes_one_edit(Mode::exclusive);
+    const bool suits = first && !first->sent && may_guess(first->request, context);
     return alone && suits && cached == nullptr ? Guess::acquire : Guess::none;
 }
 
 bool may_guess_turn(const Pending& pending, const Context& context) {
     const auto waiter = pending.waiters.first(List::queued);
-    return waiter && pending.waiters.size() == 1 && waiter->takes_one_edit(Mode::exclusive) &&
-           pending.tasks.empty() && pending.holds.empty() && context.traits.parses_claims;
+    return waiter && pending.waiters.size() == 1 && waiter->request.takes_one_edit() &&
+           waiter->request.grant.mode == Mode::exclusive && pending.tasks.empty() &&
+           pending.holds.empty() && context.traits.parses_claims;
 }
 
 Plan plan_for(Guess guess, const Pending& pending, Instant now) {
@@ -113,16 +130,17 @@ Plan plan_for(Guess guess, const Pending& pending, Instant now) {
     if (guess == Guess::turn) plan.granted = {{pending.waiters.first(List::queued)}};
     if (guess == Guess::renew) plan.renewed = {pending.holds.front()};
     if (guess != Guess::release) plan.durability = store::Durability::process;
+    if (!plan.granted.empty() && plan.granted.front().waiter->request.grant.min_hold > 0s)
+        plan.durability = store::Durability::full;
     return plan;
 }
 
 std::optional<Change> edit_for(const Plan& plan, const store::Snapshot* seen,
                                const Context& context) {
-    if (seen == nullptr) return edit_exclusive(plan);
+    if (seen == nullptr) return edit_hold(plan, nullptr);
     if (plan.durability == store::Durability::full || plan.tidies) return std::nullopt;
     auto change = candidate(plan, seen->row, context);
-    if (!change ||
-        (change->edit->parses_claims && (!context.traits.parses_claims || !seen->exists)) ||
+    if (!change || (change->edit->parses_claims && !context.traits.parses_claims) ||
         !change->applies_to(to_record(seen->row), {.now = seen->now})) {
         return std::nullopt;
     }

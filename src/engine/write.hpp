@@ -11,6 +11,8 @@ enum class Guess { none, acquire, turn, renew, release, reserve };
 
 /// The guess that does all that is pending; none if that needs a reading. `cached` may be null.
 Guess guess(const Pending& pending, const CachedRow* cached, const Context& context, Instant now);
+/// Whether Guess::acquire would do if nothing else were pending.
+bool may_guess(const Request& request, const Context& context);
 /// Whether all that is pending is one queued waiter, which Guess::turn could serve.
 bool may_guess_turn(const Pending& pending, const Context& context);
 Plan plan_for(Guess guess, const Pending& pending, Instant now);

@@ -24,10 +24,14 @@ void append_text(std::string& out, char key, std::string_view text) {
     if (!text.empty()) append_json(out.append({',', '"', key, '"', ':'}), text);
 }
 
-void open_claim(std::string& out, const Claim& claim) {
+void append_who(std::string& out, const Claim& claim) {
     append_json(out.append(out.empty() ? "[" : ",").append("{\"i\":"), claim.id);
     append_text(out, 'o', claim.owner);
     if (claim.mode == Mode::shared) append_number(out, 'l', static_cast<std::int64_t>(claim.limit));
+}
+
+void open_claim(std::string& out, const Claim& claim) {
+    append_who(out, claim);
     append_time(out, 'a', claim.since);
     append_time(out, 'e', claim.expires_at);
     out += claim.unknown_keys;
@@ -51,10 +55,11 @@ void append_grant(std::string& out, const Grant& grant) {
 }
 
 // The text of one claim, before and after the number of `key`.
-std::pair<std::string, std::string> split_at_number(const std::string& claim, char key) {
-    const std::string label{',', '"', key, '"', ':'};
-    const auto number = claim.find(label) + label.size();
-    return {claim.substr(1, number - 1), claim.substr(claim.find_first_of(",}", number))};
+// Without the bracket that opens the array.
+std::string up_to_start(const Claim& claim) {
+    std::string text;
+    append_who(text, claim);
+    return text.append(R"(,"a":)").erase(0, 1);
 }
 
 bool is_plain(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }
@@ -246,15 +251,16 @@ std::string encode_claim(const Waiter& waiter) {
 }
 
 std::pair<std::string, std::string> encode_around_arrival(const Waiter& waiter) {
-    std::string text;
-    append_waiter(text, waiter);
-    return split_at_number(text, 'a');
+    const auto text = encode_claim(waiter);
+    auto before = up_to_start(waiter);
+    auto after = text.substr(text.find_first_of(",}", std::min(before.size(), text.size() - 1)));
+    return {std::move(before), std::move(after)};
 }
 
-std::pair<std::string, std::string> encode_around_token(const Grant& grant) {
-    std::string text;
-    append_grant(text, grant);
-    return split_at_number(text, 't');
+std::pair<std::string, std::string> encode_around_times(const Grant& grant) {
+    std::string after;
+    append_text(after, 'n', grant.note);
+    return {up_to_start(grant), after + claim_end};
 }
 
 bool decode_claims(std::string_view text, Row& row) {

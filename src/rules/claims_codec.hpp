@@ -11,8 +11,8 @@ std::string encode_claims(const Row& row);
 /// A waiter's object, as the text before and after the number of its arrival, for SQL to fill in.
 std::pair<std::string, std::string> encode_around_arrival(const Waiter& waiter);
 
-/// A shared holder's object, in the same way around its token.
-std::pair<std::string, std::string> encode_around_token(const Grant& grant);
+/// A shared holder's object, as the text before the number of its start, and from its note on.
+std::pair<std::string, std::string> encode_around_times(const Grant& grant);
 /// One claim's object, as encode_claims() writes it.
 std::string encode_claim(const Grant& grant);
 std::string encode_claim(const Waiter& waiter);

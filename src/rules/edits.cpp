@@ -67,7 +67,7 @@ Expression version_is_current() {
 // A hold that ended in any other way is left to a swap, whose plan reports it.
 Expression may_grant() {
     return equal(col::state, "free"sv) && col::expires_at <= statement_time() &&
-           version_is_current() && in_time();
+           version_is_current() && number_input("above") < raised_version() && in_time();
 }
 
 Expression is_held_by(const Expression& id) {
@@ -96,7 +96,9 @@ Expression may_edit_claim() {
 
 // Assignments
 
-Expression lease_end() { return statement_time() + number_input("lease") + skew(); }
+Expression lease_end(const Expression& start) { return start + number_input("lease") + skew(); }
+Expression hold_end(const Expression& start) { return start + number_input("hold") + skew(); }
+Expression has_min_hold() { return 0 < number_input("hold"); }
 
 Assignments grant_exclusive() {
     return {{col::token, raised_version()},
@@ -106,8 +108,8 @@ Assignments grant_exclusive() {
             {col::owner, text_input("owner")},
             {col::note, text_input("note")},
             {col::acquired_at, statement_time()},
-            {col::expires_at, lease_end()},
-            {col::hold_until, 0}};
+            {col::expires_at, lease_end(statement_time())},
+            {col::hold_until, choose(has_min_hold(), hold_end(statement_time()), 0)}};
 }
 
 Assignments grant_to_head() {
@@ -120,27 +122,40 @@ Assignments grant_to_head() {
     return assignments;
 }
 
-// The new version goes between `before` and `after`.
-Assignments append_claim() {
+// A claim is written as the inputs `before` and `after`, around what only the database knows.
+Assignments append_claim(const Expression& middle, const Expression& expires_at) {
     const auto start =
         choose(equal(col::claims, ""sv), "["sv, concat({without_last(col::claims), ","sv}));
-    return {{col::claims_until, greatest(col::claims_until, number_input("until"))},
-            {col::claims,
-             concat({start, text_input("before"), raised_version(), text_input("after"), "]"sv})}};
+    return {
+        {col::claims_until, greatest(col::claims_until, expires_at)},
+        {col::claims, concat({start, text_input("before"), middle, text_input("after"), "]"sv})}};
 }
 
-Inputs inputs_of_grant(const Request& request) {
-    return {{"id", request.id},
-            {"owner", request.owner},
-            {"note", request.note},
-            {"lease", request.lease.count()}};
+// Its times count from its token, so that its client can tell its text with no read.
+Assignments grant_shared() {
+    const auto token = raised_version();
+    const auto hold = choose(has_min_hold(), concat({R"(,"h":)"sv, hold_end(token)}), ""sv);
+    auto assignments = append_claim(
+        concat({token, R"(,"e":)"sv, lease_end(token), R"(,"s":"held","t":)"sv, token, hold}),
+        lease_end(token));
+    assignments.push_back({col::modified, statement_time()});
+    return assignments;
 }
 
-Inputs inputs_of_claim(const Claim& claim, const std::pair<std::string, std::string>& text) {
-    return {{"id", claim.id},
-            {"before", text.first},
-            {"after", text.second},
-            {"until", micros(claim.expires_at)}};
+Inputs inputs_of_grant(const Request& request, Inputs::value_type one, Inputs::value_type other) {
+    Inputs inputs;
+    inputs.reserve(7);
+    inputs.emplace_back("id", request.id);
+    inputs.emplace_back("lease", request.lease.count());
+    inputs.emplace_back("hold", request.min_hold.count());
+    inputs.emplace_back("above", request.token_above);
+    inputs.push_back(std::move(one));
+    inputs.push_back(std::move(other));
+    return inputs;
+}
+
+Inputs inputs_of_exclusive(const Request& request) {
+    return inputs_of_grant(request, {"owner", request.owner}, {"note", request.note});
 }
 
 // It frees nothing, so gmt_modified stays: the head's turn is counted from that.
@@ -233,7 +248,7 @@ Change edits::acquire(const Request& request) {
                may_grant() && equal(col::claims, ""sv) && is_not_reserved() &&
                    differs(col::grant_id, text_input("id")),
                grant_exclusive());
-    return {edit, inputs_of_grant(request)};
+    return {edit, inputs_of_exclusive(request)};
 }
 
 Change edits::take_turn(const Request& request) {
@@ -242,14 +257,14 @@ Change edits::take_turn(const Request& request) {
                may_grant() && equal(find(col::claims, text_input("id")), head_id_position) &&
                    equal(first_holder(), 0),
                grant_to_head());
-    return {edit, inputs_of_grant(request)};
+    return {edit, inputs_of_exclusive(request)};
 }
 
 Change edits::renew(std::string_view id, Duration lease) {
     static const auto* const edit =
         define("renew", updates, Claims::whole, is_held_by(text_input("id")),
                {{col::modified, statement_time()},
-                {col::expires_at, greatest(col::expires_at, lease_end())}});
+                {col::expires_at, greatest(col::expires_at, lease_end(statement_time()))}});
     return {edit, {{"id", std::string{id}}, {"lease", lease.count()}}};
 }
 
@@ -269,24 +284,43 @@ Change edits::join(const Waiter& waiter) {
                    is_new(text_input("id")) && equal(first_holder(), 0) &&
                    claim_count() < std::int64_t{max_queue_length} && is_not_reserved() &&
                    version_is_valid() && in_time(),
-               append_claim());
-    return {edit, inputs_of_claim(waiter, encode_around_arrival(waiter))};
+               append_claim(raised_version(), number_input("until")));
+    auto [before, after] = encode_around_arrival(waiter);
+    return {edit,
+            {{"id", waiter.id},
+             {"before", std::move(before)},
+             {"after", std::move(after)},
+             {"until", micros(waiter.expires_at)}}};
 }
 
-Change edits::share(const Grant& grant) {
+Change edits::share(const Request& request) {
     static const auto* const edit = [] {
-        const auto nobody_waits =
-            equal(col::claims, ""sv) || (0 < first_holder() && first_holder() < end_of_head());
+        const auto nobody_waits = 0 < first_holder() && first_holder() < end_of_head();
         const auto no_limit =
+            equal(number_input("limit"), 0) &&
             equal(find(replace(col::claims, R"("l":0,)"sv, ""sv), R"("l":)"sv), 0);
-        auto assignments = append_claim();
-        assignments.push_back({col::modified, statement_time()});
+        const auto has_room = statement_time() < col::claims_until && nobody_waits && no_limit &&
+                              claim_count() < std::int64_t{max_shared_holders};
         return define("share", adds_id, Claims::parsed,
-                      may_grant() && nobody_waits && no_limit && is_new(text_input("id")) &&
-                          claim_count() < std::int64_t{max_shared_holders} && is_not_reserved(),
-                      std::move(assignments));
+                      may_grant() && (equal(col::claims, ""sv) || has_room) &&
+                          is_new(text_input("id")) && is_not_reserved(),
+                      grant_shared());
     }();
-    return {edit, inputs_of_claim(grant, encode_around_token(grant))};
+    auto [before, after] = encode_around_times(shared_claim(request, 1, {}));
+    Change change{
+        edit, inputs_of_grant(request, {"before", std::move(before)}, {"after", std::move(after)})};
+    change.inputs.emplace_back("limit", static_cast<std::int64_t>(request.limit));
+    return change;
+}
+
+Grant edits::shared_claim(const Request& request, Token token, Duration skew) {
+    const auto since = from_micros(token);
+    return {{request.id, request.owner, Mode::shared, request.limit, since,
+             since + request.lease + skew},
+            State::held,
+            token,
+            request.min_hold > Duration{} ? since + request.min_hold + skew : Time{},
+            request.note};
 }
 
 Change edits::replace_claim(const Waiter& before, const Waiter& after) {
@@ -303,12 +337,16 @@ Change edits::remove_claim(const Grant& grant) {
         const auto is_only = equal(col::claims, concat({"["sv, claim, "]"sv}));
         const auto rest = replace(replace(col::claims, concat({","sv, claim}), ""sv),
                                   concat({claim, ","sv}), ""sv);
-        return define("remove_claim", updates, Claims::parsed, may_edit_claim(),
+        return define("remove_claim", updates, Claims::parsed,
+                      may_edit_claim() && number_input("hold") <= statement_time(),
                       {{col::modified, statement_time()},
                        {col::claims_until, choose(is_only, 0, col::claims_until)},
                        {col::claims, choose(is_only, ""sv, rest)}});
     }();
-    return {edit, {{"before", encode_claim(grant)}, {"latest", micros(grant.expires_at)}}};
+    return {edit,
+            {{"before", encode_claim(grant)},
+             {"latest", micros(grant.expires_at)},
+             {"hold", micros(grant.hold_until)}}};
 }
 
 }  // namespace caslock::rules

@@ -52,12 +52,19 @@ Change swap(std::int64_t version, const Row& next, Time latest = Time::max(),
 /// Asks the others not to write for a moment, so that a swap can win.
 Change reserve(Duration duration);
 
-// The exclusive hold. A request must have no minimum hold, floor for its token, or detached hold.
+// Grants. A request must not be detached, or have a minimum hold that is longer than its lease.
 
-/// Grants a lock that was released, and that nobody else wants.
+/// Grants an exclusive lock that was released, and that nobody else wants.
 Change acquire(const Request& request);
-/// Grants a lock that was released to the head of its queue.
+/// Grants an exclusive lock that was released to the head of its queue.
 Change take_turn(const Request& request);
+/// Adds a shared holder if nobody waits. With a limit, it must be the only one.
+Change share(const Request& request);
+/// The claim that share() has written, if it made the version `token`.
+Grant shared_claim(const Request& request, Token token, Duration skew);
+
+// The exclusive hold.
+
 Change renew(std::string_view id, Duration lease);
 Change release(std::string_view id);
 
@@ -65,10 +72,9 @@ Change release(std::string_view id);
 
 /// Adds a waiter behind all others, with the new version as its arrival.
 Change join(const Waiter& waiter);
-/// Adds a shared holder that has no limit, with the new version as its token.
-Change share(const Grant& grant);
 Change replace_claim(const Waiter& before, const Waiter& after);
 Change replace_claim(const Grant& before, const Grant& after);
+/// Only once its minimum hold is over.
 Change remove_claim(const Grant& grant);
 
 }  // namespace edits

@@ -179,7 +179,8 @@ Expression concat(const std::vector<Expression>& parts) {
     auto all = parts.at(0);
     for (const auto& part : std::span{parts}.subspan(1)) {
         all = call(
-            "{}@then{}", [](Values v) { return spelled_out(v[0]) + spelled_out(v[1]); }, all, part);
+            "{}@then({})", [](Values v) { return spelled_out(v[0]) + spelled_out(v[1]); }, all,
+            part);
     }
     return call(
         "@concat({})", [](Values v) { return v[0]; }, all);

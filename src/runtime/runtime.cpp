@@ -128,7 +128,9 @@ void Runtime::run(const Engine::Sent& sent, Guard& lock) {
     unlock_and_deliver(lock);
     auto response = execute(*store_, sent.statement);
     lock.lock();
-    engine_.on_response(sent, std::move(response), now());
+    const auto at = now();
+    last_statement_time_ = at - sent.at;
+    engine_.on_response(sent, std::move(response), at);
 }
 
 // An alarm stays when its timer has gone, so that short holds need not wake a worker.

@@ -29,6 +29,8 @@ public:
     [[nodiscard]] store::Store& store() const { return *store_; }
     [[nodiscard]] EventDispatcher& events() { return events_; }
     [[nodiscard]] LossCallbackRunner& loss_callbacks() { return loss_callbacks_; }
+    /// How long the last statement took.
+    [[nodiscard]] Duration last_statement_time() const { return last_statement_time_; }
 
     /// Must come before an event that needs a statement. Throws `unavailable` if it cannot.
     void start();
@@ -78,6 +80,7 @@ private:
     LossCallbackRunner loss_callbacks_;
     const std::unique_ptr<store::Store> store_;
     const std::size_t max_statements_;
+    std::atomic<Duration> last_statement_time_{};
 
     std::mutex mutex_;
     engine::Engine engine_;

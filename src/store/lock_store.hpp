@@ -98,6 +98,8 @@ struct Write {
     /// Whether the row is expected to be missing. The edit is then applied to a new one, and misses
     /// if there is any.
     bool creates{};
+    /// Such writes of one call and edit all miss if any would.
+    bool all_or_none{};
     WakeUp wake_up{};
     std::string wake_up_id{};  ///< To take or give up.
 };
@@ -125,9 +127,11 @@ struct Traits {
     Duration skew{};
 };
 
+inline constexpr std::size_t max_names_in_a_call = 500;
+
 /// Thread-safe. Every call ends by its deadline, and none waits long for a row that another
-/// transaction has locked, but for WakeUp::woken. A call takes up to 500 names, each once, and
-/// answers in their order.
+/// transaction has locked, but for WakeUp::woken. A call takes each name once, and answers in their
+/// order.
 class LockStore {
 public:
     virtual ~LockStore() = default;

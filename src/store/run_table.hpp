@@ -19,6 +19,11 @@ struct RunRow {
     int exit_code = no_exit_code;
 };
 
+struct Runs {
+    std::vector<RunRow> rows;  ///< The newest first.
+    std::optional<Time> now;   ///< It may be unknown if the table is missing.
+};
+
 /// Its times count back from the call, so that the table has only the database's clock.
 struct RunReport {
     std::string_view name{};
@@ -44,8 +49,7 @@ public:
     virtual bool end(const RunReport& run, Call call) = 0;
     /// Deletes the runs with a token below `first`, but no success from the token `success` on.
     virtual void trim(std::string_view name, Token first, Token success, Call call) = 0;
-    /// The newest first.
-    virtual std::vector<RunRow> read(std::string_view name, Access access, Call call) = 0;
+    virtual Runs read(std::string_view name, Access access, Call call) = 0;
     /// The oldest first, after the names that have none.
     virtual std::vector<LastSuccess> last_successes(std::string_view prefix, std::size_t limit,
                                                     Call call) = 0;

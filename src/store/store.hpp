@@ -29,7 +29,14 @@ struct Window {
     std::string prefix;
     std::string first;
     std::string last;
+    bool is_last{};  ///< No later name has the prefix.
 };
+
+/// The most rows that one call gives or deletes.
+inline constexpr std::size_t page_rows = 1000;
+
+/// No name holds a NUL, so none lies between these two.
+inline std::string name_after(const std::string& name) { return name + '\1'; }
 
 struct Location {
     TableName table;
@@ -44,7 +51,7 @@ public:
     /// The first batch of names, or the one after `previous`; nothing at the end.
     virtual std::optional<Window> window(std::string_view prefix, const Window* previous,
                                          Call call) = 0;
-    /// The rows that are not simply free, in order.
+    /// The first page of the rows that are not simply free, in order.
     virtual std::vector<Snapshot> scan(const Window& window, Call call) = 0;
     /// The names that SQL sessions hold or await, in order, without their rows.
     virtual std::vector<Snapshot> sessions(Call /*call*/) { return {}; }

@@ -1,5 +1,6 @@
 // The results of docs/get-lock.md, among sessions that do not wait.
 #include "fixture.hpp"
+#include "support/url.hpp"
 
 #include "support/server.hpp"
 
@@ -59,8 +60,8 @@ TEST_P(Answers, TakeTimeoutsAndNamesOfEveryType) {
 // asyncpg and pgx encode each value for the type that the server describes.
 TEST_P(Answers, DescribeAParameterWithNoTypeAsTextForANameAndANumberForATimeout) {
     constexpr Oid unknown = 0, int4 = 23, text = 25, float8 = 701, varchar = 1043;
-    const std::unique_ptr<PGconn, void (*)(PGconn*)> driver{PQconnectdb(direct_url_.c_str()),
-                                                            PQfinish};
+    const std::unique_ptr<PGconn, void (*)(PGconn*)> driver{
+        PQconnectdb(without_own_parameters(direct_url_).c_str()), PQfinish};
     const auto describe = [&](std::vector<Oid> types) {
         const auto sql = "SELECT " + schema_.name() + ".get_lock($1, $2)";
         PQclear(PQprepare(driver.get(), "", sql.c_str(), 2, types.data()));

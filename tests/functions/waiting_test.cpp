@@ -1,5 +1,6 @@
 // Sessions that wait.
 #include "fixture.hpp"
+#include "support/url.hpp"
 
 #include <csignal>
 
@@ -97,7 +98,7 @@ TEST_P(Waiting, InACycleFailsTheSessionThatClosedItWhichKeepsItsLocks) {
 TEST_P(Waiting, OrWorkingAClientThatDiesKeepsNoLock) {
     other_.must("SELECT get_lock('b')");
     for (const auto* statement : {"SELECT get_lock('b')", "SELECT pg_sleep(600)"}) {
-        const Process client{{"psql", "-X", direct_url_, "-c",
+        const Process client{{"psql", "-X", without_own_parameters(direct_url_), "-c",
                               "SET search_path = " + schema_.name(), "-c", "SELECT get_lock('a')",
                               "-c", statement}};
         ASSERT_TRUE(eventually([&] {

@@ -28,8 +28,9 @@ TEST_P(Advice, OnGrantsIsGivenOnlyWhenAGrantIsMissing) {
     auto wrong = Url::parse(url());
     wrong.password = "wrong";
     EXPECT_FALSE(contains(message_from(connect_to(wrong.str())), "UPDATE"));
-    EXPECT_FALSE(
-        contains(message_from(connect_to(with_parameter(url(), "sslmode=require"))), "UPDATE"));
+    auto encrypted = Url::parse(url());
+    encrypted.query = "sslmode=require";
+    EXPECT_FALSE(contains(message_from(connect_to(encrypted.str())), "UPDATE"));
 }
 
 class PostgresqlAdvice : public NetworkTest {};

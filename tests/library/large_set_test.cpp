@@ -55,6 +55,17 @@ TEST_P(LargeSet, GoesToOneOfThoseWhoAskAtOnce) {
     EXPECT_NE(won[0].has_value(), won[1].has_value());
 }
 
+TEST_P(LargeSet, OfKnownNamesGoesToOneOfThoseWhoAskAtOnce) {
+    for (std::size_t round = 0; round < 20; ++round) {
+        std::array<std::optional<std::vector<Lock>>, 2> won;
+        in_parallel(2, [&](std::size_t i) {
+            won.at(i) = (i == 0 ? client() : rival()).try_acquire_all(numbered(2 + round / 2));
+        });
+        ASSERT_NE(won[0].has_value(), won[1].has_value()) << round;
+        release_all(won[0] ? *won[0] : *won[1]);
+    }
+}
+
 TEST_P(LargeSet, IsReleasedWholeThoughOneWasLost) {
     auto locks = client().acquire_all(numbered(9));
     locks.push_back(rival().acquire("of another client"));
@@ -74,23 +85,32 @@ protected:
 };
 CASLOCK_TEST_ON(RoundTrips, complete_backends(server_backends()));
 
-TEST_P(RoundTrips, ASetTakesAFewAndItsReleaseOne) {
+TEST_P(RoundTrips, AKnownSetTakesOneAndItsReleaseOneInAnyMode) {
     auto far = connect_far();
     const auto counted = [&](const auto& call) {
         const auto before = proxy().round_trips();
         call();
         return proxy().round_trips() - before;
     };
-    // The fewest, since each of the connections may prepare each statement at any of its uses.
-    std::size_t acquiring = 100;
-    std::size_t releasing = 100;
-    for (int round = 0; round < 60 && (acquiring > 2 || releasing > 1); ++round) {
-        std::vector<Lock> locks;
-        acquiring = std::min(acquiring, counted([&] { locks = far.acquire_all(numbered(100)); }));
-        releasing = std::min(releasing, counted([&] { release_all(locks); }));
+    const auto expect_one_each = [&](std::size_t size, const AcquireOptions& options) {
+        // The fewest, since each of the connections may prepare each statement at any of its uses.
+        std::size_t taking = 100;
+        std::size_t releasing = 100;
+        for (int round = 0; round < 60 && (taking > 1 || releasing > 1); ++round) {
+            const auto names = numbered(size, fmt::format("{}.", ++count_));
+            auto locks = far.acquire_all(names);
+            release_all(locks);
+            taking = std::min(taking, counted([&] { locks = far.acquire_all(names, options); }));
+            releasing = std::min(releasing, counted([&] { release_all(locks); }));
+        }
+        EXPECT_EQ(std::pair(taking, releasing), std::pair(1UL, 1UL)) << size;
+    };
+    expect_one_each(256, {.lease = 1h});
+    for (const auto size : {1UL, 2UL}) {
+        expect_one_each(size, {.mode = Mode::shared});
+        expect_one_each(size, {.mode = Mode::shared, .limit = 2, .min_hold = 30s, .note = "}\""});
+        expect_one_each(size, {.min_hold = 30s, .token_above = 1});
     }
-    EXPECT_EQ(acquiring, 2);
-    EXPECT_EQ(releasing, 1);
 }
 
 TEST_P(RoundTrips, ANewNameAfterAnotherTakesOneAndSoDoesAKnownOne) {

@@ -130,19 +130,21 @@ TEST_P(Reaper, ManyAtOnceReportEachHoldAndRowOnce) {
 }
 
 TEST_P(Reaper, NeverFreesAHoldThatChangedAfterItsReading) {
-    abandon("a");
+    constexpr std::size_t batch = 250;
+    add_idle_rows("a", batch);
+    sql().execute("UPDATE " + table() + " SET state = 'held', grant_id = 'gone'");
     abandon("b");
     const auto renewed = client().acquire("c", {.lease = 10min, .renewal = Renewal::manual});
     age("c", 1h);
     std::optional<Lock> taken_over;
-    // All three are in one batch, so the reaper has read "b" and "c" by its first report.
+    // By its first report the reaper has read "b" and "c", and not yet written them.
     const auto summary = admin().reap({}, [&](const Reaped&) {
         if (taken_over) return;
         taken_over = client().try_acquire("b").value();
         age("c", -1h);
         renewed.renew();
     });
-    EXPECT_EQ(summary.freed, 1);
+    EXPECT_EQ(summary.freed, batch);
     EXPECT_NO_THROW(taken_over.value().renew());
     EXPECT_NO_THROW(renewed.renew());
 }

@@ -33,7 +33,7 @@ TEST_P(EachEdit, DoesWhatItsRuleDoesOrNothing) {
 }
 
 TEST(Edits, ThatAddAnIdAreVoidOnceTheyAreLateAndTakeEffectOnce) {
-    const auto reader = shared_grant(request_of("reader", Mode::shared), start);
+    const auto reader = request_of("reader", Mode::shared);
     const auto writer = request_of("writer");
     for (const auto& change : {rules::edits::acquire(writer), rules::edits::share(reader)}) {
         rules::Record record;
@@ -48,7 +48,7 @@ TEST(Edits, ShareStopsAtTheMostHolders) {
     rules::Record record;
     const auto share = [&](std::size_t who) {
         const auto request = request_of(fmt::format("h{}", who), Mode::shared);
-        return rules::edits::share(shared_grant(request, start)).apply(record, {.now = start});
+        return rules::edits::share(request).apply(record, {.now = start});
     };
     rules::Row row;
     while (row.shared.size() + 1 < max_shared_holders) {

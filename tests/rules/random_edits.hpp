@@ -38,12 +38,20 @@ inline rules::Request lasting(std::string_view who, Mode mode = Mode::exclusive)
     return request;
 }
 
+inline rules::Request with_options(rules::Request request, Time now) {
+    request.min_hold = one_of<Duration>({0s, 0s, 10min});
+    request.token_above = rules::micros(now + one_of<Duration>({-1h, -1h, -1h, -1h, 1h}));
+    if (request.mode == Mode::shared) request.limit = one_of<std::size_t>({0, 0, 2});
+    return request;
+}
+
 inline rules::Row random_row(std::string name, Time now, Mode mode) {
     rules::Row row{.name = std::move(name)};
     const auto holders = mode == Mode::shared ? below(4) : std::min(below(5), 1UL);
     for (std::size_t i = 0; i < holders; ++i) {
         auto request = lasting(fmt::format("h{}", i), mode);
         if (mode == Mode::shared && below(12) == 0) request.limit = 10;
+        if (mode == Mode::shared && below(6) == 0) request.min_hold = 30min;
         ask(row, now, request);
     }
     for (auto waiters = holders > 0 ? one_of({0, 0, 1, 3}) : 0; waiters > 0; --waiters)
@@ -69,7 +77,7 @@ inline rules::Grant shared_grant(const rules::Request& request, Time now) {
     return empty.shared.at(0);
 }
 
-inline void edit_exclusive(EditCase& made, EditKind kind) {
+inline void edit_exclusive(EditCase& made, EditKind kind, Time now) {
     namespace edits = rules::edits;
     const auto id = request_of(one_of({"h0", "h0", "h0", "other"})).id;
     if (kind == EditKind::renew) {
@@ -81,7 +89,8 @@ inline void edit_exclusive(EditCase& made, EditKind kind) {
         made.rule = [=](auto& row, Time at) { rules::release(row, at, id); };
     } else {
         const bool queued = kind == EditKind::take_turn;
-        const auto request = lasting(queued ? one_of({"w1", "w3", "é\"'"}) : "é\"'");
+        const auto request =
+            with_options(lasting(queued ? one_of({"w1", "w3", "é\"'"}) : "é\"'"), now);
         made.change = queued ? edits::take_turn(request) : edits::acquire(request);
         made.rule = [=](auto& row, Time at) { ask(row, at, request); };
     }
@@ -116,18 +125,18 @@ inline void edit_shared(EditCase& made, EditKind kind, Time now) {
     const auto request = lasting(one_of({"new", "é\"'", "h1"}), Mode::shared);
     auto grant = shared_grant(request, now);
     if (kind == EditKind::share) {
-        made.change = rules::edits::share(grant);
+        const auto asked = with_options(request, now);
+        made.change = rules::edits::share(asked);
         made.rule = [=](rules::Row& row, Time at) {
             const auto released = row.exclusive;  // The edit need not wipe it.
-            ask(row, at, request);
+            ask(row, at, asked);
             row.exclusive = released;
-            row.shared.back().since = grant.since;
-            row.shared.back().expires_at = grant.expires_at;
+            RC_ASSERT(row.shared.back() == rules::edits::shared_claim(asked, row.version, 0s));
         };
         return;
     }
     if (!made.row.shared.empty()) grant = made.row.shared[below(made.row.shared.size())];
-    if (below(8) == 0) grant.expires_at -= 1us;
+    if (below(8) == 0 || !grant.open()) grant.expires_at -= 1us;
     if (kind == EditKind::leave) {
         made.change = rules::edits::remove_claim(grant);
         made.rule = [=](auto& row, Time at) { rules::release(row, at, grant.id); };
@@ -153,7 +162,7 @@ inline EditCase random_edit(EditKind kind, std::string name, Time now) {
     } else if (kind >= EditKind::join) {
         edit_waiter(made, kind, now);
     } else {
-        edit_exclusive(made, kind);
+        edit_exclusive(made, kind, now);
     }
     return made;
 }

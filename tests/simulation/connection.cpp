@@ -10,6 +10,22 @@ bool is_write(const engine::Command& command) {
     return std::holds_alternative<engine::command::Write>(command);
 }
 
+// With a real retention, a swap that makes a row is void before a row that has come since its
+// reading can be purged.
+engine::Statement without_outdated_inserts(engine::Statement statement, Time last_purge) {
+    auto* batch = std::get_if<engine::command::Write>(&statement.command);
+    if (batch == nullptr) return statement;
+    for (auto& write : batch->writes) {
+        for (auto& [key, value] : write.change.inputs) {
+            if (!write.creates || key != "latest") continue;
+            const auto read_at =
+                rules::from_micros(std::get<std::int64_t>(value)) - min_retention / 2;
+            if (read_at <= last_purge) value = 0;
+        }
+    }
+    return statement;
+}
+
 // A faulty lock is never taken, or is given up at any time, or never. So is that of a dead client.
 class SimulatedWakeUps final : public store::WakeUps {
 public:
@@ -97,7 +113,7 @@ void Connection::execute(const std::shared_ptr<Exchange>& exchange) {
     if (world_.now() < world_.frozen_until) {
         return fail_at(exchange->deadline, exchange, "the database is frozen");
     }
-    const auto& statement = *exchange->statement;
+    const auto statement = without_outdated_inserts(*exchange->statement, world_.last_purge);
     store_time_ = exchange->sent_at;
     engine::Response response;
     const auto run = [&] { response = runtime::execute(store_, statement); };

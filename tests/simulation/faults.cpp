@@ -52,10 +52,13 @@ void administer(World& world, const std::function<void(store::Store&)>& action) 
     detail::ignoring_errors([&] { action(store); });
 }
 
-// With no retention, which is far less than a user can ask for.
+// With no retention, which is far less than a user can ask for. See without_outdated_inserts().
 void purge(World& world) {
     world.trace("FAULT", [] { return "idle rows are purged"; });
-    administer(world, [](store::Store& store) { store.purge({"", "a", "z"}, 0s, false, {never}); });
+    administer(world, [&](store::Store& store) {
+        if (store.purge({"", "a", "z"}, 0s, false, {never}) > 0)
+            world.last_purge = database_time(world.now());
+    });
 }
 
 void flood(World& world, Duration length) {

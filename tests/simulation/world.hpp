@@ -35,6 +35,7 @@ struct World {
     Counts& counts;
 
     TrueTime frozen_until{};  ///< Until then, statements that reach the database are lost.
+    Time last_purge{};        ///< Of those that deleted a row.
     TrueTime last_answer{};
     std::uint64_t digest = 0;
 

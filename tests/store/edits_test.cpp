@@ -15,7 +15,8 @@ protected:
             const auto name =
                 fmt::format("{}{}'\"\\ é:x", std::string(one_of({0UL, 0UL, 900UL}), '-'), ++names_);
             const auto made = random_edit(kind, name, now - 1min);
-            const bool creates = kind == EditKind::acquire && below(3) == 0;
+            const bool creates =
+                (kind == EditKind::acquire || kind == EditKind::share) && below(3) == 0;
             const auto seen =
                 creates ? read(name) : write(read(name), made.row, made.reserved_until);
             records.push_back(creates ? rules::Record{} : record_of(seen.row, made.reserved_until));
@@ -51,6 +52,44 @@ CASLOCK_TEST_ON(SqlOfEdits, all_stores());
 
 TEST_P(SqlOfEdits, DoesWhatTheEditDoesInMemory) {
     EXPECT_TRUE(rc::check([&] { check(static_cast<EditKind>(below(edit_kinds))); }));
+}
+
+TEST_P(SqlOfEdits, WritesAllOrNoneIfAskedTo) {
+    std::vector<store::Write> writes;
+    for (const auto* name : {"a", "b", "c"}) {
+        ASSERT_TRUE(acquire(name, "holder"));
+        writes.push_back({.name = name,
+                          .change = rules::edits::acquire(request_of("set")),
+                          .all_or_none = true});
+    }
+    const auto release = [&](const char* name) {
+        return store_->write_one({name, rules::edits::release(request_of("holder").id)}, call());
+    };
+    const auto granted = [&] {
+        return std::ranges::count_if(store_->write(writes, call()), &store::Written::has_value);
+    };
+    ASSERT_TRUE(release("a") && release("c"));
+    EXPECT_EQ(granted(), 0);
+    ASSERT_TRUE(release("b"));
+    writes.push_back(writes.back());
+    writes.back().name = "has no row";
+    EXPECT_EQ(granted(), 0);
+    writes.pop_back();
+    // MySQL cannot report versions that are ahead of its clock.
+    if (store_->traits().batches) {
+        EXPECT_TRUE(eventually([&] { return granted() == 3; }));
+    }
+}
+
+TEST_P(SqlOfEdits, TellsWhichRowsOfABatchWereMissing) {
+    std::vector<store::Write> releases;
+    for (const auto* name : {"a", "b", "c"}) {
+        if (*name != 'b') {
+            ASSERT_TRUE(acquire(name, "holder"));
+        }
+        releases.push_back({name, rules::edits::release(request_of("holder").id)});
+    }
+    EXPECT_EQ(store_->write(releases, call()), (std::vector<store::Written>{0, std::nullopt, 0}));
 }
 
 TEST_P(SqlOfEdits, TellsWhichHoldsOfABatchWereNotReleased) {

@@ -15,7 +15,8 @@ protected:
     }
 
     void write_as_holder(rules::Change change, store::WakeUp what) {
-        const engine::command::Write write{{{"job", std::move(change), {}, false, what, holder_}}};
+        const engine::command::Write write{
+            {{"job", std::move(change), {}, false, false, what, holder_}}};
         ASSERT_TRUE(runtime::execute(*store_, {write, call()}).replies.at(0).version);
     }
     void acquire_and_take() {

@@ -7,8 +7,7 @@ target_link_libraries(caslock_bench_report PUBLIC fmt::fmt PRIVATE nlohmann_json
 
 add_executable(caslock_bench
   capacity.cpp conditions.cpp contended.cpp contenders.cpp crashes.cpp main.cpp peers.cpp
-  process.cpp readers.cpp round_trips.cpp runs.cpp sql.cpp threads.cpp trial.cpp uncontended.cpp
-  waiters.cpp waiting_runs.cpp write_counter.cpp)
+  process.cpp round_trips.cpp sql.cpp threads.cpp trial.cpp uncontended.cpp waiters.cpp)
 target_link_libraries(caslock_bench PRIVATE
   caslock::caslock caslock_bench_report caslock_harness CLI11::CLI11 PkgConfig::bench_drivers)
 target_compile_definitions(caslock_bench PRIVATE BENCH_BUILD_TYPE="$<CONFIG>")

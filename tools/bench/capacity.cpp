@@ -70,22 +70,23 @@ Readings hold_many(const Table& table, std::size_t count, Seconds lease) {
         {cpu, (usage().cpu - before.cpu).count()}};
 }
 
-std::string idle_rows_left(const Table& table) {
+std::string old_rows_in(const Table& table, std::string_view state) {
     return connect(table.database)
-        ->run(fmt::format("SELECT count(*) FROM {} WHERE name LIKE 'idle.%'", table.name));
+        ->run(fmt::format("SELECT count(*) FROM {} WHERE name LIKE 'idle.%' AND state = '{}'",
+                          table.name, state));
 }
 
-/// Runs `caslock list` and `caslock reap` while another process holds one lock and cycles another.
-Readings list_and_reap(const Table& table, std::size_t rows) {
-    // It sorts last, so a listing that shows it has passed every idle row.
-    constexpr const char* held_name = "last.held";
+// It sorts last, so a listing that shows it has passed every old row.
+constexpr const char* held_name = "last.held";
+
+/// Calls `work` while another process holds one lock and cycles another.
+Readings amid_traffic(const Table& table, const std::function<Readings()>& work) {
     struct Traffic {
         std::atomic<bool> ready;
         std::atomic<bool> stop;
         double per_second;
         Milliseconds slowest;
     };
-    fill_with_idle_rows(table, rows);
     const Shared<Traffic> traffic;
     Child other{[&] {
         caslock::Client client = open_client(table);
@@ -105,22 +106,44 @@ Readings list_and_reap(const Table& table, std::size_t rows) {
     other.await([&] { return traffic->ready.load(); });
 
     setenv("CASLOCK_URL", table.database.url().c_str(), 1);
-    const Finished list = run_program({command_path(), "--table", table.name, "list"});
-    const Finished reap = run_program({command_path(), "--table", table.name, "reap"});
+    Readings readings = work();
     traffic->stop = true;
     other.join();
-    if (list.output.find(held_name) == std::string::npos) {
-        throw std::runtime_error{"list left out a held lock"};
-    }
-    if (const std::string left = idle_rows_left(table); left != "0") {
-        throw std::runtime_error{fmt::format("reap left {} idle rows", left)};
-    }
-    return {{list_time, Seconds{list.took}.count()}, {list_memory, list.peak_bytes / 1e6},
-            {reap_time, Seconds{reap.took}.count()}, {reap_memory, reap.peak_bytes / 1e6},
-            {cycles_meanwhile, traffic->per_second}, {slowest_cycle, traffic->slowest.count()}};
+    readings.insert(readings.end(), {{cycles_meanwhile, traffic->per_second},
+                                     {slowest_cycle, traffic->slowest.count()}});
+    return readings;
 }
 
-void insert_idle_rows(const Table& table, std::size_t rows) {
+Readings list_and_reap(const Table& table, std::size_t rows) {
+    fill_with_old_rows(table, rows, OldRows::idle);
+    return amid_traffic(table, [&] {
+        const Finished list = run_program({command_path(), "--table", table.name, "list"});
+        const Finished reap = run_program({command_path(), "--table", table.name, "reap"});
+        if (list.output.find(held_name) == std::string::npos) {
+            throw std::runtime_error{"list left out a held lock"};
+        }
+        if (const std::string left = old_rows_in(table, "free"); left != "0") {
+            throw std::runtime_error{fmt::format("reap left {} idle rows", left)};
+        }
+        return Readings{{list_time, Seconds{list.took}.count()},
+                        {list_memory, list.peak_bytes / 1e6},
+                        {reap_time, Seconds{reap.took}.count()},
+                        {reap_memory, reap.peak_bytes / 1e6}};
+    });
+}
+
+Readings reap_holds(const Table& table, std::size_t rows) {
+    fill_with_old_rows(table, rows, OldRows::expired);
+    return amid_traffic(table, [&] {
+        const Finished reap = run_program({command_path(), "--table", table.name, "reap"});
+        if (const std::string left = old_rows_in(table, "held"); left != "0") {
+            throw std::runtime_error{fmt::format("reap left {} expired holds", left)};
+        }
+        return Readings{{reap_time, Seconds{reap.took}.count()}};
+    });
+}
+
+void insert_old_rows(const Table& table, std::size_t rows, std::string_view state) {
     caslock::Client client = open_client(table);
     caslock::Admin{client}.init();
     const Dialect dialect = table.database.dialect;
@@ -128,24 +151,25 @@ void insert_idle_rows(const Table& table, std::size_t rows) {
     if (dialect == Dialect::mysql) connection->run("SET sql_mode = 'PIPES_AS_CONCAT'");
     const auto used = duration_cast<caslock::Duration>(
         (std::chrono::system_clock::now() - 2h).time_since_epoch());
-    connection->run(
-        fmt::format("INSERT INTO {0} (name, version, gmt_modified, token, acquired_at, expires_at) "
-                    "WITH RECURSIVE d(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999) "
-                    "SELECT 'idle.' || (1000000 + a.n * 1000 + b.n), {1}, {1}, {1}, {1}, {1} "
-                    "FROM d AS a, d AS b WHERE a.n * 1000 + b.n < {2} ORDER BY a.n, b.n",
-                    table.name, used.count(), rows));
+    connection->run(fmt::format(
+        "INSERT INTO {0} (name, version, gmt_modified, token, acquired_at, expires_at, state, "
+        "grant_id) "
+        "WITH RECURSIVE d(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999) "
+        "SELECT 'idle.' || (1000000 + a.n * 1000 + b.n), {1}, {1}, {1}, {1}, {1}, '{3}', 'old' "
+        "FROM d AS a, d AS b WHERE a.n * 1000 + b.n < {2} ORDER BY a.n, b.n",
+        table.name, used.count(), rows, state));
     // Or autovacuum would do it during somebody's turn.
     if (dialect == Dialect::postgresql) connection->run("VACUUM ANALYZE " + table.name);
-    if (idle_rows_left(table) != std::to_string(rows)) {
-        throw std::runtime_error{"the table did not get all its idle rows"};
+    if (old_rows_in(table, state) != std::to_string(rows)) {
+        throw std::runtime_error{"the table did not get all its rows"};
     }
 }
 
 }  // namespace
 
-void fill_with_idle_rows(const Table& table, std::size_t rows) {
+void fill_with_old_rows(const Table& table, std::size_t rows, OldRows kind) {
     // In a fork, since a program that is started later inherits this process's peak memory.
-    Child{[&] { insert_idle_rows(table, rows); }}.join();
+    Child{[&] { insert_old_rows(table, rows, kind == OldRows::idle ? "free" : "held"); }}.join();
 }
 
 void held_locks(const Settings& settings, Report& report) {
@@ -175,6 +199,23 @@ void reaping(const Settings& settings, Report& report) {
         sizes.require_growth(database, list_time, linear);
         sizes.require_growth(database, reap_time, linear);
         sizes.require(database, slowest_cycle, 1000);
+    }
+}
+
+void reaping_holds(const Settings& settings, Report& report) {
+    const std::size_t rows = settings.scaled(100'000);
+    Trial trial{report, fmt::format("Reaping {} expired holds", fmt::group_digits(rows))};
+    for (const Database& database : settings.databases) {
+        const Table& table = trial.table(database, "expired");
+        trial.enter(database, label::caslock, [&table, rows] { return reap_holds(table, rows); });
+    }
+    trial.take_turns(1);
+    for (const Database& database : settings.databases) {
+        const double most = database.dialect == Dialect::sqlite       ? 2.1
+                            : database.dialect == Dialect::postgresql ? 3
+                                                                      : 15;
+        headline(trial.require_at_most(database, label::caslock, reap_time, most));
+        headline(trial.require_at_most(database, label::caslock, slowest_cycle, 100));
     }
 }
 

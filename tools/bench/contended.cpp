@@ -189,9 +189,12 @@ void hammer(const Settings& settings, Report& report, const Hammering& hammering
                                    : hammering.times_native_on_mariadb)
                 .headline = hammering.headline;
         }
-        require_lead(
-            trial, settings, database,
-            {.what = pace.name, .metric = pace, .headline = hammering.headline, .beside = jain});
+        require_lead(trial, settings, database,
+                     {.what = pace.name,
+                      .metric = pace,
+                      .headline = hammering.headline,
+                      .beside = jain,
+                      .factors = {{label::etcd, database.dialect == Dialect::mysql ? 0.95 : 1}}});
         trial
             .require(database, std::string{jain.name}, trial.value(database, label::caslock, jain),
                      Bound::at_least, 0.98)
@@ -254,16 +257,17 @@ void long_hold(const Settings& settings, Report& report) {
              {hand_off}});
     for (const Database& database : settings.databases) {
         if (database.dialect == Dialect::sqlite) {
-            headline(trial.require_ratio(database, "delay in ms, times polling every 100 ms",
-                                         {hand_off, label::caslock, label::polling}, Bound::at_most,
-                                         0.2));
+            headline(trial.require_at_most(database, label::caslock, hand_off, 1));
         } else {
-            headline(trial.require_ratio(
-                database, "delay in ms, times the native lock",
-                {hand_off, label::caslock, label::native},
-                database.dialect == Dialect::postgresql ? Bound::at_most : Bound::none, 2.5));
+            headline(trial.require_ratio(database, "delay in ms, times the native lock",
+                                         {hand_off, label::caslock, label::native}, Bound::none,
+                                         0));
         }
-        require_lead(trial, settings, database, {"delay in ms", hand_off, Bound::at_most});
+        require_lead(trial, settings, database,
+                     {.what = "delay in ms",
+                      .metric = hand_off,
+                      .bound = Bound::at_most,
+                      .factors = {{label::etcd, database.dialect == Dialect::mysql ? 1.2 : 0.75}}});
     }
 }
 

@@ -10,18 +10,20 @@ namespace {
 
 class CaslockTaker final : public Taker {
 public:
-    explicit CaslockTaker(std::shared_ptr<caslock::Client> client) : client_{std::move(client)} {}
+    CaslockTaker(std::shared_ptr<caslock::Client> client, Manner manner)
+        : client_{std::move(client)}, manner_{std::move(manner)} {}
 
-    void take(const std::string& name) override { lock_ = client_->acquire(name); }
+    void take(const std::string& name) override { lock_ = client_->acquire(name, manner_.options); }
 
     bool release() override {
-        const bool kept = lock_ && bench::release(*lock_);
+        const bool kept = lock_ && (manner_.by_destructor ? lock_->held() : bench::release(*lock_));
         lock_.reset();
         return kept;
     }
 
 private:
     std::shared_ptr<caslock::Client> client_;
+    Manner manner_;
     std::optional<caslock::Lock> lock_;
 };
 
@@ -147,13 +149,13 @@ bool release(caslock::Lock& lock) {
     }
 }
 
-Takers caslock_takers(const std::shared_ptr<caslock::Client>& client, std::size_t threads) {
-    return make<CaslockTaker>(threads, client);
+Contender caslock_locks(const Table& table, const Manner& manner) {
+    return caslock_locks([&table] { return open_client(table); }, manner);
 }
 
-Contender caslock_locks(const Table& table) {
-    return [&table](std::size_t threads) {
-        return caslock_takers(std::make_shared<caslock::Client>(open_client(table)), threads);
+Contender caslock_locks(const std::function<caslock::Client()>& open, const Manner& manner) {
+    return [=](std::size_t threads) {
+        return make<CaslockTaker>(threads, std::make_shared<caslock::Client>(open()), manner);
     };
 }
 

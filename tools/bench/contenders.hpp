@@ -41,9 +41,14 @@ caslock::Client open_client(const Table& table);
 /// Returns false if the lock had been lost.
 bool release(caslock::Lock& lock);
 
+struct Manner {
+    caslock::AcquireOptions options{};
+    bool by_destructor{};  ///< Or else by release().
+};
+
 /// The threads share one Client.
-Contender caslock_locks(const Table& table);
-Takers caslock_takers(const std::shared_ptr<caslock::Client>& client, std::size_t threads);
+Contender caslock_locks(const Table& table, const Manner& manner = {});
+Contender caslock_locks(const std::function<caslock::Client()>& open, const Manner& manner = {});
 
 /// Advisory locks or GET_LOCK, with a connection for each thread.
 Contender native_locks(const Database& server);

@@ -29,14 +29,19 @@ struct Scenario {
 
 // Those that leave the servers with much to write back come last.
 constexpr std::array scenarios{
-    Scenario{
-        .name = "one-thread", .run = one_thread, .rounds = 7, .headline = true, .with_peers = true},
+    Scenario{.name = "one-thread",
+             .run = one_thread,
+             .rounds = 7,
+             .headline = true,
+             .with_peers = true,
+             .on_pooler = true},
     Scenario{.name = "python", .run = python, .rounds = 7, .headline = true},
+    Scenario{.name = "few-threads", .run = few_threads, .rounds = 3, .headline = true},
     Scenario{
         .name = "threads", .run = many_threads, .rounds = 5, .headline = true, .with_peers = true},
     Scenario{.name = "async", .run = asynchronous, .rounds = 5, .headline = true},
     Scenario{.name = "round-trips", .run = round_trips, .headline = true},
-    Scenario{.name = "new-names", .run = new_names, .rounds = 5, .with_peers = true},
+    Scenario{.name = "command-trips", .run = command_round_trips, .headline = true},
     Scenario{.name = "functions", .run = functions, .rounds = 7},
     Scenario{.name = "command", .run = command, .rounds = 5, .headline = true},
     Scenario{.name = "contend-8", .run = few_contenders, .rounds = 3, .with_peers = true},
@@ -49,13 +54,11 @@ constexpr std::array scenarios{
     Scenario{
         .name = "long-hold", .run = long_hold, .rounds = 3, .headline = true, .with_peers = true},
     Scenario{.name = "crashes", .run = crashes, .rounds = 2, .headline = true},
-    Scenario{.name = "readers", .run = readers, .on_pooler = true},
-    Scenario{.name = "waiting-runs", .run = waiting_runs, .on_pooler = true},
     Scenario{.name = "waiters", .run = waiters, .rounds = 3, .on_pooler = true},
     Scenario{.name = "waiter-growth", .run = waiter_growth, .on_pooler = true},
-    Scenario{.name = "full-table", .run = full_table, .rounds = 3},
     Scenario{.name = "held", .run = held_locks},
     Scenario{.name = "reap", .run = reaping},
+    Scenario{.name = "reap-holds", .run = reaping_holds, .headline = true},
 };
 
 constexpr const char* all_headlines = "headline";
@@ -234,8 +237,7 @@ int main(int argc, char** argv) try {
     app.footer(
         "The servers are those of CASLOCK_TEST_POSTGRESQL, CASLOCK_TEST_PGBOUNCER,\n"
         "CASLOCK_TEST_MARIADB and CASLOCK_TEST_ETCD, each\n"
-        "SCHEME://USER:PASSWORD@HOST:PORT/DATABASE. SQLite files go under TMPDIR, as does the\n"
-        "PostgreSQL that the scenario waiting-runs starts.\n\n"
+        "SCHEME://USER:PASSWORD@HOST:PORT/DATABASE. SQLite files go under TMPDIR.\n\n"
         "Example: tools/dev bench -s threads -b postgresql --rounds 5 --seconds 2");
     bench::Request request;
     bench::declare_options(app, request);

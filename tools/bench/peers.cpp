@@ -45,7 +45,7 @@ std::string request(std::string_view peer, const Settings& settings, const Table
 }
 
 bool has_peers(const Settings& settings, const Database& database) {
-    return settings.jvm != nullptr && database.dialect != Dialect::sqlite;
+    return settings.jvm != nullptr && database.dialect != Dialect::sqlite && !database.pooled;
 }
 
 }  // namespace
@@ -104,8 +104,9 @@ void require_lead(Trial& trial, const Settings& settings, const Database& databa
                   const Lead& lead) {
     if (!has_peers(settings, database)) return;
     for (const char* name : peer_names) {
+        const double factor = lead.factors.contains(name) ? lead.factors.at(name) : 1;
         Target& target = trial.require_ratio(database, fmt::format("{}, times {}", lead.what, name),
-                                             {lead.metric, lead.ours, name}, lead.bound, 1);
+                                             {lead.metric, lead.ours, name}, lead.bound, factor);
         target.headline = lead.headline;
         if (lead.beside) {
             target.basis += fmt::format(" at {} {}", lead.beside->name,

@@ -4,6 +4,7 @@
 #include "contenders.hpp"
 #include "process.hpp"
 
+#include <map>
 #include <optional>
 
 namespace bench {
@@ -49,6 +50,8 @@ struct Lead {
     bool headline{true};
     /// Another figure of the peer, which the target shows.
     std::optional<Metric> beside{};
+    /// How far ahead, by peer. For the others it is 1.
+    std::map<std::string_view, double> factors{};
 };
 
 void require_lead(Trial& trial, const Settings& settings, const Database& database,

@@ -75,25 +75,34 @@ void reenter(Meter& meter) {
     lock.release();
 }
 
-void take_set_and_count(Meter& meter, const std::vector<std::string>& names) {
+void cycle_and_count(Meter& meter, const caslock::AcquireOptions& options) {
+    meter.start();
+    meter.client().acquire("bench.shared", options).release();
+    meter.stop();
+}
+
+void cycle_shared(Meter& meter) { cycle_and_count(meter, {.mode = caslock::Mode::shared}); }
+
+void cycle_semaphore(Meter& meter) {
+    cycle_and_count(meter, {.mode = caslock::Mode::shared, .limit = 3});
+}
+
+void take_new_set(Meter& meter) {
+    const std::vector<std::string> names = meter.new_names(100);
     meter.start();
     std::vector<caslock::Lock> locks = meter.client().acquire_all(names);
     meter.stop();
     caslock::release_all(locks);
 }
 
-void take_new_set(Meter& meter) { take_set_and_count(meter, meter.new_names(100)); }
-
-void take_known_set(Meter& meter) {
-    const std::vector<std::string> names = meter.new_names(100);
+template <std::size_t Size, caslock::Mode Mode = caslock::Mode::exclusive, int MinHoldSeconds = 0>
+void cycle_known_set(Meter& meter) {
+    const std::vector<std::string> names = meter.new_names(Size);
     std::vector<caslock::Lock> locks = meter.client().acquire_all(names);
     caslock::release_all(locks);
-    take_set_and_count(meter, names);
-}
-
-void release_set(Meter& meter) {
-    std::vector<caslock::Lock> locks = meter.client().acquire_all(meter.new_names(100));
     meter.start();
+    locks = meter.client().acquire_all(
+        names, {.mode = Mode, .min_hold = std::chrono::seconds{MinHoldSeconds}});
     caslock::release_all(locks);
     meter.stop();
 }
@@ -105,13 +114,18 @@ struct Call {
     bool headline;
 };
 
-constexpr std::array calls{Call{"to take a known name", take_known, 1, true},
-                           Call{"to take a new name", take_new, 1, true},
-                           Call{"to release", release_one, 1, false},
-                           Call{"to re-enter and leave", reenter, 0, false},
-                           Call{"to take a free set of 100 known names", take_known_set, 3, false},
-                           Call{"to take a free set of 100 new names", take_new_set, 3, true},
-                           Call{"to release that set in one call", release_set, 1, true}};
+constexpr auto shared = caslock::Mode::shared;
+constexpr std::array calls{
+    Call{"to take a known name", take_known, 1, true},
+    Call{"to take a new name", take_new, 1, true},
+    Call{"to release", release_one, 1, false},
+    Call{"to re-enter and leave", reenter, 0, false},
+    Call{"of a shared cycle", cycle_shared, 2, true},
+    Call{"of a semaphore's cycle", cycle_semaphore, 2, false},
+    Call{"of a cycle of 8 known names", cycle_known_set<8>, 2, true},
+    Call{"of 256, shared and with a minimum hold", cycle_known_set<256, shared, 10>, 2, true},
+    Call{"of 1,000, shared", cycle_known_set<1000, shared>, 9, false},
+    Call{"to take a free set of 100 new names", take_new_set, 3, true}};
 
 Readings count_round_trips(const Table& table, Step step, std::size_t times) {
     Meter meter{table};
@@ -132,20 +146,37 @@ double round_trips_of(const Table& table, const std::function<void(const std::st
     return static_cast<double>(proxy.round_trips());
 }
 
-constexpr const char* cold_run = "of a cold run, beyond a bare login";
-constexpr Metric with_login{"with the login and the goodbye"};
+struct Command {
+    const char* name;
+    std::vector<std::string> arguments;
+    double most;
+    std::vector<std::string> before{};  ///< A command that is not counted.
+};
 
-Readings count_cold_run(const Table& table) {
-    const auto run = [&](const std::string& url) {
+Readings count_command(const Table& table, const Command& command) {
+    const auto run = [&](const std::string& url, std::vector<std::string> arguments) {
         setenv("CASLOCK_URL", url.c_str(), 1);
-        run_program({command_path(), "--table", table.name, "run", "bench.0", "--", "true"});
+        arguments.insert(arguments.begin(), {command_path(), "--table", table.name});
+        run_program(arguments);
     };
-    const auto log_in = [&](const std::string& url) {
-        connect({.dialect = table.database.dialect, .location = url});
+    if (!command.before.empty()) run(table.database.url(), command.before);
+    return {{trips, round_trips_of(table, [&](auto& url) { run(url, command.arguments); })}};
+}
+
+std::vector<Command> commands_to_count() {
+    const auto run = [](std::vector<std::string> flags) {
+        flags.insert(flags.begin(), "run");
+        flags.insert(flags.end(), {"job", "--", "true"});
+        return flags;
     };
-    run(table.database.url());
-    const double all = round_trips_of(table, run);
-    return {{trips, all - round_trips_of(table, log_in)}, {with_login, all}};
+    return {{"run", run({}), 8, run({"--record"})},
+            {"run --once-per --record", run({"--once-per", "1d", "--record"}), 10},
+            {"status", {"status", "job"}, 9},
+            {"revoke", {"revoke", "held"}, 7, {"acquire", "held"}},
+            {"list", {"list"}, 50},
+            {"check", {"check"}, 50},
+            {"metrics", {"metrics"}, 50},
+            {"doctor", {"doctor"}, 190}};
 }
 
 }  // namespace
@@ -159,7 +190,6 @@ void round_trips(const Settings& settings, Report& report) {
             trial.enter(server, call.name,
                         [&] { return count_round_trips(table, call.step, settings.scaled(9)); });
         }
-        trial.enter(server, cold_run, [&table] { return count_cold_run(table); });
     }
     trial.take_turns(settings.rounds);
     for (const Database& server : settings.servers()) {
@@ -168,7 +198,28 @@ void round_trips(const Settings& settings, Report& report) {
                                  most);
         };
         for (const Call& call : calls) require(call.name, call.most).headline = call.headline;
-        headline(require(cold_run, 5));
+    }
+}
+
+void command_round_trips(const Settings& settings, Report& report) {
+    if (settings.servers().empty()) return;
+    const std::size_t rows = settings.scaled(220'000);
+    Trial trial{report, fmt::format("Round trips of a command, beside {} idle rows",
+                                    fmt::group_digits(rows))};
+    const auto commands = commands_to_count();
+    for (const Database& server : settings.servers()) {
+        const Table& table = trial.table(server, "idle");
+        fill_with_old_rows(table, rows, OldRows::idle);
+        for (const Command& command : commands) {
+            trial.enter(server, command.name, [&] { return count_command(table, command); });
+        }
+    }
+    trial.take_turns(1);  // The job is done for the day.
+    for (const Database& server : settings.servers()) {
+        for (const Command& command : commands) {
+            headline(trial.require(server, command.name, trial.value(server, command.name, trips),
+                                   Bound::at_most, command.most));
+        }
     }
 }
 

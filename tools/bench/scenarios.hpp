@@ -7,14 +7,14 @@ namespace bench {
 
 // round_trips.cpp
 void round_trips(const Settings& settings, Report& report);
+void command_round_trips(const Settings& settings, Report& report);
 
 // uncontended.cpp
 void one_thread(const Settings& settings, Report& report);
 void python(const Settings& settings, Report& report);
+void few_threads(const Settings& settings, Report& report);
 void many_threads(const Settings& settings, Report& report);
 void asynchronous(const Settings& settings, Report& report);
-void new_names(const Settings& settings, Report& report);
-void full_table(const Settings& settings, Report& report);
 void functions(const Settings& settings, Report& report);
 void command(const Settings& settings, Report& report);
 
@@ -31,17 +31,13 @@ void crashes(const Settings& settings, Report& report);
 void waiters(const Settings& settings, Report& report);
 void waiter_growth(const Settings& settings, Report& report);
 
-// readers.cpp
-void readers(const Settings& settings, Report& report);
-
-// waiting_runs.cpp
-void waiting_runs(const Settings& settings, Report& report);
-
 // capacity.cpp
 void held_locks(const Settings& settings, Report& report);
 void reaping(const Settings& settings, Report& report);
+void reaping_holds(const Settings& settings, Report& report);
 
+enum class OldRows { idle, expired };
 /// Creates the lock table, with this many rows that were last used two hours ago.
-void fill_with_idle_rows(const Table& table, std::size_t rows);
+void fill_with_old_rows(const Table& table, std::size_t rows, OldRows kind);
 
 }  // namespace bench

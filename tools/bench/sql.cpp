@@ -24,7 +24,8 @@ using Handle = std::unique_ptr<T, Freeing<T, Free>>;
 
 class Postgresql final : public Connection {
 public:
-    explicit Postgresql(const std::string& url) : connection_{PQconnectdb(url.c_str())} {
+    explicit Postgresql(const Database& server)
+        : connection_{PQconnectdb(server.location.c_str())}, pooled_{server.pooled} {
         if (PQstatus(connection_.get()) != CONNECTION_OK) fail();
         PQsetNoticeProcessor(
             connection_.get(), [](void*, const char*) {}, nullptr);
@@ -35,6 +36,13 @@ public:
         int count = 0;
         for (const char c : sql)
             numbered += c == '?' ? "$" + std::to_string(++count) : std::string{c};
+        if (pooled_) {
+            return [this, numbered](Parameters parameters) {
+                return value_of(PQexecParams(connection_.get(), numbered.c_str(),
+                                             static_cast<int>(parameters.size()), nullptr,
+                                             parameters.begin(), nullptr, nullptr, 0));
+            };
+        }
         const std::string name = "bench" + std::to_string(++statements_);
         succeeded(PQprepare(connection_.get(), name.c_str(), numbered.c_str(), 0, nullptr));
         return [this, name](Parameters parameters) {
@@ -65,6 +73,7 @@ private:
     }
 
     Handle<PGconn, PQfinish> connection_;
+    bool pooled_;
     int statements_{};
 };
 
@@ -181,7 +190,7 @@ std::unique_ptr<Connection> connect(const Database& database) {
     if (database.dialect == Dialect::mysql) {
         return std::make_unique<Mysql>(parse_address(database.location));
     }
-    return std::make_unique<Postgresql>(database.location);
+    return std::make_unique<Postgresql>(database);
 }
 
 }  // namespace bench

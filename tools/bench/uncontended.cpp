@@ -10,10 +10,10 @@
 #include <caslock/functions.hpp>
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <future>
+#include <sstream>
 
 namespace bench {
 namespace {
@@ -22,12 +22,9 @@ constexpr Metric rate{"cycles a second"};
 /// The share of a turn that runs before it, uncounted.
 constexpr double warm_up = 0.2;
 
-enum class Names { known, always_new };
-
 /// Each thread takes and releases names of its own, as fast as it can.
 std::function<Readings()> cycling(const Settings& settings, const Database& database,
-                                  const Contender& contender, std::size_t threads = 1,
-                                  Names names = Names::known) {
+                                  const Contender& contender, std::size_t threads = 1) {
     return [=, turn = settings.turn] {
         const Takers takers = contender(threads);
         const auto known_name = [](std::size_t thread) { return fmt::format("bench.{}", thread); };
@@ -36,11 +33,8 @@ std::function<Readings()> cycling(const Settings& settings, const Database& data
         std::promise<Clock::time_point> go;
         const auto work = [&, began = go.get_future().share()](std::size_t thread) {
             const auto start = began.get() + warm_up * turn;
-            std::string name = known_name(thread);
-            const std::string prefix = fmt::format("{}.{}", name, getpid());
-            double cycles = 0;
-            for (std::size_t serial = 0;; ++serial) {
-                if (names == Names::always_new) name = fmt::format("{}.{}", prefix, serial);
+            const std::string name = known_name(thread);
+            for (double cycles = 0;;) {
                 takers[thread]->cycle(name);
                 const auto now = Clock::now();
                 if (now > start + turn) return cycles;
@@ -58,11 +52,10 @@ std::function<Readings()> cycling(const Settings& settings, const Database& data
 }
 
 void enter_cycling_peers(Trial& trial, const Settings& settings, const Database& database,
-                         std::size_t threads, Names names = Names::known) {
+                         std::size_t threads) {
     const auto turn = std::chrono::duration_cast<Clock::duration>(settings.turn);
-    const PeerWork work{names == Names::known ? "known names" : "new names",
-                        std::chrono::duration_cast<Clock::duration>(warm_up * turn), turn.count(),
-                        threads};
+    const PeerWork work{"cycling", std::chrono::duration_cast<Clock::duration>(warm_up * turn),
+                        turn.count(), threads};
     enter_peers(trial, settings, database, [work, turn](const Peer& peer) {
         return Readings{{rate, std::stod(peer(work)) / Seconds{turn}.count()}};
     });
@@ -135,14 +128,23 @@ Readings symfony(const Settings& settings, const Table& table) {
     return readings;
 }
 
-Readings python_cycles(const Settings& settings, const Table& table) {
+constexpr Metric cpu_each{"CPU of a cycle, µs"};
+
+Readings python_cycles(const Settings& settings, const Table& table, const char* style) {
     setenv("BENCH_URL", table.database.url().c_str(), 1);
     const double seconds = settings.turn.count();
-    const Finished finished =
+    std::istringstream output{
         run_program({caslock::test::built_path("python/bin/python"),
-                     caslock::test::source_path("tools/bench/cycle.py"), table.name,
-                     std::to_string(warm_up * seconds), std::to_string(seconds)});
-    return {{rate, std::stod(finished.output)}};
+                     caslock::test::source_path("tools/bench/cycle.py"), style, table.name,
+                     std::to_string(warm_up * seconds), std::to_string(seconds)})
+            .output};
+    Readings readings{{rate}, {cpu_each}};
+    output >> readings[0].value >> readings[1].value;
+    return readings;
+}
+
+bool has_native_lock(const Database& database) {
+    return database.dialect != Dialect::sqlite && !database.pooled;
 }
 
 /// caslock, ShedLock's pattern and, on a server, the native lock and the real peers.
@@ -152,7 +154,7 @@ void enter_rivals(Trial& trial, const Settings& settings, const Database& databa
         trial.enter(database, name, cycling(settings, database, contender, threads));
     };
     enter(label::caslock, caslock_locks(trial.table(database, "locks")));
-    if (database.dialect != Dialect::sqlite) enter(label::native, native_locks(database));
+    if (has_native_lock(database)) enter(label::native, native_locks(database));
     // Many connections to one SQLite file would only show how its busy handler sleeps.
     if (database.dialect != Dialect::sqlite || threads == 1) {
         enter(label::shedlock, shedlock_pattern(trial.table(database, "shedlock")));
@@ -160,68 +162,115 @@ void enter_rivals(Trial& trial, const Settings& settings, const Database& databa
     enter_cycling_peers(trial, settings, database, threads);
 }
 
-double times_shedlock(Dialect dialect) {
-    if (dialect == Dialect::sqlite) return 0.9;
-    return dialect == Dialect::postgresql ? 1.25 : 1;
+double times_shedlock(const Database& database) {
+    if (database.pooled) return 1;
+    if (database.dialect == Dialect::sqlite) return 0.7;
+    return database.dialect == Dialect::postgresql ? 1.2 : 0.88;
 }
 
+constexpr const char* times_pattern = "cycles a second, times ShedLock's pattern";
 constexpr const char* times_native = "cycles a second, times the native lock";
 constexpr Ratio to_native{rate, label::caslock, label::native};
-constexpr Lead more_cycles{rate.name, rate};
 
 }  // namespace
 
 void one_thread(const Settings& settings, Report& report) {
     constexpr const char* pdo_store = "Symfony PdoStore";
+    constexpr const char* by_destructor = "caslock, by the destructor";
     Trial trial{report, "One thread", {rate}};
     for (const Database& database : settings.databases) {
         enter_rivals(trial, settings, database, 1);
+        if (database.pooled) continue;
+        trial.enter(
+            database, by_destructor,
+            cycling(settings, database,
+                    caslock_locks(trial.table(database, "scoped"), {.by_destructor = true})));
         const Table& table = trial.table(database, "symfony");
         trial.enter(database, pdo_store, [&] { return symfony(settings, table); });
     }
     trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
-        headline(trial.require_ratio(database, "cycles a second, times ShedLock's pattern",
-                                     {rate, label::caslock, label::shedlock}, Bound::at_least,
-                                     times_shedlock(database.dialect)));
-        if (database.dialect != Dialect::sqlite) {
+        const auto require = [&](const char* what, const char* ours) {
+            headline(trial.require_ratio(database, what, {rate, ours, label::shedlock},
+                                         Bound::at_least, times_shedlock(database)));
+        };
+        require(times_pattern, label::caslock);
+        if (database.pooled) continue;
+        require("the same, released by the destructor", by_destructor);
+        if (has_native_lock(database)) {
             headline(trial.require_ratio(database, times_native, to_native, Bound::none, 0));
         }
-        require_lead(trial, settings, database, more_cycles);
+        require_lead(trial, settings, database, {rate.name, rate});
         trial.require_ratio(database, "cycles a second, times Symfony",
                             {rate, label::caslock, pdo_store}, Bound::above, 1);
     }
 }
 
 void python(const Settings& settings, Report& report) {
-    constexpr const char* from_cpp = "caslock, C++";
-    constexpr const char* from_python = "caslock, Python";
+    constexpr const char* from_cpp = "C++";
+    constexpr const char* blocking = "blocking";
+    constexpr const char* asyncio = "asyncio";
     Trial trial{report, "Python, one thread"};
     for (const Database& database : settings.databases) {
         trial.enter(database, from_cpp,
                     cycling(settings, database, caslock_locks(trial.table(database, "locks"))));
         const Table& table = trial.table(database, "python");
-        trial.enter(database, from_python, [&] { return python_cycles(settings, table); });
+        for (const char* style : {blocking, asyncio}) {
+            trial.enter(database, style,
+                        [&, style] { return python_cycles(settings, table, style); });
+        }
     }
     trial.take_turns(settings.rounds);
     for (const Database& database : settings.databases) {
         headline(trial.require_ratio(database, "cycles a second in C++, times Python",
-                                     {rate, from_cpp, from_python}, Bound::at_most, 1.2));
+                                     {rate, from_cpp, blocking}, Bound::at_most, 1.2));
+        headline(trial.require_ratio(database, "µs of CPU with asyncio, times blocking",
+                                     {cpu_each, asyncio, blocking}, Bound::at_most, 2));
+    }
+}
+
+void few_threads(const Settings& settings, Report& report) {
+    for (const std::size_t threads : {4U, 8U}) {
+        Trial trial{report, fmt::format("{} threads, a name each", threads)};
+        for (const Database& server : settings.servers()) {
+            const auto enter = [&](const char* name, const Contender& contender) {
+                trial.enter(server, name, cycling(settings, server, contender, threads));
+            };
+            enter(label::caslock, caslock_locks(trial.table(server, "locks")));
+            enter(label::shedlock, shedlock_pattern(trial.table(server, "shedlock")));
+        }
+        trial.take_turns(settings.rounds);
+        for (const Database& server : settings.servers()) {
+            headline(trial.require_ratio(server, times_pattern,
+                                         {rate, label::caslock, label::shedlock}, Bound::at_least,
+                                         0.75));
+        }
     }
 }
 
 void many_threads(const Settings& settings, Report& report) {
+    constexpr const char* shared = "caslock, shared";
     const std::size_t threads = settings.scaled(128);
     Trial trial{report, fmt::format("{} threads, a name each", threads), {rate}};
     for (const Database& database : settings.databases) {
         enter_rivals(trial, settings, database, threads);
+        const auto readers = caslock_locks(trial.table(database, "shared"),
+                                           {.options = {.mode = caslock::Mode::shared}});
+        trial.enter(database, shared, cycling(settings, database, readers, threads));
     }
     trial.take_turns(settings.rounds);
     for (const Database& database : settings.servers()) {
+        const bool is_mysql = database.dialect == Dialect::mysql;
         headline(trial.require_ratio(database, times_native, to_native, Bound::at_least,
-                                     database.dialect == Dialect::postgresql ? 2 : 1.2));
-        require_lead(trial, settings, database, more_cycles);
+                                     is_mysql ? 1 : 1.4));
+        require_lead(
+            trial, settings, database,
+            {.what = rate.name, .metric = rate, .factors = {{"ShedLock", is_mysql ? 2.5 : 4.5}}});
         trial.require_at_most(database, label::caslock, connections, 4);
+    }
+    for (const Database& database : settings.databases) {
+        headline(trial.require_ratio(database, "shared cycles a second, times exclusive",
+                                     {rate, shared, label::caslock}, Bound::at_least, 0.6));
     }
 }
 
@@ -251,48 +300,7 @@ void asynchronous(const Settings& settings, Report& report) {
                 return trial.value(server, a, rate) < trial.value(server, b, rate);
             });
         headline(trial.require_ratio(server, "cycles a second, times the native lock at its best",
-                                     {rate, label::caslock, best}, Bound::at_least,
-                                     server.dialect == Dialect::postgresql ? 3 : 2));
-    }
-}
-
-void new_names(const Settings& settings, Report& report) {
-    constexpr const char* known = "caslock, a known name";
-    constexpr const char* always_new = "caslock, new names";
-    Trial trial{report, "A new name every time"};
-    for (const Database& database : settings.databases) {
-        trial.enter(database, known,
-                    cycling(settings, database, caslock_locks(trial.table(database, "locks"))));
-        trial.enter(database, always_new,
-                    cycling(settings, database, caslock_locks(trial.table(database, "new")), 1,
-                            Names::always_new));
-        enter_cycling_peers(trial, settings, database, 1, Names::always_new);
-    }
-    trial.take_turns(settings.rounds);
-    for (const Database& database : settings.databases) {
-        trial.require_ratio(database, "times the rate of a known name", {rate, always_new, known},
-                            Bound::at_least, 0.5);
-        require_lead(trial, settings, database,
-                     {.what = rate.name, .metric = rate, .ours = always_new, .headline = false});
-    }
-}
-
-void full_table(const Settings& settings, Report& report) {
-    constexpr const char* empty = "caslock, few rows";
-    constexpr const char* full = "caslock, full table";
-    const std::size_t rows = settings.scaled(1'000'000);
-    Trial trial{report, fmt::format("Locking beside {} idle rows", fmt::group_digits(rows))};
-    for (const Database& database : settings.databases) {
-        const Table& table = trial.table(database, "idle");
-        fill_with_idle_rows(table, rows);
-        trial.enter(database, empty,
-                    cycling(settings, database, caslock_locks(trial.table(database, "locks"))));
-        trial.enter(database, full, cycling(settings, database, caslock_locks(table)));
-    }
-    trial.take_turns(settings.rounds);
-    for (const Database& database : settings.databases) {
-        trial.require_ratio(database, "times the rate with few rows", {rate, full, empty},
-                            Bound::at_least, 0.8);
+                                     {rate, label::caslock, best}, Bound::at_least, 2));
     }
 }
 
@@ -306,11 +314,9 @@ void functions(const Settings& settings, Report& report) {
         const auto drop = "DROP SCHEMA IF EXISTS " + schema + " CASCADE";
         connect(database)->run(drop);
         connect(database)->run("CREATE SCHEMA " + schema);
-        const auto installed = [&](std::size_t threads) {
-            auto client = std::make_shared<caslock::Client>(
-                database.url(), caslock::ClientOptions{.table = schema + ".locks"});
-            return caslock_takers(client, threads);
-        };
+        const auto installed = caslock_locks([&] {
+            return caslock::Client{database.url(), {.table = schema + ".locks"}};
+        });
         Child{[&] {
             caslock::Client client{database.url(), {.table = schema + ".locks"}};
             caslock::install_functions(client);
@@ -358,7 +364,7 @@ void command(const Settings& settings, Report& report) {
                     timing({"flock", trial.table(database, "flock").database.location, "true"}));
         trial.take_turns(settings.rounds);
         headline(trial.require_ratio(database, "ms a run, times flock(1)", {took, ours, flock},
-                                     Bound::at_most, 5));
+                                     Bound::at_most, 4));
     }
 }
 

@@ -1,17 +1,14 @@
 #include "store/backends/sql_rows.hpp"
 
-#include "rules/claims_codec.hpp"
 #include "store/sql/snapshot.hpp"
-
-#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace caslock::store {
 namespace {
 
-// Well below what any server takes in one packet.
-constexpr std::size_t max_batch_bytes = 1 << 20;
+// Well below what any server takes in one packet, also when it is escaped.
+constexpr std::size_t max_batch_bytes = 1 << 19;
 
 // One name of a call.
 struct Item {
@@ -32,50 +29,88 @@ const Item& item_called(std::string_view name, Items items, const Executor& exec
     return *found;
 }
 
-Parameters parameters_of(const Item& item) {
+Scalar scalar_of(const rules::Value& value) {
+    const auto* text = std::get_if<std::string>(&value);
+    return text != nullptr ? Scalar{*text} : Scalar{std::get<std::int64_t>(value)};
+}
+
+Parameter parameter_of(std::string_view key, const Scalar& value) {
+    return std::visit([&](auto each) { return Parameter{key, each}; }, value);
+}
+
+Result send_one(Executor& executor, Query query, const Item& item, Access access, Call call) {
     Parameters parameters{{"name", item.name}};
-    if (item.write == nullptr) return parameters;
-    parameters.reserve(item.write->change.inputs.size() + 4);
-    for (const auto& [key, value] : item.write->change.inputs) {
-        const auto* text = std::get_if<std::string>(&value);
-        parameters.push_back(text != nullptr ? Parameter{key, *text}
-                                             : Parameter{key, std::get<std::int64_t>(value)});
+    if (item.write != nullptr) {
+        const auto& inputs = item.write->change.inputs;
+        parameters.reserve(inputs.size() + 4);
+        for (const auto& [key, value] : inputs)
+            parameters.push_back(parameter_of(key, scalar_of(value)));
+        if (query.op == Op::edit && item.write->wake_up != WakeUp::none) {
+            query.wake_up = item.write->wake_up;
+            parameters.push_back({"wake", item.write->wake_up_id});
+        }
     }
-    return parameters;
+    return executor.run(query, std::move(parameters), access, call);
 }
 
-// Also sets `query.long_text`.
-std::string encode_batch(Items items, Query& query) {
-    std::string json;
-    for (const auto& item : items) {
-        json += json.empty() ? "[{" : "},{";
-        for (const auto& [key, value] : parameters_of(item)) {
-            json.append(key == "name" ? "\"in_" : ",\"in_").append(key).append("\":");
-            if (const auto* text = std::get_if<std::string_view>(&value)) {
-                rules::append_json(json, *text);
-                query.long_text = query.long_text || text->size() > short_text_bytes;
+// The values of a batch, by input.
+class Columns {
+public:
+    Columns(Query query, Items items) : query_{query} {
+        query_.shape = Shape::many;
+        add("name", collect(items, [](const Item& item) { return Scalar{item.name}; }));
+        if (query.edit == nullptr) return;
+        for (unsigned bit = 1; const auto& input : query.edit->inputs) {
+            auto values = collect(items, [&](const Item& item) {
+                return scalar_of(rules::value_of(item.write->change.inputs, input.key));
+            });
+            // Each choice is a statement to prepare, and a swap has too many.
+            if (query.edit->kind != rules::Edit::Kind::swap &&
+                std::ranges::count(values, values.front()) == std::ssize(values)) {
+                query_.same_inputs |= bit;
+                parameters_.push_back(parameter_of(input.key, values.front()));
             } else {
-                json += fmt::format_int{std::get<std::int64_t>(value)}.c_str();
+                add(input.key, std::move(values));
             }
+            bit <<= 1;
         }
+        parameters_.push_back({"count", std::ssize(items)});
     }
-    return json + "}]";
-}
 
-// A batch that is too large counts as unsupported.
-Result send(Executor& executor, Query query, Items items, Access access, Call call) {
-    if (items.size() == 1) {
-        auto parameters = parameters_of(items[0]);
-        if (query.op == Op::edit && items[0].write->wake_up != WakeUp::none) {
-            query.wake_up = items[0].write->wake_up;
-            parameters.push_back({"wake", items[0].write->wake_up_id});
-        }
-        return executor.run(query, std::move(parameters), access, call);
+    // A batch that is too large counts as unsupported.
+    Result send(Executor& executor, Access access, Call call) const {
+        if (bytes_ > max_batch_bytes) return {.unsupported = true};
+        return executor.run(query_, parameters_, access, call);
     }
-    query.shape = Shape::many;
-    const auto batch = encode_batch(items, query);
-    if (batch.size() > max_batch_bytes) return {.unsupported = true};
-    return executor.run(query, {{"batch", batch}, {"count", std::ssize(items)}}, access, call);
+
+private:
+    template <class Get>
+    static std::vector<Scalar> collect(Items items, const Get& get) {
+        std::vector<Scalar> values(items.size());
+        std::ranges::transform(items, values.begin(), get);
+        return values;
+    }
+
+    void add(std::string_view key, std::vector<Scalar> values) {
+        for (const auto& value : values) {
+            const auto* text = std::get_if<std::string_view>(&value);
+            if (text == nullptr) break;
+            bytes_ += text->size();
+            query_.long_text = query_.long_text || text->size() > short_text_bytes;
+        }
+        parameters_.push_back({key, Scalars{values_.emplace_back(std::move(values))}});
+    }
+
+    Query query_;
+    std::vector<std::vector<Scalar>> values_;
+    Parameters parameters_;
+    std::size_t bytes_ = 0;
+};
+
+Result send(Executor& executor, Query query, Items items, Access access, Call call) {
+    if (items.size() > 1) return Columns{query, items}.send(executor, access, call);
+    query.all_or_none = false;
+    return send_one(executor, query, items[0], access, call);
 }
 
 template <class Send>
@@ -112,7 +147,9 @@ public:
         : executor_{executor}, query_{query}, call_{call}, versions_{versions} {}
 
     void write(Items items) {
-        const auto in_halves = [&] { send_in_halves(items, [&](Items part) { write(part); }); };
+        const auto in_halves = [&] {
+            if (!query_.all_or_none) send_in_halves(items, [&](Items part) { write(part); });
+        };
         const auto result = send(executor_, query_, items, access(), call_);
         if (result.unsupported) return in_halves();
         for (const auto& row : result.rows) {
@@ -122,9 +159,10 @@ public:
         if (result.count == items.size()) {
             for (const auto& item : items) record(item, result.reported);
         } else if (result.count > 0) {
-            throw InDoubt{executor_.to_error(
-                {Fault::unavailable, "a write changed other rows than it was meant to"})};
-        } else if (items.size() > 1 && executor_.dialect().writes_all_or_none()) {
+            for (const auto& item : existing_among(items, result.count))
+                record(item, result.reported);
+        } else if (items.size() > 1 && !query_.all_or_none &&
+                   executor_.dialect().writes_all_or_none()) {
             const auto rest = writable_among(items);
             if (rest.size() == items.size()) return in_halves();
             if (!rest.empty()) write(rest);
@@ -146,6 +184,20 @@ private:
         const bool ours =
             rules::Value{grant.id} == rules::value_of(item.write->change.inputs, "id");
         versions_[item.place] = ours && grant.open() ? Written{grant.token} : std::nullopt;
+    }
+
+    // A row that was just written is not purged. So if as many exist, they are those.
+    std::vector<Item> existing_among(Items items, std::size_t written) try {
+        std::vector<Snapshot> rows(versions_.size());
+        read_items(executor_, items, Access::write, call_, rows);
+        std::vector<Item> found;
+        std::ranges::copy_if(items, std::back_inserter(found),
+                             [&](const Item& item) { return rows[item.place].exists; });
+        if (found.size() == written) return found;
+        throw executor_.to_error(
+            {Fault::unavailable, "a write did not tell which rows it changed"});
+    } catch (const Error& error) {
+        throw InDoubt{error};
     }
 
     std::vector<Item> writable_among(Items items) {
@@ -182,7 +234,8 @@ std::vector<Written> write_rows(Executor& executor, std::span<const Write> write
     items.reserve(writes.size());
     for (const auto& write : writes) items.push_back({write.name, items.size(), &write});
     const auto kind_of = [&](const Item& item) {
-        return std::pair{item.write->change.edit->name, item.write->creates};
+        const auto& write = *item.write;
+        return std::tuple{write.change.edit->name, write.creates, write.all_or_none};
     };
     std::ranges::sort(items, {}, [&](const Item& item) {
         return std::pair{kind_of(item), item.name};
@@ -194,7 +247,10 @@ std::vector<Written> write_rows(Executor& executor, std::span<const Write> write
             const auto& sample = *first->write;
             const auto end =
                 std::ranges::upper_bound(first, items.end(), kind_of(*first), {}, kind_of);
-            Query query{.op = Op::edit, .edit = sample.change.edit, .creates = sample.creates};
+            Query query{.op = Op::edit,
+                        .edit = sample.change.edit,
+                        .creates = sample.creates,
+                        .all_or_none = sample.all_or_none};
             for (const auto& item : Items{first, end}) {
                 query.durability = std::max(query.durability, item.write->durability);
             }

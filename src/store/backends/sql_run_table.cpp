@@ -62,18 +62,15 @@ private:
     SqlRunTable& table_;
 };
 
-// A server may log each statement on a missing table, as from `metrics` where nobody records.
-bool SqlRunTable::is_known_missing(Access access, Call call) {
-    if (!asks_first_ || access >= Access::create) return false;
-    const auto name = executor_.table().name + std::string{runs_suffix};
-    const auto found = executor_.run({Op::has_runs}, {{"table", name}}, access, call);
-    asks_first_ = !found.unsupported && found.rows.empty();
-    return asks_first_;
-}
-
 Result SqlRunTable::send(Op op, const Parameters& parameters, Access access, Call call) {
     const Turn turn{*this, call.deadline};
-    if (is_known_missing(access, call)) return {.table_missing = true};
+    // A server may log each statement on a missing table, as from `metrics` where nobody records.
+    if (asks_first_ && access < Access::create && !executor_.has_seen_runs()) {
+        const auto name = executor_.table().name + std::string{runs_suffix};
+        const auto found = executor_.run({Op::has_runs}, {{"table", name}}, access, call);
+        asks_first_ = !found.unsupported && (found.rows.empty() || found.rows[0][0].number == 0);
+        if (asks_first_) return {.now = found.now, .table_missing = true};
+    }
     // A run that a power cut ends must show as crashed.
     const auto durability =
         op == Op::insert_run || op == Op::end_run ? Durability::full : Durability::relaxed;
@@ -97,16 +94,18 @@ void SqlRunTable::trim(std::string_view name, Token first, Token success, Call c
          call);
 }
 
-std::vector<RunRow> SqlRunTable::read(std::string_view name, Access access, Call call) {
+Runs SqlRunTable::read(std::string_view name, Access access, Call call) {
+    const auto result = send(Op::read_runs, {{"name", name}}, access, call);
     std::vector<RunRow> runs;
-    for (const auto& cells : send(Op::read_runs, {{"name", name}}, access, call).rows) {
+    for (const auto& cells : result.rows) {
+        if (cells[7].number == 0) continue;  // The row that brings the clock, if there is no other.
         const auto code =
             std::clamp<long long>(cells[6].number, no_exit_code, std::numeric_limits<int>::max());
         runs.push_back({cells[0].number, run_text(cells[1]), run_micros(cells[2]),
                         Time{run_micros(cells[3])}, Time{run_micros(cells[4])},
                         parse_outcome(cells[5].text), static_cast<int>(code)});
     }
-    return runs;
+    return {std::move(runs), result.now};
 }
 
 std::vector<LastSuccess> SqlRunTable::last_successes(std::string_view prefix, std::size_t limit,

@@ -67,7 +67,6 @@ void SqlSessions::add_to(std::span<Snapshot> rows, Access access, Call call) {
 }
 
 std::vector<Snapshot> SqlSessions::all(Call call) {
-    missing_until_ = Instant{};
     return installed(call) ? find("", call) : std::vector<Snapshot>{};
 }
 

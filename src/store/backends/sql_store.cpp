@@ -15,8 +15,10 @@ namespace {
 // Without batches each row is a commit, and a call must end in time.
 constexpr std::size_t most_single_purges = 64;
 
-Parameters parameters_of(const Window& window, Duration retention = {}) {
+Parameters parameters_of(const Window& window, Duration retention = {},
+                         std::int64_t limit = page_rows) {
     return {{"prefix", window.prefix},
+            {"limit", limit},
             {"first", window.first},
             {"last", window.last},
             {"retention", retention.count()}};
@@ -89,10 +91,13 @@ std::vector<Snapshot> SqlStore::claimed(Call call) {
 std::optional<Window> SqlStore::window(std::string_view prefix, const Window* previous, Call call) {
     auto next = start_window(prefix, previous);
     if (!next) return std::nullopt;
-    const auto end = executor_.run({Op::window_end}, {{"first", next->first}}, Access::look, call);
-    if (!end.rows.empty()) next->last = end.rows[0][0].text;
-    if (next->last.empty() || next->last < next->first) return std::nullopt;
-    return next;
+    const auto limit = window_rows(previous);
+    const auto end =
+        executor_.run({Op::window_end}, parameters_of(*next, {}, limit), Access::look, call);
+    if (end.rows.empty()) return std::nullopt;
+    next->last = end.rows[0][0].text;
+    next->is_last = end.rows[0][1].number < limit;
+    return next->last.empty() || next->last < next->first ? std::nullopt : next;
 }
 
 std::vector<Snapshot> SqlStore::scan(const Window& window, Call call) {
@@ -100,13 +105,16 @@ std::vector<Snapshot> SqlStore::scan(const Window& window, Call call) {
 }
 
 std::size_t SqlStore::purge(const Window& window, Duration retention, bool dry_run, Call call) {
-    const auto parameters = parameters_of(window, retention);
+    const auto limit = dry_run ? std::numeric_limits<int>::max() : std::int64_t{page_rows};
     const auto access = dry_run ? Access::look : Access::write;
-    auto idle = executor_.run({Op::find_idle}, parameters, access, call).rows;
+    const auto idle =
+        executor_.run({Op::find_idle}, parameters_of(window, retention, limit), access, call).rows;
     // No row has told whether the server is read-only, and so shows an old state.
     if (!dry_run && idle.empty()) executor_.run({Op::clock}, {}, access, call);
     if (dry_run || idle.empty()) return idle.size();
-    const auto all = executor_.run({Op::purge, Shape::many}, parameters, access, call);
+    const Window page{window.prefix, idle.front()[0].text, idle.back()[0].text};
+    const auto all =
+        executor_.run({Op::purge, Shape::many}, parameters_of(page, retention), access, call);
     if (!all.unsupported) return all.count;
 
     std::size_t deleted = 0;

@@ -1,5 +1,7 @@
 #include "store/connection/connection.hpp"
 
+#include "store/sql/batch.hpp"
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
@@ -113,10 +115,14 @@ void Connection::guarded(Instant deadline, const Query* query, const std::functi
     }
 }
 
-Result Connection::run(Query query, const Parameters& parameters, Instant deadline) {
+Result Connection::run(Query query, const Parameters& given, Instant deadline) {
+    std::optional<EncodedBatch> batch;
+    if (query.is_batch()) batch.emplace(given, dialect_->batch_form(query));
+    const auto& parameters = batch ? batch->parameters() : given;
     Result result{.sent_at = detail::now()};
     guarded(deadline, &query, [&] {
         auto& cached = statements_[query];
+        if (batch && dialect_->batch_form(query) == BatchForm::lists) cached.statement.reset();
         if (cached.uses == 0) cached.sql = compose(query, *dialect_, table_);
         if (cached.reuse == Statement::Reuse::unnamed && should_prepare(query, cached.uses)) {
             cached = {prepare_by_hand(cached.sql), cached.uses, Statement::Reuse::prepared};
@@ -194,7 +200,7 @@ void Connection::close(Instant deadline) noexcept {
     if (broken_) abort();
     cancel_ = {};
     const auto end_session = [this] {
-        statements_.clear();
+        end_statements([this] { statements_.clear(); });
         before_close();
         session_.close();
     };

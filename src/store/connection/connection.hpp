@@ -54,6 +54,7 @@ struct Server {
     /// A setting that makes it lose commits, and that no session can change.
     std::optional<Hazard> unsynced{};
     bool behind_pooler{};
+    bool has_runs{};  ///< Whether a table of runs was seen, in any schema.
 };
 
 /// Gives the rows of a statement about the server, or nothing if that is unsupported.
@@ -100,7 +101,7 @@ public:
     /// The id of the wake-up lock that it has; or empty.
     std::string wake_up;
 
-    Result run(Query query, const Parameters& parameters, Instant deadline);
+    Result run(Query query, const Parameters& given, Instant deadline);
     /// Nothing if the server rejects it as unsupported.
     std::optional<Result> try_run(Query query, const Parameters& parameters, Instant deadline);
     /// For DDL and settings.
@@ -146,6 +147,8 @@ protected:
     [[nodiscard]] virtual Sql wrap(Query /*query*/, Sql sql) const { return sql; }
     /// Called after a write that returns no rows has changed some.
     [[nodiscard]] virtual std::int64_t reported(Query /*query*/) { return 0; }
+    /// Surrounds the end of the statements of a session that is about to close.
+    virtual void end_statements(const std::function<void()>& call) { call(); }
     virtual void before_close() {}
 
     soci::session& session() { return session_; }

@@ -142,9 +142,13 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
         return std::nullopt;
     }
     try {
+        const auto checked_before = connection->table_checked;
         const bool has_table = prepare(*connection, access, call.deadline);
         connection.keep();
         if (!has_table) return Result{.table_missing = true};
+        const bool just_probed = connection->table_checked != checked_before;
+        if (attempt.query.op == Op::probe_table && just_probed && !attempt.afterwards)
+            return Result{};
         attempt.query.wake_up = wake_up_on(*connection, attempt);
         Result result;
         try {
@@ -224,6 +228,7 @@ void Executor::start(Connection& connection, Instant deadline) {
         hooks_.log(LogLevel::warning, server.unsynced->message);
     }
     if (server.behind_pooler) behind_pooler_ = true;
+    if (server.has_runs) has_seen_runs_ = true;
     if (server.several_clocks) clock_.expect_several_clocks();
     if (!server.several_writers) return;
     several_writers_ = true;

@@ -38,6 +38,8 @@ public:
     [[nodiscard]] TableName table() const { return schema_.table(); }
     /// By the database's clock, with no call. It may be a little behind.
     [[nodiscard]] Time now() const { return clock_.earliest_at(detail::now()); }
+    /// See Server::has_runs.
+    [[nodiscard]] bool has_seen_runs() const { return has_seen_runs_; }
     /// When an SQL session last made a write miss; 0 if none has.
     [[nodiscard]] Instant last_kept_out() const { return last_kept_out_; }
 
@@ -83,6 +85,7 @@ private:
     std::atomic<const Dialect*> dialect_{&database_->dialect()};
     std::atomic<bool> several_writers_ = false;
     std::atomic<bool> behind_pooler_ = false;
+    std::atomic<bool> has_seen_runs_ = false;
     std::atomic<bool> reached_ = false;
     std::atomic<bool> connected_before_ = false;
     std::atomic<Instant> last_kept_out_{};

@@ -5,13 +5,12 @@ namespace {
 
 // No name is empty, and a deadline of 0 has passed. An empty batch needs no more than that, and a
 // false condition would keep the server from even reading it.
-void match_no_row(Parameters& parameters) {
-    const bool is_batch = !parameters.empty() && parameters.front().key == "batch";
+void match_no_row(Parameters& parameters, bool is_batch) {
     for (auto& [key, value] : parameters) {
-        if (std::holds_alternative<std::string_view>(value)) {
-            value = std::string_view{key == "batch" ? "[]" : ""};
+        if (std::holds_alternative<Scalars>(value)) {
+            value = Scalars{};
         } else if (!is_batch) {
-            value = 0;
+            std::visit([](auto& held) { held = {}; }, value);
         }
     }
 }
@@ -19,7 +18,7 @@ void match_no_row(Parameters& parameters) {
 }  // namespace
 
 Lacks probe(Connection& connection, Query query, Parameters parameters, Instant deadline) {
-    match_no_row(parameters);
+    match_no_row(parameters, query.is_batch());
     const auto believed = query.capabilities;
     const auto form = [&](Capabilities some) {
         query.capabilities = some;

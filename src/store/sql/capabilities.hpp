@@ -16,7 +16,7 @@ enum class Capability {
     on_conflict,    ///< An INSERT can pass over a row that exists.
     skip_locked,    ///< Rows can be locked, and a write can pass over those that are.
     edits,          ///< String functions can change one claim in place.
-    batches,        ///< One statement can take many names, as JSON.
+    batches,        ///< One statement can take many names.
     settings,       ///< A statement can carry its own settings.
     notifications,  ///< The server has named locks, with which a write can wake a waiter.
 };

@@ -33,6 +33,13 @@ struct Sql {
     std::string columns{};
 };
 
+/// How a batch takes the inputs that differ from row to row.
+enum class BatchForm {
+    json,    ///< :batch is an array with an array for each row.
+    arrays,  ///< Each is a parameter, as PostgreSQL writes an array.
+    lists,   ///< Each is a list of MySQL's literals in the statement's text.
+};
+
 /// An edit as SQL, for the rows that the input `name` names. It must not wait for a locked row for
 /// long. Its `where` must be a condition of the write itself, since a server may ignore a locking
 /// clause.
@@ -93,13 +100,18 @@ public:
     virtual ~Dialect() = default;
 
     [[nodiscard]] virtual SqlTokens tokens(Capabilities capabilities) const = 0;
-    /// A FROM item, named i, with a row for each object of :batch.
+    [[nodiscard]] virtual BatchForm batch_form(Query /*query*/) const { return BatchForm::json; }
+    /// A FROM item, named i, with the column in_<key> for each of these inputs.
     [[nodiscard]] virtual std::string batch(std::span<const rules::Input> inputs,
-                                            bool long_text) const = 0;
+                                            Query query) const = 0;
+    /// How a batch refers to one of them.
+    [[nodiscard]] virtual std::string batch_input(rules::Input input, Query /*query*/) const {
+        return "in_" + std::string{input.key};
+    }
 
     /// These return the name and version of each row written. Or else they return no rows, and the
     /// connection tells their count and what they all reported. Such a batch must write all of its
-    /// :count rows or none, since a count does not tell which.
+    /// rows that exist or none, since a count does not tell which.
     [[nodiscard]] virtual Sql update(const EditSql& edit) const = 0;
     /// Leaves existing rows alone: with no error if it has Capability::on_conflict.
     [[nodiscard]] virtual Sql insert(const EditSql& edit) const = 0;
@@ -147,7 +159,7 @@ public:
     /// - Op::has_functions gives 1 if SQL sessions can take this table's locks, or else 0; and the
     ///   id of the server's process.
     /// - Op::sessions gives those of the lock :name, or of all if that is empty, by name.
-    /// - Op::has_runs gives a row if the table :table is beside the lock table.
+    /// - Op::has_runs gives 1 if the table :table is beside the lock table, or else 0; and @now.
     [[nodiscard]] virtual std::optional<Sql> replace(Query /*query*/) const { return std::nullopt; }
     /// A statement of schema/*.sql that asks less of the server; or the same one.
     [[nodiscard]] virtual std::string simplify_ddl(std::string statement) const {

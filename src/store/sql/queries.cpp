@@ -1,5 +1,6 @@
 #include "store/sql/queries.hpp"
 
+#include "store/sql/batch.hpp"
 #include "store/sql/run_queries.hpp"
 #include "store/sql/window.hpp"
 
@@ -41,7 +42,10 @@ public:
     }
 
     static Sql find_idle() {
-        return {"SELECT name, @read_only FROM @table WHERE " + idle_among(in_window), "tr"};
+        return {
+            fmt::format("SELECT name, @read_only FROM @table WHERE {} ORDER BY name LIMIT :limit",
+                        idle_among(in_window)),
+            "tr"};
     }
 
     // The outer join gives the clock even when the row is missing.
@@ -55,17 +59,18 @@ public:
     }
 
     static Sql window_end() {
-        return {fmt::format("SELECT max(name) FROM (SELECT name FROM @table"
-                            " WHERE name >= :first ORDER BY name LIMIT {}) AS names",
-                            window_rows),
-                "t"};
+        return {
+            "SELECT max(name), count(*) FROM (SELECT name FROM @table WHERE name >= :first"
+            " ORDER BY name LIMIT :limit) AS names WHERE substr(name, 1, length(:prefix)) = "
+            ":prefix",
+            "tn"};
     }
 
     Sql scan() const {
         return select_rows(fmt::format(
             "@table WHERE {} AND (state <> 'free' OR expires_at > @now OR claims <> '' OR NOT ({}))"
-            " ORDER BY name",
-            in_window, version_in_range()));
+            " ORDER BY name LIMIT {}",
+            in_window, version_in_range(), page_rows));
     }
 
     // On a cluster, only a row that really changes conflicts with the writes of other nodes.
@@ -94,11 +99,11 @@ public:
 
 private:
     [[nodiscard]] bool many() const { return query_.shape == Shape::many; }
-    std::string batch() const { return dialect_.batch(inputs_of(query_), query_.long_text); }
+    std::string batch() const { return dialect_.batch(varying_inputs(query_), query_); }
 
-    // A batch has its inputs in columns.
     std::string input_sql(rules::Input input) const {
-        if (many()) return fmt::format("in_{}", input.key);
+        if (many() && std::ranges::count(varying_inputs(query_), input) > 0)
+            return dialect_.batch_input(input, query_);
         const auto typed =
             input.is_text ? "{}" : dialect_.tokens(query_.capabilities).number_parameter;
         return fmt::format(fmt::runtime(typed), fmt::format(":{}", input.key));
@@ -124,7 +129,8 @@ private:
             fmt::format("@report({}{})", sql.version, dialect_.wake_up_term(sql.wake_up()));
         if (query_.creates) {
             // MySQL 5.7 can give `claims` no default.
-            if (query_.edit->kind != rules::Edit::Kind::swap) values.emplace_back("claims", "''");
+            if (std::ranges::none_of(values, [](auto& each) { return each.first == "claims"; }))
+                values.emplace_back("claims", "''");
             values.emplace_back("name", input_sql({"name", true}));
         }
         for (const auto& [column, value] : values) {
@@ -204,12 +210,6 @@ Sql sql_template(Query query, const Dialect& dialect) {
 
 }  // namespace
 
-std::vector<rules::Input> inputs_of(Query query) {
-    std::vector<rules::Input> inputs{{"name", true}};
-    if (query.edit != nullptr) std::ranges::copy(query.edit->inputs, std::back_inserter(inputs));
-    return inputs;
-}
-
 Sql compose(Query query, const Dialect& dialect, const TableName& table) {
     auto sql = sql_template(query, dialect);
     sql.text = fill_marks(std::move(sql.text), query.capabilities, dialect, table);
@@ -243,9 +243,9 @@ std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect
 std::string join_inputs(std::span<const rules::Input> inputs, std::string_view format,
                         const std::function<std::string(const rules::Input&)>& type) {
     std::string list;
-    for (const auto& input : inputs) {
+    for (std::size_t place = 0; const auto& input : inputs) {
         if (!list.empty()) list += ", ";
-        list += fmt::format(fmt::runtime(format), input.key, type ? type(input) : "");
+        list += fmt::format(fmt::runtime(format), input.key, type ? type(input) : "", place++);
     }
     return list;
 }

@@ -7,15 +7,13 @@
 
 namespace caslock::store {
 
-/// What a batch has for each row: its name, and the inputs of its edit.
-std::vector<rules::Input> inputs_of(Query query);
-
 CASLOCK_FOR_DRIVERS Sql compose(Query query, const Dialect& dialect, const TableName& table);
 /// Replaces the marks that dialect.hpp lists.
 std::string fill_marks(std::string sql, Capabilities capabilities, const Dialect& dialect,
                        const TableName& table);
 
-/// For dialects: `format` with {0} as the key and {1} as the type of each input, joined by commas.
+/// For dialects: `format` with {0} as the key, {1} as the type and {2} as the place of each input,
+/// joined by commas.
 CASLOCK_FOR_DRIVERS std::string join_inputs(
     std::span<const rules::Input> inputs, std::string_view format,
     const std::function<std::string(const rules::Input&)>& type = {});

@@ -42,8 +42,7 @@ inline bool is_optional(Op op) {
            op == Op::has_runs;
 }
 
-/// Whether a statement is about one name, or about many: the columns in_<key> of a JSON :batch, or
-/// for a purge a Window.
+/// Whether a statement is about one name, or about many: a batch, or for a purge a Window.
 enum class Shape { one, many };
 
 inline constexpr std::size_t short_text_bytes = 255;
@@ -59,11 +58,19 @@ struct Query {
     /// Of Op::edit and Op::find_writable.
     const rules::Edit* edit{};
     bool creates{};
+    /// Of a batch: whether it must write all of its :count rows or none.
+    bool all_or_none{};
+    /// Of a batch: a bit for each input of the edit that is sent once, for all rows.
+    unsigned same_inputs{};
     /// About the lock :wake.
     WakeUp wake_up{};
 
     [[nodiscard]] bool has(Capability one) const { return capabilities.has(one); }
 
+    [[nodiscard]] bool is_same_in_batch(std::size_t input) const {
+        return (same_inputs >> input & 1U) != 0;
+    }
+    [[nodiscard]] bool is_batch() const { return shape == Shape::many && op != Op::purge; }
     [[nodiscard]] bool tells_version() const { return op == Op::edit && edit->tells_version(); }
     [[nodiscard]] bool adds_id() const {
         return edit != nullptr && edit->kind == rules::Edit::Kind::adds_id;

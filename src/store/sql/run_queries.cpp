@@ -24,9 +24,11 @@ Sql run_template(Op op) {
                 " AND (outcome <> 'succeeded' OR token < :success) AND @read_only = 0"};
         case Op::read_runs:
             return {
-                "SELECT token, owner, lease, started_at, ended_at, outcome, exit_code, @read_only"
-                " FROM @runs WHERE name = :name ORDER BY token DESC",
-                "ntnnntnr"};
+                "SELECT token, owner, lease, started_at, ended_at, outcome, exit_code, "
+                "length(name),"
+                " @now, @read_only FROM (SELECT 1) AS i LEFT JOIN @runs ON name = :name"
+                " ORDER BY token DESC",
+                "ntnnntnncr"};
         case Op::last_successes:
             return {
                 "SELECT name, max(CASE WHEN outcome = 'succeeded' THEN ended_at ELSE 0 END)"

@@ -1,7 +1,5 @@
 #include "store/sql/snapshot.hpp"
 
-#include <fmt/core.h>
-
 #include <charconv>
 #include <utility>
 
@@ -21,8 +19,13 @@ Snapshot to_snapshot(std::span<Cell> cells) {
 }
 
 std::string to_hex(std::string_view bytes) {
-    std::string hex;
-    for (const char byte : bytes) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string hex(2 * bytes.size(), '0');
+    for (std::size_t at = 0; const char each : bytes) {
+        const auto byte = static_cast<unsigned char>(each);
+        hex[at++] = digits[byte / 16];
+        hex[at++] = digits[byte % 16];
+    }
     return hex;
 }
 

@@ -42,8 +42,10 @@ Statement::Statement(soci::session& session, const Sql& sql, const Parameters& s
     : cells_(sql.columns.size()), statement_{session} {
     // The backends differ on a placeholder that repeats, so each occurrence gets its own.
     const auto text = replace_parameters(sql.text, [&](std::string_view key) {
+        const auto& value = find(sample, key).value;
+        if (const auto* verbatim = std::get_if<Verbatim>(&value)) return std::string{verbatim->sql};
         auto& slot = slots_.emplace_back(Slot{std::string{key}});
-        if (std::holds_alternative<std::int64_t>(find(sample, key).value)) {
+        if (std::holds_alternative<std::int64_t>(value)) {
             statement_.exchange(soci::use(slot.number));
         } else {
             statement_.exchange(soci::use(slot.text));

@@ -11,9 +11,17 @@
 
 namespace caslock::store {
 
+using Scalar = std::variant<std::int64_t, std::string_view>;
+/// One for each row of a batch. A Statement takes them only as an EncodedBatch.
+using Scalars = std::span<const Scalar>;
+/// Becomes part of the statement's text, which so serves only once.
+struct Verbatim {
+    std::string_view sql;
+};
+
 struct Parameter {
     std::string_view key;
-    std::variant<std::int64_t, std::string_view> value;
+    std::variant<std::int64_t, std::string_view, Scalars, Verbatim> value;
 };
 using Parameters = std::vector<Parameter>;
 

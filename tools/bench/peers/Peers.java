@@ -222,13 +222,13 @@ public final class Peers implements AutoCloseable {
     }
 
     /** Returns the cycles that ended within `time` after `skipped`. */
-    private String cycle(boolean newNames, long skipped, long time) throws Exception {
+    private String cycle(long skipped, long time) throws Exception {
         var cycles = new LongAdder();
         inThreads(false, (thread, taker) -> {
             String known = "bench." + thread;
-            for (long now = start;;) {
-                taker.take(newNames ? known + "." + now : known).release();
-                now = System.nanoTime();
+            while (true) {
+                taker.take(known).release();
+                long now = System.nanoTime();
                 if (now > start + skipped + time) return;
                 if (now > start + skipped) cycles.increment();
             }
@@ -289,8 +289,7 @@ public final class Peers implements AutoCloseable {
 
     private String run() throws Exception {
         return switch (request.work) {
-            case "known names" -> cycle(false, request.first, request.second);
-            case "new names" -> cycle(true, request.first, request.second);
+            case "cycling" -> cycle(request.first, request.second);
             case "hammering" -> contend(hammering(request.first, request.second));
             case "alternating" -> contend(alternating(request.first, request.second));
             default -> throw new IllegalArgumentException("no work is called " + request.work);
@@ -314,7 +313,7 @@ public final class Peers implements AutoCloseable {
         }
         if (request.threads <= POOL_SIZE || request.peer.equals("etcd")) return turn(request, false);
         // Waiters are mostly idle, and a pool spares them the connecting.
-        if (!request.work.equals("known names")) return turn(request, true);
+        if (!request.work.equals("cycling")) return turn(request, true);
         // A pool saves CPU, but more connections share each sync. So try both, after a turn that
         // warms the pool's code up.
         if (!POOLED.containsKey(key)) {

@@ -64,7 +64,8 @@ int list_command(const Arguments& arguments) {
 int status_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
     const TableInfo found = find_table(client);
-    const LockInfo lock = Admin{client}.status(arguments.names.front());
+    const auto status = status_with_mark(Admin{client}, arguments.names.front());
+    const LockInfo& lock = status.lock;
     const auto run = last_run(Admin{client}, lock.name);
     if (arguments.json) {
         print(status_json(lock, run, source(client, arguments, found)) + '\n');
@@ -77,7 +78,7 @@ int status_command(const Arguments& arguments) {
             print_runs({&*run, 1});
         }
     }
-    point_out_related_holds(Admin{client}, lock.name);
+    point_out_related_holds(Admin{client}, status);
     return 0;
 }
 
@@ -126,7 +127,8 @@ int revoke_command(const Arguments& arguments) {
     if (arguments.now && !std::ranges::all_of(holds, was_released)) {
         print_error("warning: the old holder may still be running, beside the next one");
     }
-    point_out_related_holds(Admin{client}, name);
+    if (holds.empty())
+        point_out_related_holds(Admin{client}, status_with_mark(Admin{client}, name));
     return 0;
 }
 

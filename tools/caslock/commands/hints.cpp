@@ -29,22 +29,26 @@ void point_out_per_host_holds(const Admin& admin, const std::string& name) {
                                                : " are"));
 }
 
-void point_out_mark(const Admin& admin, const std::string& name) {
-    const std::string mark = name + std::string{once_suffix};
-    if (mark.size() > max_name_bytes) return;
-    for (const HoldInfo& hold : admin.status(mark).holds) {
-        if (hold.state != HoldState::min_hold) continue;
-        print_error(fmt::format("the job is done until {}: to make it due again, revoke {}",
-                                format_time(hold.expires_at), in_quotes(mark)));
-    }
-}
-
 }  // namespace
 
-void point_out_related_holds(const Admin& admin, const std::string& name) {
+LockAndMark status_with_mark(const Admin& admin, const std::string& name) {
+    std::vector names{name, name + std::string{once_suffix}};
+    if (names.back().size() > max_name_bytes) names.pop_back();
+    auto found = admin.status_all(names);
+    found.resize(2);
+    // That call throws the error.
+    return {found[0].damage.empty() ? std::move(found[0]) : admin.status(name),
+            std::move(found[1])};
+}
+
+void point_out_related_holds(const Admin& admin, const LockAndMark& status) {
     flush_output();
-    point_out_per_host_holds(admin, name);
-    point_out_mark(admin, name);
+    point_out_per_host_holds(admin, status.lock.name);
+    for (const HoldInfo& hold : status.mark.holds) {
+        if (hold.state != HoldState::min_hold) continue;
+        print_error(fmt::format("the job is done until {}: to make it due again, revoke {}",
+                                format_time(hold.expires_at), in_quotes(status.mark.name)));
+    }
 }
 
 std::optional<std::string> per_host_runs(const Admin& admin, const std::string& name) {

@@ -49,10 +49,10 @@ void MemoryRunTable::trim(std::string_view name, Token first, Token success, Cal
     }
 }
 
-std::vector<RunRow> MemoryRunTable::read(std::string_view name, Access /*access*/, Call /*call*/) {
+Runs MemoryRunTable::read(std::string_view name, Access /*access*/, Call /*call*/) {
     const auto lock = enter();
     const auto* runs = find(name);
-    return runs == nullptr ? std::vector<RunRow>{} : *runs;
+    return {runs == nullptr ? std::vector<RunRow>{} : *runs, clock_()};
 }
 
 std::vector<LastSuccess> MemoryRunTable::last_successes(std::string_view prefix, std::size_t limit,

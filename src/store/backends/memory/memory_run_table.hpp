@@ -14,7 +14,7 @@ public:
     bool insert(const RunReport& run, Call call) override;
     bool end(const RunReport& run, Call call) override;
     void trim(std::string_view name, Token first, Token success, Call call) override;
-    std::vector<RunRow> read(std::string_view name, Access access, Call call) override;
+    Runs read(std::string_view name, Access access, Call call) override;
     std::vector<LastSuccess> last_successes(std::string_view prefix, std::size_t limit,
                                             Call call) override;
 

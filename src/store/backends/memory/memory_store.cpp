@@ -63,19 +63,28 @@ std::vector<Written> MemoryStore::write(std::span<const Write> writes, Call call
     const auto lock = enter();
     const auto now = clock_.database();
     const auto arrived_at = clock_.local();
-    std::vector<Written> versions;
-    versions.reserve(writes.size());
-    for (const auto& [name, change, durability, creates, wake_up, wake_up_id] : writes) {
-        const bool adds_id = change.edit->kind == rules::Edit::Kind::adds_id;
+    const auto edited = [&](const Write& write) -> std::optional<rules::Record> {
+        const bool adds_id = write.change.edit->kind == rules::Edit::Kind::adds_id;
         const auto void_at =
             adds_id ? std::min(call.deadline, sent_at + call.window) : call.deadline;
-        const auto found = table_->records_.find(name);
-        auto record = found == table_->records_.end() ? rules::Record{} : found->second;
+        const auto found = table_->records_.find(write.name);
+        const bool exists = found != table_->records_.end();
+        if (write.creates == exists || table_->is_locked(write.name)) return std::nullopt;
+        auto record = exists ? found->second : rules::Record{};
+        if (!write.change.apply(record, {.now = now, .in_time = arrived_at < void_at}))
+            return std::nullopt;
+        return record;
+    };
+    const bool all_apply = std::ranges::all_of(
+        writes, [&](const Write& write) { return !write.all_or_none || edited(write); });
+
+    std::vector<Written> versions;
+    versions.reserve(writes.size());
+    for (const auto& write : writes) {
         auto& version = versions.emplace_back();
-        if (creates == (found == table_->records_.end()) && !table_->is_locked(name) &&
-            change.apply(record, {.now = now, .in_time = arrived_at < void_at})) {
-            version = change.edit->tells_version() ? record.version : 0;
-            table_->records_[name] = std::move(record);
+        if (auto record = edited(write); record && (all_apply || !write.all_or_none)) {
+            version = write.change.edit->tells_version() ? record->version : 0;
+            table_->records_[write.name] = std::move(*record);
         }
     }
     return versions;
@@ -98,11 +107,13 @@ std::optional<Window> MemoryStore::window(std::string_view prefix, const Window*
     auto next = start_window(prefix, previous);
     if (!next) return std::nullopt;
     const auto lock = enter();
-    const auto first = table_->records_.lower_bound(next->first);
-    const auto end = std::ranges::next(first, window_rows, table_->records_.end());
-    if (end == first) return std::nullopt;
-    next->last = std::prev(end)->first;
-    return next;
+    auto room = window_rows(previous);
+    for (auto at = table_->records_.lower_bound(next->first);
+         room > 0 && at != table_->records_.end() && at->first.starts_with(prefix); ++at, --room) {
+        next->last = at->first;
+    }
+    next->is_last = room > 0;
+    return next->last.empty() ? std::nullopt : next;
 }
 
 std::vector<Snapshot> MemoryStore::scan(const Window& window, Call /*call*/) {
@@ -110,7 +121,7 @@ std::vector<Snapshot> MemoryStore::scan(const Window& window, Call /*call*/) {
     const auto now = clock_.database();
     std::vector<Snapshot> rows;
     visit_window(table_->records_, window, [&](auto at) {
-        if (!is_simply_free(at->second, now))
+        if (rows.size() < page_rows && !is_simply_free(at->second, now))
             rows.push_back(to_snapshot(at->first, &at->second, now));
     });
     return rows;

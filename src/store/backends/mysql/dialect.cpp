@@ -55,17 +55,31 @@ public:
     }
 
     [[nodiscard]] std::string batch(std::span<const rules::Input> inputs,
-                                    bool long_text) const override {
+                                    Query query) const override {
         const auto type = [&](const rules::Input& input) -> std::string {
             if (!input.is_text) return "BIGINT";
-            if (long_text && input.key != "name") return "LONGBLOB";
-            return fmt::format("VARBINARY({})", long_text ? max_name_bytes : short_text_bytes);
+            if (query.long_text && input.key != "name") return "LONGBLOB";
+            return fmt::format("VARBINARY({})",
+                               query.long_text ? max_name_bytes : short_text_bytes);
         };
         return fmt::format("JSON_TABLE(:batch, '$[*]' COLUMNS ({})) AS i",
-                           join_inputs(inputs, "in_{0} {1} PATH '$.in_{0}'", type));
+                           join_inputs(inputs, "in_{0} {1} PATH '$[{2}]'", type));
+    }
+
+    [[nodiscard]] std::string batch_input(rules::Input input, Query query) const override {
+        if (batch_form(query) != BatchForm::lists) return Dialect::batch_input(input, query);
+        const auto picked = fmt::format("ELT(FIELD(name, :name), :{})", input.key);
+        return input.is_text ? picked : fmt::format("CAST({} AS SIGNED)", picked);
     }
 
     [[nodiscard]] Sql update(const EditSql& edit) const override {
+        // One row that does not match makes the sum overflow, which undoes the statement.
+        if (edit.many() && batch_form(edit.query) == BatchForm::lists) {
+            return {
+                fmt::format("UPDATE @table FORCE INDEX (PRIMARY) SET {} WHERE name IN (:name)"
+                            " AND NOT @read_only AND ~0 + (NOT ({})) > 0",
+                            edit.set, fits_in_batch(edit))};
+        }
         if (edit.many()) {
             const auto pick = fmt::format(
                 "i.*, version AS old_version, count(*) OVER () AS picks FROM {} WHERE {}",
@@ -232,6 +246,7 @@ public:
             case user_lock_deadlock:
             case ER_LOCK_WAIT_TIMEOUT:
             case ER_LOCK_DEADLOCK:
+            case ER_DATA_OUT_OF_RANGE:  // See update().
             case ER_CHECKREAD:
             case ER_TABLE_DEF_CHANGED:
                 return Fault::contended;
@@ -322,6 +337,13 @@ class Mariadb final : public Mysql {
 public:
     explicit Mariadb(bool has_snapshot_isolation)
         : has_snapshot_isolation_{has_snapshot_isolation} {}
+
+    // It takes a third of the time of a join, but passes over a row that is missing.
+    [[nodiscard]] BatchForm batch_form(Query query) const override {
+        const bool fits = query.op == Op::edit && !query.creates && !query.all_or_none &&
+                          !query.long_text && query.edit->kind != rules::Edit::Kind::swap;
+        return fits ? BatchForm::lists : BatchForm::json;
+    }
 
 private:
     // Its sessions can be told never to, so one row needs no join.

@@ -143,6 +143,7 @@ private:
             asker(), {PQbackendPID(libpq_handle(session())), local_port(socket())}, server_limit_,
             plain_, sought);
         set_tables(std::exchange(settings_.tables, std::nullopt));
+        if (settings_.unsecured) row_security_.rule_out(sought);
         set_server(postgresql::describe_server(settings_, on_broken_ != nullptr));
         if (on_broken_) role_ = postgresql::find_role(asker());
     }
@@ -151,9 +152,17 @@ private:
         if (broken() && on_broken_ && server().several_writers) on_broken_();
     }
 
+    // Or SOCI would spend a round trip on each that is prepared. It ignores the failure.
+    void end_statements(const std::function<void()>& call) override {
+        auto& handle = libpq_handle(session());
+        auto* const own = std::exchange(handle, nullptr);
+        call();
+        handle = own;
+    }
+
     // Behind a pooler, a prepared statement would reach other clients.
-    [[nodiscard]] bool should_prepare(Query /*query*/, std::size_t uses) const override {
-        return settings_.direct && !plain_ && uses == 1;
+    [[nodiscard]] bool should_prepare(Query query, std::size_t uses) const override {
+        return settings_.direct && !plain_ && uses == (query.op == Op::edit ? 1 : 4);
     }
 
     Cancel make_cancel() override {

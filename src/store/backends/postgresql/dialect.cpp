@@ -45,13 +45,18 @@ public:
                 .exact_name = "convert_from(decode(:hex, 'hex'), 'UTF8')"};
     }
 
+    [[nodiscard]] BatchForm batch_form(Query /*query*/) const override { return BatchForm::arrays; }
+
+    // The clock is read and the settings are made once, and not for each row.
     [[nodiscard]] std::string batch(std::span<const rules::Input> inputs,
-                                    bool /*long_text*/) const override {
+                                    Query query) const override {
         const auto type = [](const rules::Input& input) {
             return input.is_text ? "text" : "bigint";
         };
-        return fmt::format("json_to_recordset(CAST(:batch AS json)) AS i({})",
-                           join_inputs(inputs, "in_{0} {1}", type));
+        const auto settings = query.op == Op::edit ? settings_of(query) : "";
+        return fmt::format("(SELECT began, {} FROM (SELECT {} AS began{} OFFSET 0) AS once) AS i",
+                           join_inputs(inputs, "unnest(CAST(:{0} AS {1}[])) AS in_{0}", type),
+                           tokens(query.capabilities).now, settings);
     }
 
     // The version ties the update to the very row that the subselect has judged.
@@ -63,9 +68,14 @@ public:
         };
         auto rows = "WHERE name = :name AND " + write.where;
         if (write.many()) {
+            const auto picked = fmt::format("{}, LATERAL {} AS picked", write.batch,
+                                            pick("ctid AS place, version AS seen", "in_name"));
             rows = fmt::format(
-                "FROM {}, LATERAL {} AS picked WHERE target.ctid = picked.ctid AND version = seen",
-                write.batch, pick("ctid, version AS seen", "in_name"));
+                fmt::runtime(write.query.all_or_none
+                                 ? "FROM (SELECT *, count(*) OVER () AS picks FROM {}) AS i"
+                                   " WHERE picks = :count AND ctid = place AND version = seen"
+                                 : "FROM {} WHERE ctid = place AND version = seen"),
+                picked);
         } else if (write.wake_up() == WakeUp::woken && write.query.has(Capability::settings)) {
             rows += " AND set_config('lock_timeout', '500ms', true) <> ''";
         } else if (write.query.has(Capability::skip_locked)) {
@@ -223,9 +233,9 @@ private:
 
     static Sql has_runs() {
         return {
-            "SELECT 1 FROM pg_class JOIN pg_type AS t ON typnamespace = relnamespace"
+            "SELECT count(*), @now FROM pg_class JOIN pg_type AS t ON typnamespace = relnamespace"
             " WHERE t.oid = pg_typeof(CAST(NULL AS @table)) AND relname = :table",
-            "n"};
+            "nc"};
     }
 
     static Sql sessions() {
@@ -255,18 +265,25 @@ private:
         "CASE WHEN current_setting('synchronous_standby_names') = '' THEN 'off'"
         " WHEN EXISTS (SELECT 1 FROM pg_stat_get_wal_senders()) THEN 'on' ELSE 'off' END";
 
-    // The settings last for this statement only, so they pass through a pooler. Only a warning
-    // tells of a commit that no standby has, so that must not be filtered out.
+    // A further column, or none. The settings last for this statement only, so they pass through a
+    // pooler. Only a warning tells of a commit that no standby has, so that must not be filtered
+    // out.
+    static std::string settings_of(Query query) {
+        if (!query.has(Capability::settings)) return {};
+        const bool relaxed = query.durability == Durability::relaxed;
+        return fmt::format(
+            ", set_config('synchronous_commit', CASE current_setting('synchronous_commit')"
+            " WHEN 'remote_apply' THEN 'remote_apply' ELSE {} END, true){}",
+            relaxed ? relaxed_commit : "'on'",
+            relaxed ? "" : " || set_config('client_min_messages', 'warning', true)");
+    }
+
     static Sql returning(const std::string& text, const EditSql& write) {
         if (!write.query.has(Capability::returning)) return {text};
         Sql sql{text + " RETURNING name, version", "tn"};
-        if (write.query.has(Capability::settings)) {
-            const bool relaxed = write.query.durability == Durability::relaxed;
-            sql.text += fmt::format(
-                ", set_config('synchronous_commit', CASE current_setting('synchronous_commit')"
-                " WHEN 'remote_apply' THEN 'remote_apply' ELSE {} END, true){}",
-                relaxed ? relaxed_commit : "'on'",
-                relaxed ? "" : " || set_config('client_min_messages', 'warning', true)");
+        if (write.many()) return {replace_all(sql.text, "@now", "began"), sql.columns};
+        if (const auto settings = settings_of(write.query); !settings.empty()) {
+            sql.text += settings;
             sql.columns += 't';
         }
         add_wake_up(sql, write.wake_up());

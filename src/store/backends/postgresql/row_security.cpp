@@ -69,14 +69,22 @@ void RowSecurity::look(const Ask& ask, const TableName& table) {
         hindered_[row[0].text] = hindered_commands(ask, names, row[0].text);
     }
     table_ = table;
+    in_any_schema_ = false;
     next_look_ = secured ? detail::now() + policies_last : detail::never;
+}
+
+void RowSecurity::rule_out(std::string_view name) {
+    table_ = {.name = std::string{name}};
+    in_any_schema_ = true;
+    next_look_ = detail::now() + policies_last;
 }
 
 void RowSecurity::require_all_rows(const Ask& ask, const TableName& table, Op op) {
     const auto commands = commands_of(op);
     if (commands.empty()) return;
     const bool is_lock_write = is_write(op) && op != Op::purge && !is_about_runs(op);
-    if (table != table_ || (!is_lock_write && detail::now() >= next_look_)) look(ask, table);
+    const bool is_known = in_any_schema_ ? table.name == table_.name : table == table_;
+    if (!is_known || (!is_lock_write && detail::now() >= next_look_)) look(ask, table);
 
     const TableName used{table.schema,
                          table.name + std::string{is_about_runs(op) ? runs_suffix : ""}};

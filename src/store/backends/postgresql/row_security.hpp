@@ -11,6 +11,8 @@ public:
     /// Throws Failure if `op` might miss a row. Before a read it asks the server, unless it did so
     /// a moment ago. A write that misses is followed by a read, and so costs no round trip.
     void require_all_rows(const Ask& ask, const TableName& table, Op op);
+    /// No table of this name has it now.
+    void rule_out(std::string_view name);
 
 private:
     void look(const Ask& ask, const TableName& table);
@@ -18,6 +20,7 @@ private:
     /// For each table that has row-level security, the commands that may miss a row.
     std::map<std::string, std::string> hindered_;
     TableName table_;
+    bool in_any_schema_ = false;
     Instant next_look_{};
 };
 

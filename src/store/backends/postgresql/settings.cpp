@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "store/backends/databases.hpp"
+#include "store/sql/run_queries.hpp"
 
 namespace caslock::store::postgresql {
 namespace {
@@ -22,11 +23,20 @@ constexpr std::string_view for_speed =
     " ('enable_bitmapscan', 'off'), ('enable_indexscan', 'on'), ('enable_tidscan', 'on'),"
     " ('default_toast_compression', 'lz4')";
 
-// A row with no name is about a table.
+// They share their columns with the settings, and have no name.
+constexpr std::string_view about_tables =
+    " UNION ALL SELECT NULL, CAST(nspname AS text), NULL, kind, NULL FROM ({}) AS t(nspname, kind)"
+    " UNION ALL SELECT NULL, NULL, CAST(bool_or(relname = :runs) AS text),"
+    " CAST(bool_or(relrowsecurity) AS integer), 'all' FROM pg_class WHERE relname IN (:table, "
+    ":runs)";
+
 Settings read_settings(const std::vector<Cells>& rows) {
     Settings settings;
     for (const auto& row : rows) {
-        if (row[0].text.empty()) {
+        if (row[0].text.empty() && row[4].text == "all") {
+            settings.has_runs = row[2].text == "true";
+            settings.unsecured = row[3].number == 0;
+        } else if (row[0].text.empty()) {
             if (!settings.tables) settings.tables.emplace();
             settings.tables->push_back({row[1], row[3]});
         } else {
@@ -51,12 +61,10 @@ Settings exchange(const Ask& ask, std::string_view wanted, std::string_view is_d
         "tttnt"};
     std::optional<std::vector<Cells>> rows;
     if (!sought.empty()) {
-        rows =
-            ask({fmt::format("{} UNION ALL SELECT NULL, CAST(nspname AS text), NULL, kind, NULL"
-                             " FROM ({}) AS t(nspname, kind)",
-                             alone.text, compose({Op::find_tables}, postgresql_dialect(), {}).text),
-                 alone.columns},
-                {{"table", sought}});
+        const auto find_tables = compose({Op::find_tables}, postgresql_dialect(), {}).text;
+        const auto runs = std::string{sought} + std::string{runs_suffix};
+        rows = ask({alone.text + fmt::format(about_tables, find_tables), alone.columns},
+                   {{"table", sought}, {"runs", runs}});
     }
     if (!rows) rows = ask(alone, {});
     return read_settings(rows.value_or(std::vector<Cells>{}));
@@ -116,7 +124,8 @@ Server describe_server(const Settings& settings, bool several_hosts) {
     Server server{.engine = engine_of(settings),
                   .several_clocks = !is_one_node || several_hosts || has_standby,
                   .several_writers = !is_one_node,
-                  .behind_pooler = !settings.direct};
+                  .behind_pooler = !settings.direct,
+                  .has_runs = settings.has_runs};
     if (settings.value("fsync") == "off") {
         server.unsynced = {DoctorCheck::unsynced_commits,
                            "the server's fsync is off, so a power cut can give two holders",

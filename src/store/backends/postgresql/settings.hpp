@@ -13,6 +13,9 @@ struct Settings {
     std::map<std::string, std::string, std::less<>> values{};
     /// The rows of Op::find_tables, if they came along.
     std::optional<std::vector<Cells>> tables{};
+    /// These come with them, and are about the tables of that name and their runs, in any schema.
+    bool unsecured{};  ///< None has row-level security.
+    bool has_runs{};
 
     [[nodiscard]] bool has(std::string_view name) const { return values.contains(name); }
     /// Empty if the server does not have it.

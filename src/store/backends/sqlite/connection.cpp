@@ -1,6 +1,7 @@
 #include "base/random.hpp"
 #include "store/backends/databases.hpp"
 #include "store/backends/sqlite/file.hpp"
+#include "store/backends/sqlite/folder_check.hpp"
 #include "store/backends/sqlite/hazards.hpp"
 #include "store/backends/sqlite/side_files.hpp"
 #include "store/backends/sqlite/url.hpp"
@@ -25,13 +26,17 @@ public:
     explicit SqliteConnection(const std::string& path)
         : Connection{sqlite_dialect()}, file_{session(), path}, side_files_{file_.path()} {
         api::sqlite3_busy_handler(handle(), wait_while_busy, this);
+        api::sqlite3_create_function(handle(), "caslock_report", 1, SQLITE_UTF8, this, report,
+                                     nullptr, nullptr);
     }
 
     // Locks in a file that was deleted or replaced would keep nobody out.
     [[nodiscard]] bool stale() override {
-        int moved = 0;
-        api::sqlite3_file_control(handle(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-        return moved != 0 || !side_files_.intact() || file_.overtaken();
+        return file_.overtaken() || !folder_.still_passes([this] {
+            int moved = 0;
+            api::sqlite3_file_control(handle(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+            return moved == 0 && side_files_.intact();
+        });
     }
 
     void change_schema(const std::function<void()>& ddl, Instant deadline) override {
@@ -59,6 +64,14 @@ private:
         std::this_thread::sleep_for(detail::jitter(first_busy_pause * (1 << std::min(tries, 4))));
         return 1;
     }
+
+    static void report(api::sqlite3_context* context, int /*count*/, api::sqlite3_value** values) {
+        auto& self = *static_cast<SqliteConnection*>(api::sqlite3_user_data(context));
+        self.reported_ = api::sqlite3_value_int64(*values);
+        api::sqlite3_result_value(context, *values);
+    }
+
+    std::int64_t reported(Query /*query*/) override { return reported_; }
 
     void configure(std::string_view /*sought*/) override {
         set_server({.engine = std::string{"SQLite "} + api::sqlite3_libversion()});
@@ -100,7 +113,10 @@ private:
         }
         call();
         if (query == nullptr) return;
-        if (!side_files_.joined() && has_log_open()) side_files_.join();
+        if (!side_files_.joined() && has_log_open()) {
+            side_files_.join();
+            folder_.forget();
+        }
         if (file_.overtaken()) throw Failure{Fault::contended, "the file changed as it was read"};
     }
 
@@ -144,7 +160,9 @@ private:
 
     sqlite::OpenFile file_;
     sqlite::SideFiles side_files_;
+    sqlite::FolderCheck folder_{file_.path()};
     Instant busy_deadline_;
+    std::int64_t reported_ = 0;
     std::optional<bool> full_sync_;
 };
 

@@ -23,7 +23,7 @@ public:
                 .concat = "",
                 .then = " || ",
                 .number_parameter = "{}",
-                .report = "",
+                .report = "caslock_report",
                 .quote = '`',  // A double-quoted name that is unknown would be taken as a string.
                 .share_lock = "",
                 .to_hex = "hex({})",
@@ -31,20 +31,22 @@ public:
     }
 
     [[nodiscard]] std::string batch(std::span<const rules::Input> inputs,
-                                    bool /*long_text*/) const override {
+                                    Query /*query*/) const override {
         return fmt::format("(SELECT {} FROM json_each(:batch)) AS i",
-                           join_inputs(inputs, "json_extract(value, '$.in_{0}') AS in_{0}"));
+                           join_inputs(inputs, "json_extract(value, '$[{2}]') AS in_{0}"));
     }
 
     [[nodiscard]] Sql update(const EditSql& write) const override {
-        if (write.many()) {
-            return returning(fmt::format("UPDATE @table SET {} FROM {} WHERE name = in_name AND {}",
-                                         write.set, write.batch, write.where));
-        }
-        auto text =
-            fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set, write.where);
         // RETURNING costs a temporary table.
-        return write.query.tells_version() ? returning(text) : Sql{text};
+        if (!write.many()) {
+            return {fmt::format("UPDATE @table SET {} WHERE name = :name AND {}", write.set,
+                                write.where)};
+        }
+        const auto matches = "WHERE name = in_name AND " + write.where;
+        const auto all_match = fmt::format(
+            " AND (SELECT count(*) FROM {} CROSS JOIN @table {}) = :count", write.batch, matches);
+        return returning(fmt::format("UPDATE @table SET {} FROM {} {}{}", write.set, write.batch,
+                                     matches, write.query.all_or_none ? all_match : ""));
     }
 
     [[nodiscard]] Sql insert(const EditSql& write) const override {
