@@ -128,8 +128,8 @@ public:
     [[nodiscard]] Lock acquire(std::string_view name, const AcquireOptions& options = {});
 
     /// All of the names or none. They are awaited in sorted order, so such requests do not deadlock
-    /// with each other, and returned in the order given. Of more than 8 names, those after the
-    /// first are tried together, and so may be held for an instant though an earlier one is busy.
+    /// with each other, and returned in the order given. Names may be tried together, and so be
+    /// held for an instant though an earlier one is busy.
     [[nodiscard]] std::optional<std::vector<Lock>> try_acquire_all(
         const std::vector<std::string>& names, const AcquireOptions& options = {});
     [[nodiscard]] std::vector<Lock> acquire_all(const std::vector<std::string>& names,

@@ -2,6 +2,7 @@
 
 #include "api/ownership.hpp"
 #include "base/random.hpp"
+#include "base/thread.hpp"
 
 #include <caslock/text.hpp>
 
@@ -14,10 +15,12 @@
 
 namespace caslock::detail {
 
-OwnerId new_owner_id() {
+OwnerId owner_id_from(std::uint64_t bits) {
     constexpr std::uint64_t fifteen_digits = 100'000'000'000'000;
-    return static_cast<OwnerId>(fifteen_digits + random_bits() % (9 * fifteen_digits));
+    return static_cast<OwnerId>(fifteen_digits + bits % (9 * fifteen_digits));
 }
+
+OwnerId new_owner_id() { return owner_id_from(random_bits()); }
 
 std::string owner_label(OwnerId id) {
     static const auto* const host = [] {
@@ -28,7 +31,7 @@ std::string owner_label(OwnerId id) {
         const auto shown = printable(name.data());
         return new std::string{shown.size() < 200 ? shown : "unknown"};
     }();
-    return fmt::format("{}:{}:{}", *host, getpid(), id);
+    return fmt::format("{}:{}:{}", *host, process_id(), id);
 }
 
 OwnerId owner_id_of(std::string_view label) {

@@ -13,6 +13,8 @@ namespace caslock::detail {
 class Ownership;
 
 OwnerId new_owner_id();
+/// The same, from bits that are random already.
+OwnerId owner_id_from(std::uint64_t bits);
 /// "host:pid:id".
 std::string owner_label(OwnerId id);
 /// 0 if the label has none.

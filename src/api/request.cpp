@@ -19,9 +19,12 @@ struct CancelRequest {
 
 engine::Request make_request(const Requester& requester, std::string_view name) {
     const auto& [core, session, options, wait_end, blocks] = requester;
+    auto id = core->runtime.new_grant_id();
+    auto owner =
+        session ? session->label() : owner_label(owner_id_from(std::hash<std::string>{}(id)));
     return {.name = std::string{name},
-            .grant = {.id = core->runtime.new_grant_id(),
-                      .owner = session ? session->label() : owner_label(new_owner_id()),
+            .grant = {.id = std::move(id),
+                      .owner = std::move(owner),
                       .mode = options.mode,
                       .limit = options.limit,
                       .lease = options.lease,

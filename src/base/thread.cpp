@@ -2,8 +2,6 @@
 
 #include "base/text.hpp"
 
-#include <unistd.h>
-
 #include <csignal>
 #include <system_error>
 
@@ -40,8 +38,8 @@ std::thread start_thread(std::function<void()> body) {
     }
 }
 
-ForkDetector::ForkDetector() noexcept : pid_{getpid()} {}
+ForkDetector::ForkDetector() noexcept : pid_{process_id()} {}
 
-bool ForkDetector::forked() const noexcept { return getpid() != pid_; }
+bool ForkDetector::forked() const noexcept { return process_id() != pid_; }
 
 }  // namespace caslock::detail

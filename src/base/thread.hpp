@@ -2,7 +2,7 @@
 
 #include "base/export.hpp"
 
-#include <sys/types.h>
+#include <caslock/process.hpp>
 
 #include <functional>
 #include <thread>

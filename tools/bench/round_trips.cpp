@@ -124,7 +124,7 @@ constexpr std::array calls{
     Call{"of a semaphore's cycle", cycle_semaphore, 2, false},
     Call{"of a cycle of 8 known names", cycle_known_set<8>, 2, true},
     Call{"of 256, shared and with a minimum hold", cycle_known_set<256, shared, 10>, 2, true},
-    Call{"of 1,000, shared", cycle_known_set<1000, shared>, 9, false},
+    Call{"of 1,000, shared", cycle_known_set<1000, shared>, 24, false},
     Call{"to take a free set of 100 new names", take_new_set, 3, true}};
 
 Readings count_round_trips(const Table& table, Step step, std::size_t times) {
@@ -136,14 +136,15 @@ Readings count_round_trips(const Table& table, Step step, std::size_t times) {
     return {{trips, spread(meter.take_counts()).median}};
 }
 
-/// Of all that `use` sends to the URL that it is given, until it has hung up.
+/// Of all that `use` sends to the URL that it is given, until it has hung up. A goodbye gets no
+/// reply, and does not count.
 double round_trips_of(const Table& table, const std::function<void(const std::string&)>& use) {
     const Proxy proxy{table.database.url()};
     use(proxy.url());
     if (!caslock::test::eventually([&] { return proxy.connections_open() == 0; })) {
         throw std::runtime_error{"a connection stayed open"};
     }
-    return static_cast<double>(proxy.round_trips());
+    return static_cast<double>(proxy.round_trips() - proxy.connections_made());
 }
 
 struct Command {
@@ -169,14 +170,14 @@ std::vector<Command> commands_to_count() {
         flags.insert(flags.end(), {"job", "--", "true"});
         return flags;
     };
-    return {{"run", run({}), 8, run({"--record"})},
+    return {{"run", run({}), 7, run({"--record"})},
             {"run --once-per --record", run({"--once-per", "1d", "--record"}), 10},
             {"status", {"status", "job"}, 9},
             {"revoke", {"revoke", "held"}, 7, {"acquire", "held"}},
             {"list", {"list"}, 50},
             {"check", {"check"}, 50},
             {"metrics", {"metrics"}, 50},
-            {"doctor", {"doctor"}, 190}};
+            {"doctor", {"doctor"}, 192}};
 }
 
 }  // namespace

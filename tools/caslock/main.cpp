@@ -2,6 +2,7 @@
 #include "output/console.hpp"
 #include "output/errors.hpp"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -46,6 +47,7 @@ int parse_and_dispatch(const std::vector<std::string>& words) {
 }  // namespace caslock::cli
 
 int main(int argc, char** argv) {
+    mallopt(M_ARENA_MAX, 1);  // A heap for each thread would only cost time at the start.
     const int code = caslock::cli::parse_and_dispatch(
         caslock::cli::copy_and_hide_urls({argv + (argc > 0 ? 1 : 0), argv + argc}));
     static_cast<void>(std::fflush(stdout));

@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -222,7 +221,7 @@ class Lock(_Grant):
         self._handle.let_go(0)
 
     def _is_inherited(self) -> bool:
-        return self._process.pid != os.getpid()
+        return self._process.pid != _native.process_id()
 
     def _is_over(self) -> bool:
         """A revoked lock is not, since it keeps others out while its holder winds down."""

@@ -44,7 +44,7 @@ _processes: dict[int, Process] = {}
 
 def current() -> Process:
     """It goes by the pid, since uWSGI and C libraries fork without Python's hooks."""
-    pid = os.getpid()
+    pid = _native.process_id()
     if process := _processes.get(pid):
         return process
     new = Process(pid)

@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 
 #include <caslock/error.hpp>
+#include <caslock/process.hpp>
 
 #include <unistd.h>
 
@@ -44,7 +45,7 @@ public:
         if (inherited()) std::ignore = value_.release();
     }
 
-    [[nodiscard]] bool inherited() const { return getpid() != pid_; }
+    [[nodiscard]] bool inherited() const { return process_id() != pid_; }
 
     [[nodiscard]] const std::shared_ptr<Value>& get() const {
         if (inherited()) throw Error{ErrorKind::cancelled, "the call began before a fork"};
@@ -53,7 +54,7 @@ public:
 
 private:
     std::unique_ptr<std::shared_ptr<Value>> value_;
-    pid_t pid_{getpid()};
+    pid_t pid_{process_id()};
 };
 
 }  // namespace caslock::python

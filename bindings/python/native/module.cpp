@@ -325,6 +325,7 @@ void bind(nb::module_& module) {
     module.attr("MAX_DURATION") = max_duration;
     module.def("set_log_threshold", &set_log_threshold);
     module.def("python_will_fork", &ForkGate::python_will_fork);
+    module.def("process_id", &process_id);
     module.def("close_all", &ClientHandle::close_all);
     module.def("check_name", [](Text name) { check_name(name); });
     module.def("parse_duration", [](Text text) { return parse_duration(text); });

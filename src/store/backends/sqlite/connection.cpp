@@ -45,8 +45,11 @@ public:
             int pages = 0;
             session() << "PRAGMA page_count", soci::into(pages);
             // The journal of a file that someone else made is theirs to choose.
+            if (pages > 0) return;
             std::string journal;
-            if (pages == 0) session() << "PRAGMA journal_mode = WAL", soci::into(journal);
+            // Each write adds a whole page to the log.
+            session() << "PRAGMA page_size = 1024";
+            session() << "PRAGMA journal_mode = WAL", soci::into(journal);
         });
         ddl();
     }
