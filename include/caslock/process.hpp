@@ -3,12 +3,10 @@
 
 #include <caslock/types.hpp>
 
-#include <sys/types.h>
-
 namespace caslock {
 
 /// As getpid(), but with no system call. It is right after any fork, also one that runs no
 /// handlers.
-CASLOCK_API pid_t process_id() noexcept;
+CASLOCK_API int process_id() noexcept;
 
 }  // namespace caslock

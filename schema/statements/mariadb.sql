@@ -383,7 +383,9 @@ WHERE name = :name
     AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) < :deadline
     AND (
         claims = ''
-            OR TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) < claims_until
+            OR CONCAT(
+                ',"e":', (TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)))
+            ) < substr(claims, INSTR(claims, ',"e":'))
                 AND 0 < INSTR(claims, '"s":')
                 AND INSTR(claims, '"s":') < INSTR(claims, '}')
                 AND :limit = 0

@@ -535,7 +535,9 @@ WHERE name = :name
             AND CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint) < :deadline
             AND (
                 claims = ''
-                    OR CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) < claims_until
+                    OR (
+                        ',"e":' || (CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint))
+                    ) < substr(claims, strpos(claims, ',"e":'))
                         AND 0 < strpos(claims, '"s":')
                         AND strpos(claims, '"s":') < strpos(claims, '}')
                         AND CAST(:limit AS bigint) = 0

@@ -333,7 +333,9 @@ WHERE name = :name
     AND (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < :deadline
     AND (
         claims = ''
-            OR (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) < claims_until
+            OR (
+                ',"e":' || ((CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000))
+            ) < substr(claims, instr(claims, ',"e":'))
                 AND 0 < instr(claims, '"s":')
                 AND instr(claims, '"s":') < instr(claims, '}')
                 AND :limit = 0

@@ -72,14 +72,12 @@ std::vector<LockInfo> Admin::status_all(const std::vector<std::string>& names) c
     const std::set<std::string_view> different{names.begin(), names.end()};
     const std::vector<std::string_view> sorted{different.begin(), different.end()};
     std::map<std::string_view, LockInfo> found;
-    for (std::span rest{sorted}; !rest.empty();) {
-        const auto some = rest.first(std::min(rest.size(), store::max_names_in_a_call));
-        rest = rest.subspan(some.size());
+    core_->for_each_batch(std::span{sorted}, store::max_names_in_a_call, [&](auto some) {
         const auto rows = core_->call_store(some.front(), [&](store::Store& store, Call call) {
             return store.read(some, store::Access::look, call);
         });
         for (std::size_t i = 0; i < some.size(); ++i) found.emplace(some[i], to_lock_info(rows[i]));
-    }
+    });
     std::vector<LockInfo> locks;
     locks.reserve(names.size());
     for (const auto& name : names) locks.push_back(found.at(name));

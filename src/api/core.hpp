@@ -57,6 +57,15 @@ public:
                                  [&](Call call) { return work(runtime.store(), call); });
     }
 
+    /// Visits `items` in parts of at most `most`, each of which is one statement.
+    template <class Item, class Visit>
+    void for_each_batch(std::span<const Item> items, std::size_t most, const Visit& visit) {
+        while (!items.empty()) {
+            const auto count = std::min(items.size(), runtime.store().traits().batch_size(most));
+            visit(std::exchange(items, items.subspan(count)).first(count));
+        }
+    }
+
     /// Runs a user's callback on the thread for those, which must have been started.
     void call_back(std::function<void()> callback);
     void warn(std::string message) noexcept;

@@ -56,11 +56,11 @@ void add_sessions(LockInfo& info, const Snapshot& seen) {
 
 HoldInfo to_hold_info(const rules::Grant& grant, Time now) {
     // A shared hold is dated by its token, which may be a little ahead of the clock.
-    const auto latest_start = grant.mode == Mode::shared ? now : grant.since;
+    const auto since = grant.mode == Mode::shared ? std::min(grant.since, now) : grant.since;
     return {grant.owner,          owner_id_of(grant.owner),
             state_of(grant, now), grant.active(now),
             grant.mode,           grant.limit,
-            grant.token,          std::min(grant.since, latest_start),
+            grant.token,          since,
             grant.expires_at,     grant.note};
 }
 

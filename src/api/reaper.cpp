@@ -38,12 +38,12 @@ struct ReaperPass {
             auto reaping = rules::reap(next, seen.now, options.held_longer);
             if (options.dry_run || next.version == seen.row.version) {
                 tell(seen.row.name, seen.now, reaping);
-            } else if (seen.reserved_until > seen.now || rules::version_leads(next, seen.now)) {
+            } else if (!reaping.revoked.empty() || seen.reserved_until > seen.now ||
+                       rules::version_leads(next, seen.now)) {
                 reap_in_use(seen.row.name);
             } else {
                 found.push_back({seen, std::move(reaping)});
-                swaps.push_back(
-                    {seen.row.name, rules::edits::swap(seen.row.version, next), durability()});
+                swaps.push_back({seen.row.name, rules::edits::swap(seen.row.version, next)});
             }
         }
         if (swaps.empty()) return;
@@ -54,7 +54,7 @@ struct ReaperPass {
         }
     }
 
-    // The engine deals with conflicts and reservations.
+    // The engine deals with conflicts and reservations, and tells this client's own holds.
     void reap_in_use(const std::string& name) {
         int plans = 0;
         Time time;
@@ -95,10 +95,7 @@ ReapSummary reap(Core& core, const ReapOptions& options,
     ReaperPass pass{core, options, report};
     for_each_window(core, options.prefix, [&](const auto& window, const auto& rows) {
         if (options.cancel.stop_requested()) return false;
-        for (std::span rest{rows}; !rest.empty();) {
-            const auto count = std::min(rest.size(), rows_in_a_batch);
-            pass.visit(std::exchange(rest, rest.subspan(count)).first(count));
-        }
+        core.for_each_batch(std::span{rows}, rows_in_a_batch, [&](auto some) { pass.visit(some); });
         std::size_t deleted = 0;
         do {
             deleted = core.call_store({}, [&](store::Store& store, Call call) {

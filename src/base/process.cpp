@@ -9,8 +9,8 @@
 namespace caslock {
 namespace {
 
-// It is 0 in the child of any fork, also of one that runs no handlers. QEMU accepts any advice and
-// takes none, so it gets null.
+// A number that is 0 in the child of any fork; or null. QEMU accepts any advice and takes none, so
+// we first give advice that a kernel must refuse.
 std::atomic<pid_t>* wiped_in_a_fork() noexcept {
     void* const page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const bool works =
@@ -20,7 +20,7 @@ std::atomic<pid_t>* wiped_in_a_fork() noexcept {
 
 }  // namespace
 
-pid_t process_id() noexcept {
+int process_id() noexcept {
     static auto* const known = wiped_in_a_fork();
     if (known == nullptr) return getpid();
     if (known->load(std::memory_order_relaxed) == 0) known->store(getpid());

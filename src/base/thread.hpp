@@ -32,7 +32,7 @@ public:
     [[nodiscard]] bool forked() const noexcept;
 
 private:
-    pid_t pid_;
+    int pid_;
 };
 
 }  // namespace caslock::detail

@@ -51,8 +51,8 @@ Dispatcher::Seat* Dispatcher::first_in(Lane lane) const {
 }
 
 std::size_t Dispatcher::batch_size(Lane lane) const {
-    if (!takes_many(lane) || !context_.traits.batches) return 1;
-    return lane.urgent ? store::max_names_in_a_call : max_batch;
+    if (!takes_many(lane)) return 1;
+    return context_.traits.batch_size(lane.urgent ? store::max_names_in_a_call : max_batch);
 }
 
 bool Dispatcher::has_room(Lane lane, std::size_t names) const {

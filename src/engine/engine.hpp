@@ -25,7 +25,7 @@ public:
     void acquire(Request request, OnAnswer on_answer, Instant now);
     /// Tries different names in one statement that grants all or none, so that two such tries
     /// cannot make each other fail. If they would need more than that, all are answered as busy.
-    /// Only after a failed statement may some be granted and others not.
+    /// Some may still be granted and others not: after a failure, or if PostgreSQL skips a row.
     void acquire_together(std::vector<std::pair<Request, OnAnswer>> requests, Instant now);
     /// Does nothing if that request has been answered.
     void cancel(std::string_view id, Instant now);

@@ -100,7 +100,9 @@ Guess guess(const Pending& pending, const CachedRow* cached, const Context& cont
                                   (queue->empty() || context.is_ours(queue->front()));
         const auto& hold = *tasks.front()->hold;
         const bool plain = has_edits_for(hold.grant.mode, context) && hold.keep_owed_until <= now;
-        return plain && !ours_is_next ? Guess::release : Guess::none;
+        // A stream of releases must not starve the other holds of the name.
+        const bool others_are_due = pending.renewal_due && hold.grant.mode == Mode::shared;
+        return plain && !ours_is_next && !others_are_due ? Guess::release : Guess::none;
     }
     if (holds.size() == 1 && (pending.renewal_due || !tasks.empty())) {
         const auto& hold = holds.front();

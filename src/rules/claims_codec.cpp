@@ -54,8 +54,7 @@ void append_grant(std::string& out, const Grant& grant) {
     out += claim_end;
 }
 
-// The text of one claim, before and after the number of `key`.
-// Without the bracket that opens the array.
+// The text of one claim, up to the number of its start.
 std::string up_to_start(const Claim& claim) {
     std::string text;
     append_who(text, claim);

@@ -89,6 +89,12 @@ Expression first_holder() { return find(col::claims, R"("s":)"sv); }
 Expression end_of_head() { return find(col::claims, "}"sv); }
 Expression claim_count() { return count_of(col::claims, "}"sv); }
 
+// Times have 16 digits, so they compare as text, which cannot fail on a damaged row.
+Expression first_claim_is_active() {
+    constexpr auto key = R"(,"e":)"sv;
+    return concat({key, statement_time()}) < from_position(col::claims, find(col::claims, key));
+}
+
 Expression may_edit_claim() {
     return has_claim(text_input("before")) && clock_time() < number_input("latest") &&
            is_not_reserved() && version_is_valid() && in_time();
@@ -299,7 +305,8 @@ Change edits::share(const Request& request) {
         const auto no_limit =
             equal(number_input("limit"), 0) &&
             equal(find(replace(col::claims, R"("l":0,)"sv, ""sv), R"("l":)"sv), 0);
-        const auto has_room = statement_time() < col::claims_until && nobody_waits && no_limit &&
+        // A dead reader's claim becomes the first in time, and then a swap reports and drops it.
+        const auto has_room = first_claim_is_active() && nobody_waits && no_limit &&
                               claim_count() < std::int64_t{max_shared_holders};
         return define("share", adds_id, Claims::parsed,
                       may_grant() && (equal(col::claims, ""sv) || has_room) &&

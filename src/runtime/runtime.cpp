@@ -116,8 +116,9 @@ void Runtime::run_own_statements(std::string_view name, Instant end, Guard& lock
            engine_.has_statement_only_for(name)) {
         auto sent = engine_.next_statement_for(name, now());
         if (!sent) continue;
-        auto& deadline = sent->statement.call.deadline;
-        deadline = std::min(deadline, end);
+        auto& call = sent->statement.call;
+        call.hurried = end < call.deadline;
+        call.deadline = std::min(call.deadline, end);
         run(*sent, lock);
     }
 } catch (const std::exception& error) {

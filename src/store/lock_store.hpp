@@ -24,6 +24,8 @@ struct Call {
     Priority priority = Priority::ordinary;
     /// An edit that adds an id is void unless it arrives within this time of being sent.
     Duration window = std::chrono::seconds{1};
+    /// The deadline is its caller's haste, so missing it shows no outage.
+    bool hurried = false;
 };
 
 /// What a call is for. Only the last two create what is missing; the others find no rows then.
@@ -125,6 +127,9 @@ struct Traits {
     /// How much longer a lease or a minimum hold must be in the table than for its holder, since
     /// several clocks judge it.
     Duration skew{};
+
+    /// How many of so many names one statement can take.
+    [[nodiscard]] std::size_t batch_size(std::size_t most) const { return batches ? most : 1; }
 };
 
 inline constexpr std::size_t max_names_in_a_call = 500;

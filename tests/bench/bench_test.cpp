@@ -154,7 +154,6 @@ CASLOCK_TEST_ON(BenchRun,
 TEST_P(BenchRun, RunsEveryScenario) {
     const std::string json = dir() / "run.json";
     const bool sqlite = !backend().is_server();
-    const bool pooler = backend().name == "pgbouncer";
     const auto [status, out, err] = caslock::test::run(
         {caslock::test::built_path("bin/caslock_bench"), "--backend", backend().name, "--rounds=1",
          "--seconds=0.02", "--scale=0.001", "--lease=1", "--no-peers", "--json", json},
@@ -165,8 +164,10 @@ TEST_P(BenchRun, RunsEveryScenario) {
     ASSERT_EQ(status, 0) << out << err;
 
     const Report report = from_json(caslock::test::read_file(json));
-    // Only the crowds use a pooler, and only PostgreSQL has the functions.
-    EXPECT_EQ(report.sections.size(), pooler ? 6U : backend().name == "postgresql" ? 21U : 20U);
+    // Few scenarios use a pooler, some need a server, and only PostgreSQL has the functions.
+    const std::map<std::string, std::size_t> sections{
+        {"pgbouncer", 4}, {"sqlite", 16}, {"mariadb", 19}, {"postgresql", 20}};
+    EXPECT_EQ(report.sections.size(), sections.at(backend().name));
     for (const Section& section : report.sections) {
         EXPECT_FALSE(section.series.empty()) << section.title;
         EXPECT_TRUE(sqlite || !section.targets.empty()) << section.title;

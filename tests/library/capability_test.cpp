@@ -81,7 +81,7 @@ protected:
 CASLOCK_TEST_ON(Lacking, backends({"postgresql"}));
 
 TEST_P(Lacking, WhatAProbeShowsIsDoneWithoutAndNothingElse) {
-    take_away("json_to_recordset(json)", "SETOF record");
+    take_away("unnest(text[])", "SETOF text");
     EXPECT_EQ(lacking(), Names{"batches"});
 }
 

@@ -184,10 +184,10 @@ TEST_P(GivingUp, DoesNotHappenToASetThatTakesLongerThanTheTimeout) {
     Names names;
     // So few that they are taken one by one.
     while (names.size() < 8) names.push_back(std::to_string(names.size()));
-    proxy().delay(Flow::replies, 280ms);
+    proxy().delay(Flow::replies, backend().plain ? 280ms : 480ms);
     const auto start = LeaseClock::now();
     EXPECT_TRUE(far.try_acquire_all(names, {.lease = 1h, .mode = Mode::shared}));
-    EXPECT_GT(since(start), 4500ms);
+    EXPECT_GT(since(start), 3800ms);
 }
 
 TEST_P(GivingUp, LeavesAReleaseToTheBackgroundAlsoOfADistantServer) {

@@ -99,14 +99,14 @@ class ColdWire : public Wire {};
 CASLOCK_TEST_ON(ColdWire, backends({"postgresql", "pgbouncer", "mariadb"}));
 
 // As `caslock run` does. The login varies with the server's methods, so it is not counted.
-TEST_P(ColdWire, ANewClientLocksAndReleasesInFiveRoundTrips) {
+TEST_P(ColdWire, ANewClientLocksAndReleasesInFewRoundTrips) {
     client().acquire("job").release();
     std::atomic<std::size_t> login = 0;
     proxy().on_request(backend().engine == Engine::mysql ? "SET " : "pg_settings",
                        [&] { login = proxy().round_trips() - 1; });
     Client cold{proxy().url(), {.table = table()}};
     cold.acquire("job").release();
-    EXPECT_EQ(proxy().round_trips() - login, 5U);
+    EXPECT_EQ(proxy().round_trips() - login, backend().engine == Engine::mysql ? 5U : 4U);
 }
 
 TEST_P(Wire, ALongWaitSettlesToAFewStatementsASecond) {

@@ -57,6 +57,17 @@ TEST_P(SharedLock, AllWaitingReadersEnterWhenTheWriterLeaves) {
     EXPECT_EQ(admin().status("data").holds.size(), 4);
 }
 
+TEST_P(SharedLock, ADeadReadersHoldIsDroppedThoughOthersKeepComing) {
+    auto dead = spawn();
+    dead.hold("job shared lease=1s");
+    dead.crash();
+    EXPECT_TRUE(eventually([&] {
+        client().acquire("job", {.mode = Mode::shared}).release();
+        return std::ranges::none_of(admin().status("job").holds,
+                                    [](const auto& hold) { return hold.mode == Mode::shared; });
+    }));
+}
+
 TEST_P(SharedLock, ReadersQueueBehindAWaitingWriter) {
     auto early = client().acquire("data", {.mode = Mode::shared});
     Pending writer{rival(), "data"};

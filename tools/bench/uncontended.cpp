@@ -230,6 +230,7 @@ void python(const Settings& settings, Report& report) {
 }
 
 void few_threads(const Settings& settings, Report& report) {
+    if (settings.servers().empty()) return;
     for (const std::size_t threads : {4U, 8U}) {
         Trial trial{report, fmt::format("{} threads, a name each", threads)};
         for (const Database& server : settings.servers()) {

@@ -75,6 +75,7 @@ public:
             bit <<= 1;
         }
         parameters_.push_back({"count", std::ssize(items)});
+        query_.small = bytes_ <= small_batch_bytes;
     }
 
     // A batch that is too large counts as unsupported.
@@ -159,7 +160,7 @@ public:
         if (result.count == items.size()) {
             for (const auto& item : items) record(item, result.reported);
         } else if (result.count > 0) {
-            for (const auto& item : existing_among(items, result.count))
+            for (const auto& item : written_among(items, result.count))
                 record(item, result.reported);
         } else if (items.size() > 1 && !query_.all_or_none &&
                    executor_.dialect().writes_all_or_none()) {
@@ -186,13 +187,22 @@ private:
         versions_[item.place] = ours && grant.open() ? Written{grant.token} : std::nullopt;
     }
 
-    // A row that was just written is not purged. So if as many exist, they are those.
-    std::vector<Item> existing_among(Items items, std::size_t written) try {
+    // Another client may have made the row since.
+    [[nodiscard]] bool may_show_write(const Snapshot& seen, const Item& item) const {
+        if (!query_.adds_id()) return seen.exists;
+        const auto& id = std::get<std::string>(rules::value_of(item.write->change.inputs, "id"));
+        return rules::find_grant(seen.row, id) != nullptr ||
+               std::ranges::count(seen.row.queue, id, &rules::Claim::id) > 0;
+    }
+
+    // A batch passes over only rows that are missing, and one that was just written is not purged.
+    std::vector<Item> written_among(Items items, std::size_t written) try {
         std::vector<Snapshot> rows(versions_.size());
         read_items(executor_, items, Access::write, call_, rows);
         std::vector<Item> found;
-        std::ranges::copy_if(items, std::back_inserter(found),
-                             [&](const Item& item) { return rows[item.place].exists; });
+        std::ranges::copy_if(items, std::back_inserter(found), [&](const Item& item) {
+            return may_show_write(rows[item.place], item);
+        });
         if (found.size() == written) return found;
         throw executor_.to_error(
             {Fault::unavailable, "a write did not tell which rows it changed"});

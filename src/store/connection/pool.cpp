@@ -116,7 +116,7 @@ Pool::PooledConnection Pool::borrow(Call call, std::string_view wake_up) {
         auto connection = await_connection(state_, lock, call, wake_up);
         if (!connection->started()) monitor_.start();
         ++pool.in_use;
-        return {pool, call.priority, std::move(connection)};
+        return {pool, call, std::move(connection)};
     } catch (...) {
         // An attempt that ends late leaves an idle connection.
         if (!pool.attempts.empty()) monitor_.start();
@@ -160,12 +160,9 @@ void Pool::close() {
                        [&] { return pool.attempts.empty(); });
 }
 
-Pool::PooledConnection::PooledConnection(PoolState& pool, Priority priority,
+Pool::PooledConnection::PooledConnection(PoolState& pool, Call call,
                                          std::unique_ptr<Connection> connection)
-    : pool_{pool},
-      priority_{priority},
-      connection_{std::move(connection)},
-      keep_{connection_->started()} {}
+    : pool_{pool}, call_{call}, connection_{std::move(connection)}, keep_{connection_->started()} {}
 
 bool Pool::PooledConnection::has_abandoned_wake_up() const {
     if (connection_->wake_up.empty()) return false;
@@ -180,7 +177,8 @@ Pool::PooledConnection::~PooledConnection() {
         pool_.put_idle(std::move(connection_));
     } else {
         // Each idle one would cost a timeout.
-        auto closing = connection_->broken_by_server() ? pool_.take_all_idle() : Connections{};
+        const bool outage = connection_->broken_by_server() && !call_.hurried;
+        auto closing = outage ? pool_.take_all_idle() : Connections{};
         for (const auto& connection : closing) connection->abort();
         closing.push_back(std::move(connection_));
         lock.unlock();
@@ -188,7 +186,7 @@ Pool::PooledConnection::~PooledConnection() {
         lock.lock();
     }
     --pool_.in_use;
-    free_slot(pool_, priority_);
+    free_slot(pool_, call_.priority);
 }
 
 }  // namespace caslock::store

@@ -45,11 +45,10 @@ public:
 
     private:
         friend class Pool;
-        PooledConnection(PoolState& pool, Priority priority,
-                         std::unique_ptr<Connection> connection);
+        PooledConnection(PoolState& pool, Call call, std::unique_ptr<Connection> connection);
 
         PoolState& pool_;
-        Priority priority_;
+        Call call_;
         std::unique_ptr<Connection> connection_;
         bool keep_;
     };

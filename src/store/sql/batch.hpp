@@ -11,7 +11,7 @@ std::vector<rules::Input> varying_inputs(Query query);
 /// Parameters in which those that have a value for each row are encoded in one of the BatchForms.
 class EncodedBatch {
 public:
-    /// Those must come in the order of varying_inputs().
+    /// The parameters with a value for each row must come in the order of varying_inputs().
     EncodedBatch(const Parameters& given, BatchForm form);
     EncodedBatch(const EncodedBatch&) = delete;
 

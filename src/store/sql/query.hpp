@@ -46,6 +46,7 @@ inline bool is_optional(Op op) {
 enum class Shape { one, many };
 
 inline constexpr std::size_t short_text_bytes = 255;
+inline constexpr std::size_t small_batch_bytes = 1 << 15;
 
 struct Query {
     Op op{};
@@ -62,6 +63,8 @@ struct Query {
     bool all_or_none{};
     /// Of a batch: a bit for each input of the edit that is sent once, for all rows.
     unsigned same_inputs{};
+    /// Of a batch: whether its text is within `small_batch_bytes`, so that SQL may repeat it.
+    bool small = true;
     /// About the lock :wake.
     WakeUp wake_up{};
 

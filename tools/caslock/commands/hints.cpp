@@ -36,7 +36,7 @@ LockAndMark status_with_mark(const Admin& admin, const std::string& name) {
     if (names.back().size() > max_name_bytes) names.pop_back();
     auto found = admin.status_all(names);
     found.resize(2);
-    // That call throws the error.
+    // status() throws the error for a damaged row.
     return {found[0].damage.empty() ? std::move(found[0]) : admin.status(name),
             std::move(found[1])};
 }

@@ -338,10 +338,11 @@ public:
     explicit Mariadb(bool has_snapshot_isolation)
         : has_snapshot_isolation_{has_snapshot_isolation} {}
 
-    // It takes a third of the time of a join, but passes over a row that is missing.
+    // Lists take a third of the time of a join, but pass over a row that is missing.
     [[nodiscard]] BatchForm batch_form(Query query) const override {
         const bool fits = query.op == Op::edit && !query.creates && !query.all_or_none &&
-                          !query.long_text && query.edit->kind != rules::Edit::Kind::swap;
+                          query.small && !query.long_text &&
+                          query.edit->kind != rules::Edit::Kind::swap;
         return fits ? BatchForm::lists : BatchForm::json;
     }
 

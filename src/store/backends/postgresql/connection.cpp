@@ -152,7 +152,8 @@ private:
         if (broken() && on_broken_ && server().several_writers) on_broken_();
     }
 
-    // Or SOCI would spend a round trip on each that is prepared. It ignores the failure.
+    // SOCI spends a round trip to end each prepared statement. With no handle that fails at once,
+    // which it ignores.
     void end_statements(const std::function<void()>& call) override {
         auto& handle = libpq_handle(session());
         auto* const own = std::exchange(handle, nullptr);
