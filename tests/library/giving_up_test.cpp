@@ -93,7 +93,7 @@ TEST_P(GivingUp, OnALockedTableLeavesNoGrant) {
 TEST_P(GivingUp, OnASlowNetworkLeavesNoGrant) {
     client().acquire("job").release();
     for (const auto min_hold : {0h, 20h}) {
-        auto far = connect_far({.timeout = 1s});
+        auto far = connect_far({.timeout = 1s, .listen = false});
         // Twice more, so that the statements are prepared and the request is one message.
         for (int round = 0; round < 2; ++round) {
             ASSERT_TRUE(warm_up(far, "job"));

@@ -68,7 +68,7 @@ TEST_P(LostReply, LeavesNoPlaceInTheQueueAfterAWait) {
 }
 
 TEST_P(LostReply, ToAReleaseDoesNotHarmTheNextHolder) {
-    auto far = connect_far();
+    auto far = connect_far({.listen = false});
     far.acquire("job").release();
     auto lock = far.acquire("job");
     proxy().freeze(Flow::replies);
@@ -81,7 +81,7 @@ TEST_P(LostReply, ToAReleaseDoesNotHarmTheNextHolder) {
 }
 
 TEST_P(LostReply, AGrantThatNobodyHeardOfIsNotRenewed) {
-    auto far = connect_far({.timeout = 1s});
+    auto far = connect_far({.timeout = 1s, .listen = false});
     for (int round = 0; round < 3; ++round) ASSERT_TRUE(warm_up(far, "job"));
     proxy().drop(Flow::replies);
     EXPECT_ERROR(unavailable, far.try_acquire("job", {.lease = short_lease, .note = "orphan"}));
@@ -118,7 +118,7 @@ TEST_P(LostReply, ToAGrantThatCannotBeUndoneIsToldWithItsCure) {
 }
 
 TEST_P(LostReply, ThatIsOnlyLateShortensTheHoldersLease) {
-    auto far = connect_far();
+    auto far = connect_far({.listen = false});
     for (int round = 0; round < 3; ++round) far.acquire("job").release();
     proxy().freeze(Flow::replies);
     Pending request{far, "job", {.lease = 20s, .renewal = Renewal::manual}};

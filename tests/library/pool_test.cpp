@@ -83,7 +83,12 @@ TEST_P(Wire, OneRoundTripAcquiresRenewsOrReleasesAndNoneReenters) {
     auto session = far.session();
     const AcquireOptions options{.lease = 1h, .renewal = Renewal::manual};
     // A connection prepares a statement at its second use.
-    for (int round = 0; round < 2; ++round) session.acquire("job", options).renew();
+    for (int round = 0; round < 2; ++round) {
+        const auto lock = session.acquire("job", options);
+        lock.renew();
+        // After a shorter hold, the next would take no wake-up lock.
+        std::this_thread::sleep_for(2ms);
+    }
 
     std::optional<Lock> lock;
     // The plain dialect has to read the token.

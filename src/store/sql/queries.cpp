@@ -122,6 +122,7 @@ private:
                     .where = to_sql(query_.edit->condition, spelling),
                     .version = to_sql(assignments.back().value, spelling)};
         std::vector<std::pair<std::string_view, std::string>> values;
+        values.reserve(assignments.size());
         for (const auto& [column, value] : assignments) {
             values.emplace_back(column.name, to_sql(value, spelling));
         }

@@ -17,7 +17,8 @@ using Flag = std::shared_ptr<const std::atomic<bool>>;
 Flag at_request(Proxy& proxy, int nth, std::function<void()> fault);
 
 /// Takes and releases a lock, so that its statements are prepared and none is left in flight. It
-/// tries again, since a short timeout may not be enough on a loaded machine.
+/// tries again, since a short timeout may not be enough on a loaded machine. With `listen`, the
+/// next cycle may use other statements, by how long this one took.
 [[nodiscard]] bool warm_up(Client& client, std::string_view name,
                            const AcquireOptions& options = {});
 
