@@ -132,13 +132,12 @@ private:
                     keep(task->id, task->hold->keep_owed_until);
                 }
                 rules::release(row_, time_, task->id);
-            } else {
-                // Its claim went when ours were made anew.
-                if (rules::find_grant(row_, task->id) != nullptr)
-                    rules::withdraw(row_, time_, task->id);
-                // Only a write defeats one that is on its way, and shows that no commit is pending.
-                if (pending_.in_doubt) rules::bump_version(row_, time_);
+            } else if (rules::find_grant(row_, task->id) != nullptr) {
+                // A claim in the queue went when ours were made anew.
+                rules::withdraw(row_, time_, task->id);
             }
+            // Only a write defeats one that is on its way, and shows that no commit is pending.
+            if (pending_.in_doubt && task->ends_doubt()) rules::bump_version(row_, time_);
             add(task, version);
         }
     }

@@ -39,6 +39,10 @@ struct Task {
     /// Whether a caller needs it to be done. That of a withdrawal has its answer in any case.
     [[nodiscard]] bool awaited() const { return on_done && kind != Kind::withdraw; }
     [[nodiscard]] bool ends_hold() const { return kind == Kind::release || kind == Kind::withdraw; }
+    /// Whether it is there to undo a write in doubt, as a release is when it is done once more.
+    [[nodiscard]] bool ends_doubt() const {
+        return kind == Kind::withdraw || (kind == Kind::release && !hold);
+    }
 };
 
 using TaskPtr = std::shared_ptr<Task>;

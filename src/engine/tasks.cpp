@@ -38,7 +38,7 @@ bool Tasks::finish(Task& task, const CachedRow* cached, Instant now) {
     // A grant that names no version can land after this write, so the task is done once more.
     const auto doubt = writer_.doubt_until();
     const auto seen_at = cached != nullptr ? cached->verified_at() : writer_.sent_at();
-    if (doubt && (task.kind == Kind::withdraw || (task.kind == Kind::release && doubt > seen_at))) {
+    if (doubt && (task.ends_doubt() || (task.kind == Kind::release && doubt > seen_at))) {
         task.not_before = *doubt;
         task.expires = context_.closing ? *doubt + context_.brief()
                                         : std::max(task.expires, *doubt + rules::waiter_lease);

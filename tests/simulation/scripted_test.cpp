@@ -201,6 +201,25 @@ TEST_F(Scripted, AGrantThatLandsAfterItsReleaseIsReleasedAlsoPastTheFirstLease) 
     EXPECT_TRUE(next && next->hold);
 }
 
+TEST_F(Scripted, AGrantWhoseCommitStallsUntilLongAfterItsReleaseIsReleased) {
+    const auto& holder = acquire(1h, forever);
+    fail(send());
+    run_for(200ms);
+    ASSERT_TRUE(holder && holder->hold);
+    engine_.release(
+        holder->hold, [](const auto&) {}, now());
+
+    // No read shows the first try, which has the row locked.
+    const auto swap = await_swap();
+    grant_to("others-0");
+    release_of("others-0");
+    grant_to(holder->hold->grant.id, 1h);
+    ASSERT_TRUE(is_held());
+    respond(swap, execute(swap));
+    run_for(1s);
+    EXPECT_FALSE(is_held());
+}
+
 TEST_F(Scripted, GrantsThatComeLateAreNotRetriedPastTheEndOfTheCall) {
     const auto& answer = acquire(1s, 0s);
     const auto first = send();
