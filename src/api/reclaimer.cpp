@@ -13,6 +13,8 @@ constexpr Duration restore_interval = std::chrono::seconds{1};
 }  // namespace
 
 Reclaimer::Event Reclaimer::before_request(std::string_view name) {
+    // To make the file can take long, which must not come out of a lease. offer() tells a failure.
+    ignoring_errors([&] { std::ignore = file(); });
     return release(std::string{name}, liveness::dead_grants(name));
 }
 

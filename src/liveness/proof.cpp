@@ -10,6 +10,7 @@
 #include <chrono>
 #include <csignal>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <sstream>
 #include <utility>
@@ -98,6 +99,20 @@ bool is_unlocked(const Descriptor& file) {
     return fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type == F_UNLCK;
 }
 
+// Nothing records when a holder died. So the first to notice takes away the write permission, and
+// the time of that change counts.
+bool has_long_been_dead(const Descriptor& file, time_t present) {
+    struct stat status {};
+    if (fstat(file.get(), &status) != 0 || !is_unlocked(file)) return false;
+    // An empty one may be about to be locked.
+    if (status.st_size > 0 && (status.st_mode & S_IWUSR) != 0) {
+        futimens(file.get(), nullptr);
+        fchmod(file.get(), S_IRUSR);
+        return false;
+    }
+    return std::chrono::seconds{present - status.st_mtime} > dead_file_retention;
+}
+
 }  // namespace
 
 bool may_be_in_an_environment(std::string_view marker) {
@@ -164,27 +179,25 @@ bool proves_death(const Descriptor& folder, const std::string& path) {
     return true;
 }
 
-// Nothing records when a holder died. So the first to notice takes away the write permission, and
-// the time of that change counts. The present is the time of `own`, since this process may have
-// been given another clock than the kernel's.
+// The present is the time of `own`, since this process may have been given another clock than the
+// kernel's.
 void remove_old_files(const Descriptor& folder, const Descriptor& own) {
     struct stat present {};
     if (fstat(own.get(), &present) != 0) return;
+    const auto is_old = [&](const std::string& path) {
+        return has_long_been_dead(open_entry(folder, path), present.st_mtime);
+    };
+    auto old_clients = entries(folder, "clients");
+    std::erase_if(old_clients, std::not_fn(is_old));
+    // Links may be very many. They go first, so that the next holder finishes what this one leaves.
+    if (old_clients.empty()) return;
     for (const auto& subfolder : entries(folder, ".")) {
+        if (subfolder == "./clients") continue;
         for (const auto& path : entries(folder, subfolder)) {
-            const auto file = open_entry(folder, path);
-            struct stat status {};
-            if (fstat(file.get(), &status) != 0 || !is_unlocked(file)) continue;
-            // An empty one may be about to be locked.
-            if (status.st_size > 0 && (status.st_mode & S_IWUSR) != 0) {
-                futimens(file.get(), nullptr);
-                fchmod(file.get(), S_IRUSR);
-            } else if (std::chrono::seconds{present.st_mtime - status.st_mtime} >
-                       dead_file_retention) {
-                remove_entry(folder, path);
-            }
+            if (is_old(path)) remove_entry(folder, path);
         }
     }
+    for (const auto& path : old_clients) remove_entry(folder, path);
 }
 
 }  // namespace caslock::liveness

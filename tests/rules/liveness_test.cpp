@@ -21,6 +21,7 @@ TEST(LivenessFiles, AgeByTheKernelsClock) {
     test::write_file(dead, "text");
     fs::permissions(dead, fs::perms::owner_read);
     fs::last_write_time(dead, found_dead_at);
+    fs::create_directory(dir / "clients");
 
     const auto stays_for = [&](std::chrono::seconds time) {
         fs::last_write_time(own, found_dead_at + time);
@@ -28,8 +29,11 @@ TEST(LivenessFiles, AgeByTheKernelsClock) {
                          Descriptor{open(own.c_str(), O_RDONLY)});
         return fs::exists(dead);
     };
+    EXPECT_TRUE(stays_for(2h)) << "links are read only when a client's file is old";
+    fs::create_hard_link(dead, dir / "clients/dead");
     EXPECT_TRUE(stays_for(1h));
     EXPECT_FALSE(stays_for(1h + 1s));
+    EXPECT_FALSE(fs::exists(dir / "clients/dead"));
 }
 
 }  // namespace
