@@ -109,11 +109,13 @@ private:
     std::unique_ptr<Entry> entry_;
 };
 
-/// Lock::release() for each of these, with one statement for up to 256 exclusive locks. It releases
+/// Lock::release() for each of these, with one statement for up to 256 locks. It releases
 /// all that it can, and then throws the first `lost`, or else the first other error.
 CASLOCK_API void release_all(std::span<Lock> locks);
 /// The same with Lock::let_go().
 CASLOCK_API void let_go_all(std::span<Lock> locks);
+/// The same with Lock::keep_for().
+CASLOCK_API void keep_all_for(std::span<const Lock> locks, Duration duration);
 /// Releases locks under which no work was done, as when their request was cancelled too late. So it
 /// drops their minimum holds. It returns at once, and a failure goes to the log.
 CASLOCK_API void give_back(std::span<Lock> locks) noexcept;

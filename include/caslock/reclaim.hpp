@@ -39,5 +39,8 @@ private:
 /// Releases the hold with this token for a holder that is known to have ended, with all its work. A
 /// minimum hold stays. It does nothing if there is no such hold, or if that is detached.
 CASLOCK_API void release_dead_hold(Client& client, std::string_view name, Token token);
+/// The same for many holds, which share statements.
+CASLOCK_API void release_dead_holds(Client& client,
+                                    const std::vector<std::pair<std::string, Token>>& holds);
 
 }  // namespace caslock

@@ -8,12 +8,20 @@
 
 #include <caslock/caslock.hpp>
 
+#include <deque>
+
 namespace caslock::detail {
 
 using engine::Engine;
 using engine::Failure;
 using store::Call;
 using store::Snapshot;
+
+inline void throw_first(std::span<const std::optional<Failure>> failures) {
+    for (const auto& failure : failures) {
+        if (failure) throw failure->to_error();
+    }
+}
 
 /// What a Client is made of. Its locks and sessions share it, so it may outlive close().
 class Core : public std::enable_shared_from_this<Core> {
@@ -44,6 +52,27 @@ public:
                 engine, [&](std::optional<Failure> result) { done.set(std::move(result)); }, at);
         });
         if (const auto failure = done.get()) throw failure->to_error();
+    }
+
+    /// Calls `ask(item, engine, on_done, now)` for each item in one event, so that they share
+    /// statements. Blocks until all are done, and returns what each has failed with.
+    template <class Items, class Ask>
+    std::vector<std::optional<Failure>> await_all(Items& items, const Ask& ask) {
+        const CallGuard guard{*this};
+        runtime.start();
+        std::deque<runtime::Completion<std::optional<Failure>>> answers(items.size());
+        runtime.post([&](Engine& engine, Instant at) {
+            for (auto next = answers.begin(); auto& item : items) {
+                const auto on_done = [&answer = *next++](std::optional<Failure> result) {
+                    answer.set(std::move(result));
+                };
+                ask(item, engine, on_done, at);
+            }
+        });
+        std::vector<std::optional<Failure>> failures;
+        failures.reserve(answers.size());
+        for (auto& answer : answers) failures.push_back(answer.get());
+        return failures;
     }
 
     /// Applies a rule to the row of `name`, and blocks until its result is written.

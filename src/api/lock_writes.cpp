@@ -2,7 +2,6 @@
 #include "api/access.hpp"
 #include "base/text.hpp"
 
-#include <deque>
 #include <map>
 
 namespace caslock {
@@ -90,36 +89,37 @@ void wait_briefly_for_release(Core& core, const HoldPtr& hold) {
     hold->loss_signal().request_stop();
 }
 
-// They reach the engine in one event, so that they share a statement. Returns the first failure.
-std::optional<Failure> release_together(Core& core, const std::vector<HoldPtr>& holds,
-                                        IfFenced if_fenced) try {
-    const Core::CallGuard guard{core};
-    std::deque<runtime::Completion<std::optional<Failure>>> answers(holds.size());
-    core.runtime.post([&](Engine& engine, Instant at) {
-        auto next = answers.begin();
-        for (const auto& hold : holds) {
-            engine.release(
-                hold, [&answer = *next++](auto result) { answer.set(std::move(result)); }, at,
-                if_fenced);
+using HoldsByClient = std::map<Core*, std::vector<HoldPtr>>;
+
+template <class Ask>
+std::vector<std::optional<Failure>> await_together(const HoldsByClient& holds, const Ask& ask) {
+    std::vector<std::optional<Failure>> failures;
+    for (const auto& [core, its_holds] : holds) {
+        try {
+            std::ranges::move(core->await_all(its_holds, ask), std::back_inserter(failures));
+        } catch (const Error& error) {
+            if (error.kind() == ErrorKind::cancelled) {
+                for (const auto& hold : its_holds) lose_to_closing(*hold);
+            }
+            failures.emplace_back(Failure{error.kind(), error.what()});
         }
-    });
-    std::optional<Failure> first;
-    for (auto& answer : answers) {
-        if (auto failure = answer.get(); !first) first = std::move(failure);
     }
-    return first;
-} catch (const Error& closed) {
-    for (const auto& hold : holds) lose_to_closing(*hold);
-    return Failure{closed.kind(), closed.what()};
+    return failures;
 }
 
-void keep(const Lock& lock, Duration duration, IfFenced if_fenced) {
+void keep(std::span<const Lock> locks, Duration duration, IfFenced if_fenced) {
     check_range("keep_for's duration", duration, Duration{}, max_duration);
-    const auto ownership = Access::held(lock);
-    await_unless_lost(*ownership, [&](Engine& engine, engine::OnDone on_done, Instant at) {
-        engine.keep_for(ownership->hold, duration, std::move(on_done), at, if_fenced);
-    });
-    Access::held(lock);
+    HoldsByClient holds;
+    for (const auto& lock : locks) {
+        if (const auto own = lock.held() ? Access::ownership(lock) : nullptr)
+            holds[own->core.get()].push_back(own->hold);
+    }
+    const auto failures =
+        await_together(holds, [&](const HoldPtr& hold, Engine& engine, auto on_done, Instant at) {
+            engine.keep_for(hold, duration, on_done, at, if_fenced);
+        });
+    for (const auto& lock : locks) Access::held(lock);
+    throw_first(failures);
 }
 
 void release_one(Lock& lock, IfFenced if_fenced) {
@@ -135,7 +135,7 @@ void release_one(Lock& lock, IfFenced if_fenced) {
 void release_many(std::span<Lock> locks, IfFenced if_fenced) {
     std::optional<Error> inherited;
     std::vector<std::shared_ptr<Ownership>> ownerships;
-    std::map<Core*, std::vector<HoldPtr>> holds;
+    HoldsByClient holds;
     for (auto& lock : locks) {
         if (auto loss = Access::disown(lock); !inherited) inherited = std::move(loss);
         auto ownership = Access::unreleased(lock);
@@ -144,11 +144,10 @@ void release_many(std::span<Lock> locks, IfFenced if_fenced) {
             holds[ownership->core.get()].push_back(std::move(hold));
         ownerships.push_back(std::move(ownership));
     }
-    std::optional<Failure> failure;
-    for (const auto& [core, its_holds] : holds) {
-        if (auto failed = release_together(*core, its_holds, if_fenced); !failure)
-            failure = std::move(failed);
-    }
+    const auto failures =
+        await_together(holds, [&](const HoldPtr& hold, Engine& engine, auto on_done, Instant at) {
+            engine.release(hold, on_done, at, if_fenced);
+        });
     // Callbacks run here, for each lock that was lost.
     for (const auto& ownership : ownerships) {
         if (!ownership->hold->why_lost(now()).empty())
@@ -156,7 +155,7 @@ void release_many(std::span<Lock> locks, IfFenced if_fenced) {
     }
     for (const auto& ownership : ownerships) throw_if_lost(*ownership->hold);
     if (inherited) throw Error{*inherited};
-    if (failure) throw failure->to_error();
+    throw_first(failures);
 }
 
 void release_in_background(Lock& lock, IfFenced if_fenced, OnReleased done) {
@@ -213,12 +212,12 @@ void Lock::renew() const {
     Access::held(*this);
 }
 
-void Lock::keep_for(Duration duration) const { keep(*this, duration, IfFenced::wait); }
+void Lock::keep_for(Duration duration) const { keep({this, 1}, duration, IfFenced::wait); }
 
 void Lock::release() { release_one(*this, IfFenced::wait); }
 
 void Lock::let_go(Duration keep_for) {
-    if (keep_for != Duration{}) keep(*this, keep_for, IfFenced::go_on);
+    if (keep_for != Duration{}) keep({this, 1}, keep_for, IfFenced::go_on);
     release_one(*this, IfFenced::go_on);
 }
 
@@ -229,6 +228,9 @@ void Lock::let_go_async(OnReleased done) {
     release_in_background(*this, IfFenced::go_on, std::move(done));
 }
 
+void keep_all_for(std::span<const Lock> locks, Duration duration) {
+    keep(locks, duration, IfFenced::wait);
+}
 void release_all(std::span<Lock> locks) { release_many(locks, IfFenced::wait); }
 void let_go_all(std::span<Lock> locks) { release_many(locks, IfFenced::go_on); }
 

@@ -25,10 +25,19 @@ struct ReaperPass {
         rules::Reaping reaping;
     };
 
+    struct InUse {
+        std::string name;
+        int plans = 0;
+        Time end{};
+        Time time{};  // Of the last plan.
+        rules::Reaping reaping{};
+    };
+
     // Each write is conditional on the version, so a hold that was just renewed is spared.
     void visit(std::span<const Snapshot> rows) {
         std::vector<Found> found;
         std::vector<store::Write> swaps;
+        std::vector<InUse> in_use;
         for (const auto& seen : rows) {
             if (!seen.damage.empty()) {
                 ++summary.damaged;
@@ -40,33 +49,39 @@ struct ReaperPass {
                 tell(seen.row.name, seen.now, reaping);
             } else if (!reaping.revoked.empty() || seen.reserved_until > seen.now ||
                        rules::version_leads(next, seen.now)) {
-                reap_in_use(seen.row.name);
+                in_use.push_back({seen.row.name});
             } else {
                 found.push_back({seen, std::move(reaping)});
                 swaps.push_back({seen.row.name, rules::edits::swap(seen.row.version, next)});
             }
         }
-        if (swaps.empty()) return;
-        const auto written = core.call_store(
-            {}, [&](store::Store& store, Call call) { return store.write(swaps, call); });
+        const auto write = [&](store::Store& store, Call call) { return store.write(swaps, call); };
+        const auto written =
+            swaps.empty() ? std::vector<store::Written>{} : core.call_store({}, write);
         for (std::size_t i = 0; const auto& [seen, reaping] : found) {
-            written[i++] ? tell(seen.row.name, seen.now, reaping) : reap_in_use(seen.row.name);
+            written[i++] ? tell(seen.row.name, seen.now, reaping)
+                         : in_use.push_back({seen.row.name});
         }
+        if (!in_use.empty()) reap_in_use(in_use);
     }
 
     // The engine deals with conflicts and reservations, and tells this client's own holds.
-    void reap_in_use(const std::string& name) {
-        int plans = 0;
-        Time time;
-        Time end;
-        rules::Reaping reaping;
-        core.change(name, durability(), [&](rules::Row& row, Time at, bool /*in_doubt*/) {
-            time = at;
-            if (++plans == 1) end = at + time_per_row;
-            reaping = plans <= plans_per_row && at < end ? rules::reap(row, at, options.held_longer)
-                                                         : rules::Reaping{};
-        });
-        tell(name, time, reaping);
+    void reap_in_use(std::span<InUse> rows) {
+        const auto failures =
+            core.await_all(rows, [&](InUse& each, Engine& engine, auto on_done, Instant at) {
+                const auto rule = [&](rules::Row& row, Time time, bool /*in_doubt*/) {
+                    each.time = time;
+                    if (++each.plans == 1) each.end = time + time_per_row;
+                    each.reaping = each.plans <= plans_per_row && time < each.end
+                                       ? rules::reap(row, time, options.held_longer)
+                                       : rules::Reaping{};
+                };
+                engine.change(each.name, rule, durability(), on_done, at);
+            });
+        for (std::size_t i = 0; const auto& each : rows) {
+            if (!failures[i++]) tell(each.name, each.time, each.reaping);
+        }
+        throw_first(failures);
     }
 
     [[nodiscard]] store::Durability durability() const {

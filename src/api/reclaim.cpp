@@ -10,6 +10,24 @@ namespace caslock {
 
 using namespace detail;
 
+namespace {
+
+engine::Rule release_by_token(Token token) {
+    return [token](rules::Row& row, Time time, bool /*in_doubt*/) {
+        for (const auto* grant : rules::grants(row)) {
+            if (grant->token != token || grant->id.empty() ||
+                grant->state == rules::State::detached ||
+                grant->id.ends_with(rules::detached_mark)) {
+                continue;
+            }
+            rules::release(row, time, std::string{grant->id});
+            return;
+        }
+    };
+}
+
+}  // namespace
+
 struct LivenessFile::State {
     std::shared_ptr<const liveness::File> file;
 };
@@ -44,19 +62,16 @@ bool any_process_may_have(std::string_view marker) {
 }
 
 void release_dead_hold(Client& client, std::string_view name, Token token) {
-    check_name(name);
-    Access::core(client)->change(name, store::Durability::relaxed,
-                                 [token](rules::Row& row, Time time, bool /*in_doubt*/) {
-                                     for (const auto* grant : rules::grants(row)) {
-                                         if (grant->token != token || grant->id.empty() ||
-                                             grant->state == rules::State::detached ||
-                                             grant->id.ends_with(rules::detached_mark)) {
-                                             continue;
-                                         }
-                                         rules::release(row, time, std::string{grant->id});
-                                         return;
-                                     }
-                                 });
+    release_dead_holds(client, {{std::string{name}, token}});
+}
+
+void release_dead_holds(Client& client, const std::vector<std::pair<std::string, Token>>& holds) {
+    for (const auto& hold : holds) check_name(hold.first);
+    throw_first(Access::core(client)->await_all(
+        holds, [](const auto& hold, Engine& engine, auto on_done, Instant at) {
+            engine.change(hold.first, release_by_token(hold.second), store::Durability::relaxed,
+                          on_done, at);
+        }));
 }
 
 }  // namespace caslock

@@ -153,14 +153,16 @@ Answer UserLocks::release_lock(const Name& name) {
 }
 
 std::size_t UserLocks::release_all_locks() {
-    std::size_t released = 0;
-    for (auto& [name, locks] : state_->holds) {
-        for (auto& lock : locks) {
-            if (release(lock)) ++released;
-        }
+    std::vector<Lock> all;
+    for (auto& [name, locks] : std::exchange(state_->holds, {}))
+        std::ranges::move(locks, std::back_inserter(all));
+    // As in release_lock(), one that the Client has yet to write counts as released.
+    try {
+        release_all(all);
+        return all.size();
+    } catch (const Error&) {
+        return static_cast<std::size_t>(std::ranges::count(all, "", &Lock::why_lost));
     }
-    state_->holds.clear();
-    return released;
 }
 
 Answer UserLocks::is_free_lock(const Name& name) const {

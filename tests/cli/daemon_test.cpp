@@ -27,6 +27,17 @@ TEST_P(Daemon, WaitsForeverThroughADatabaseThatIsDownFromTheStart) {
     EXPECT_TRUE(exits(nested, 0));
 }
 
+TEST_P(Daemon, ALargeSetIsKeptAndReleasedInBatches) {
+    Proxy proxy{url()};
+    proxy.delay(Flow::replies, 5ms);
+    std::vector<std::string> words{"run", "--db", proxy.url(), "--hold-on-success", "1h", "a"};
+    for (int index = 0; index < 500; ++index) words.push_back("--also=" + std::to_string(index));
+    words.emplace_back("true");
+    EXPECT_TRUE(exits(caslock(words), 0));
+    EXPECT_LT(proxy.round_trips(), 250);
+    EXPECT_EQ(status("499").holds.at(0).state, HoldState::min_hold);
+}
+
 TEST_P(Daemon, TheRecipeForAHotStandbyFailsOver) {
     write_file(dir() / "url", url());
     // The ExecStart of the manual, with a probe for the daemon.

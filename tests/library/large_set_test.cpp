@@ -1,6 +1,9 @@
 // Sets that are large enough for their names to be tried together, and release_all().
 #include "harness/network.hpp"
 
+#include <caslock/reclaim.hpp>
+#include <caslock/user_locks.hpp>
+
 #include <fmt/core.h>
 
 namespace caslock::test {
@@ -111,6 +114,38 @@ TEST_P(RoundTrips, AKnownSetTakesOneAndItsReleaseOneInAnyMode) {
         expect_one_each(size, {.mode = Mode::shared, .limit = 2, .min_hold = 30s, .note = "}\""});
         expect_one_each(size, {.min_hold = 30s, .token_above = 1});
     }
+}
+
+TEST_P(RoundTrips, KeepingRevokingAndReleasingManyGrowByBatches) {
+    constexpr std::size_t count = 500;
+    auto far = connect_far();
+    proxy().delay(Flow::replies, 5ms);
+    const auto in_batches = [&](const auto& call) {
+        const auto before = proxy().round_trips();
+        call();
+        EXPECT_LT(proxy().round_trips() - before, count / 5);
+    };
+    auto kept = far.acquire_all(numbered(count, "kept."));
+    in_batches([&] { keep_all_for(kept, 1h); });
+    release_all(kept);
+    EXPECT_EQ(listed({.prefix = "kept."}).size(), count);
+
+    const auto stuck = client().acquire_all(numbered(count, "stuck."), {.lease = 1h});
+    in_batches([&] {
+        EXPECT_EQ(Admin{far}.reap({.prefix = "stuck.", .held_longer = 0s}).revoked, count);
+    });
+
+    std::vector<std::pair<std::string, Token>> dead(count);
+    std::ranges::transform(stuck, dead.begin(), [](const Lock& lock) {
+        return std::pair{lock.name(), lock.token()};
+    });
+    in_batches([&] { release_dead_holds(far, dead); });
+    EXPECT_EQ(listed({.prefix = "stuck."}), Names{});
+
+    UserLocks user_locks{far};
+    proxy().heal();
+    for (const auto& name : numbered(count, "user.")) ASSERT_TRUE(user_locks.get_lock(name, 0));
+    in_batches([&] { EXPECT_EQ(user_locks.release_all_locks(), count); });
 }
 
 TEST_P(RoundTrips, ANewNameAfterAnotherTakesOneAndSoDoesAKnownOne) {

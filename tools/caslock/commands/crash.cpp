@@ -20,9 +20,9 @@ void release_for_dead_run(const Arguments& arguments, const std::string& url,
                           const std::vector<Token>& tokens) {
     reserve_standard_descriptors();
     Client client{url, client_options(arguments.database, url)};
-    for (std::size_t i = 0; i < tokens.size(); ++i) {
-        release_dead_hold(client, arguments.names.at(i), tokens[i]);
-    }
+    std::vector<std::pair<std::string, Token>> holds(tokens.size());
+    for (std::size_t i = 0; i < tokens.size(); ++i) holds[i] = {arguments.names.at(i), tokens[i]};
+    release_dead_holds(client, holds);
     if (arguments.record) Admin{client}.record_crash(arguments.names.front(), tokens.front());
 }
 

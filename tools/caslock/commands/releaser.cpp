@@ -4,7 +4,37 @@
 
 #include <fmt/core.h>
 
+#include <future>
+
 namespace caslock::cli {
+namespace {
+
+struct Failed {
+    const Lock& lock;
+    LeaseClock::time_point deadline;  // As the release began.
+    LeaseClock::time_point at;
+    Error error;
+};
+
+// All are sent before any is awaited, so that they share statements.
+std::vector<Failed> release_each(std::vector<Lock>& locks) {
+    std::vector<std::future<std::optional<Failed>>> answers;
+    for (Lock& lock : locks) {
+        const auto answer = std::make_shared<std::promise<std::optional<Failed>>>();
+        answers.push_back(answer->get_future());
+        lock.release_async([answer, &lock, deadline = lock.deadline()](std::optional<Error> error) {
+            if (!error) return answer->set_value(std::nullopt);
+            answer->set_value(Failed{lock, deadline, LeaseClock::now(), *error});
+        });
+    }
+    std::vector<Failed> failed;
+    for (auto& answer : answers) {
+        if (auto one = answer.get()) failed.push_back(std::move(*one));
+    }
+    return failed;
+}
+
+}  // namespace
 
 void Releaser::on_event(const Event& event) {
     if (event.kind != EventKind::released && event.kind != EventKind::lost) return;
@@ -37,19 +67,14 @@ void Releaser::retry_during_outage(const Lock& lock, const std::function<void()>
 }
 
 bool Releaser::keep(const std::vector<Lock>& locks, Duration duration) {
-    bool all_kept = true;
-    for (const Lock& lock : locks) {
-        try {
-            retry_during_outage(lock, [&] { lock.keep_for(duration); });
-        } catch (const Error& error) {
-            print_error(fmt::format("could not keep {}, so the job may run again: {}",
-                                    in_quotes(lock.name()), error.what()));
-            all_kept = false;
-            // The others would cost a timeout each.
-            if (error.kind() == ErrorKind::unavailable) break;
-        }
+    try {
+        retry_during_outage(locks.front(), [&] { keep_all_for(locks, duration); });
+        return true;
+    } catch (const Error& error) {
+        print_error(fmt::format("could not keep {}, so the job may run again: {}",
+                                in_quotes(locks.front().name()), error.what()));
+        return false;
     }
-    return all_kept;
 }
 
 bool Releaser::mark_done(Once& once, const Lock& lock) {
@@ -72,34 +97,22 @@ bool Releaser::await_release(const Lock& lock, LeaseClock::time_point deadline,
 }
 
 bool Releaser::release(std::vector<Lock>& locks, bool loss_reported) {
-    struct Unreleased {
-        const Lock& lock;
-        LeaseClock::time_point deadline;
-        Error error;
-    };
-    std::vector<Unreleased> unreleased;
+    const auto failed = release_each(locks);
     bool lost = false;
     bool all_released = true;
     const auto report_loss = [&](const std::string& message) {
         if (!loss_reported && !lost) print_error(message);
     };
-    for (Lock& lock : locks) {
-        const auto deadline = lock.deadline();
-        try {
-            lock.release();
-        } catch (const Error& error) {
-            if (error.kind() != ErrorKind::lost) {
-                unreleased.push_back({lock, deadline, error});
-                continue;
-            }
-            report_loss(error.what());
-            all_released = false;
-            // It is a loss only if the database reports one: a lease that runs out now was still
-            // good when the command ended.
-            lost = lost || LeaseClock::now() < deadline;
-        }
+    for (const auto& [lock, deadline, at, error] : failed) {
+        if (error.kind() != ErrorKind::lost) continue;
+        report_loss(error.what());
+        all_released = false;
+        // It is a loss only if the database reports one: a lease that runs out now was still good
+        // when the command ended.
+        lost = lost || at < deadline;
     }
-    for (const auto& [lock, deadline, error] : unreleased) {
+    for (const auto& [lock, deadline, at, error] : failed) {
+        if (error.kind() == ErrorKind::lost) continue;
         if (error.kind() != ErrorKind::unavailable || LeaseClock::now() >= deadline ||
             !await_release(lock, deadline, begin_waiting(error))) {
             print_error(
