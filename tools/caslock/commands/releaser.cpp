@@ -16,16 +16,27 @@ struct Failed {
     Error error;
 };
 
-// All are sent before any is awaited, so that they share statements.
+// All are sent before any is awaited, so that they share statements. The last needs no callback,
+// and so one lock needs no thread for those.
 std::vector<Failed> release_each(std::vector<Lock>& locks) {
     std::vector<std::future<std::optional<Failed>>> answers;
     for (Lock& lock : locks) {
         const auto answer = std::make_shared<std::promise<std::optional<Failed>>>();
         answers.push_back(answer->get_future());
-        lock.release_async([answer, &lock, deadline = lock.deadline()](std::optional<Error> error) {
+        const auto done = [answer, &lock, deadline = lock.deadline()](std::optional<Error> error) {
             if (!error) return answer->set_value(std::nullopt);
             answer->set_value(Failed{lock, deadline, LeaseClock::now(), *error});
-        });
+        };
+        try {
+            if (&lock != &locks.back()) {
+                lock.release_async(done);
+                continue;
+            }
+            lock.release();
+            done(std::nullopt);
+        } catch (const Error& error) {
+            done(error);
+        }
     }
     std::vector<Failed> failed;
     for (auto& answer : answers) {
