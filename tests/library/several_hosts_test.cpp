@@ -175,6 +175,7 @@ protected:
         auto own = connect_to(other_url, std::move(options));
         const auto lock = own.acquire("job", {.lease = 1h});
         const auto hold = only_hold("job");
+        EXPECT_EQ(hold.token, lock.token());
         return hold.expires_at - hold.acquired_at - 1h;
     }
 };
