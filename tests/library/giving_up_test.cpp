@@ -184,10 +184,10 @@ TEST_P(GivingUp, DoesNotHappenToASetThatTakesLongerThanTheTimeout) {
     Names names;
     // So few that they are taken one by one.
     while (names.size() < 8) names.push_back(std::to_string(names.size()));
-    proxy().delay(Flow::replies, backend().plain ? 280ms : 480ms);
+    proxy().delay(Flow::replies, 250ms);
     const auto start = LeaseClock::now();
-    EXPECT_TRUE(far.try_acquire_all(names, {.lease = 1h, .mode = Mode::shared}));
-    EXPECT_GT(since(start), 3800ms);
+    EXPECT_TRUE(far.try_acquire_all(names, {.lease = 1h, .min_hold = 2h}));
+    EXPECT_GT(since(start), 4500ms);
 }
 
 TEST_P(GivingUp, LeavesAReleaseToTheBackgroundAlsoOfADistantServer) {
