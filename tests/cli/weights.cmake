@@ -6,8 +6,9 @@ if(crowds)
   set_tests_properties(${crowds} PROPERTIES PROCESSORS 3 COST 300)
 endif()
 
+# These leave no room for a case of the fault suite, whose leases of 1 s they would starve.
 set(crowds ${cli_test_TESTS})
 list(FILTER crowds INCLUDE REGEX "\\.WaitingRuns\\.")
 if(crowds)
-  set_tests_properties(${crowds} PROPERTIES PROCESSORS 5 TIMEOUT 400 COST 400)
+  set_tests_properties(${crowds} PROPERTIES PROCESSORS 8 TIMEOUT 400 COST 400)
 endif()
