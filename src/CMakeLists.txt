@@ -74,6 +74,8 @@ caslock_embed(functions/frame functions/frame)
 caslock_embed(functions/remove functions/remove)
 caslock_embed(functions/install functions/prepare functions/names functions/sessions
   functions/table functions/wait functions/family)
+caslock_embed(routines/postgresql routines/postgresql)
+caslock_embed(routines/mysql routines/mysql)
 
 # Makes the module <folder>.so, which the shared library loads when a URL first needs it.
 function(caslock_driver_module folder)

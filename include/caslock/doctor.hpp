@@ -22,6 +22,7 @@ enum class DoctorCheck {
     wal_reset_bug,
     network_file_system,
     reclaim,  ///< AcquireOptions::reclaim cannot work for this user on this host, or not for long.
+    sql_leases,  ///< The lease routines are from an older release, or some are missing.
 };
 
 /// Its name, with - for _.

@@ -213,7 +213,8 @@ std::string_view to_string(DoctorCheck check) noexcept {
                                "pooler",
                                "wal-reset-bug",
                                "network-file-system",
-                               "reclaim"};
+                               "reclaim",
+                               "sql-leases"};
     return names[static_cast<std::size_t>(check)];
 }
 

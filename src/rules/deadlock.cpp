@@ -27,13 +27,14 @@ Owners owners_of(const Nodes& nodes) {
 }
 
 // The holders that keep this waiter out for as long as they wait themselves. Any other holder lets
-// go in time. So does a revoked one, and one's own, which can only be an orphan.
+// go in time. So does a revoked one, and one's own, which can only be an orphan. The owner of a
+// routine's grant is any text, which many threads may share.
 std::vector<std::string_view> blockers(const Node& node, Time now, const Owners& waiting) {
     HolderSet holder_set;
     std::vector<std::string_view> holders;
     for (const auto* grant : grants(*node.row)) {
         if (grant->state == State::held && grant->active(now) && waiting.contains(grant->owner) &&
-            grant->owner != node.waiter->owner) {
+            grant->owner != node.waiter->owner && !grant->id.starts_with(routine_mark)) {
             holder_set.add(*grant);
             holders.emplace_back(grant->owner);
         }

@@ -1,6 +1,7 @@
 #include "rules/edits.hpp"
 
 #include "rules/claims_codec.hpp"
+#include "rules/edit_terms.hpp"
 
 namespace caslock::rules {
 namespace {
@@ -10,37 +11,12 @@ using Assignments = std::vector<Edit::Assignment>;
 constexpr auto adds_id = Edit::Kind::adds_id;
 constexpr auto updates = Edit::Kind::updates;
 
-consteval const Column& column(std::string_view name) {
-    return *std::ranges::find(columns, name, &Column::name);
-}
-
-namespace col {
-constexpr const auto& owner = column("owner");
-constexpr const auto& state = column("state");
-constexpr const auto& grant_id = column("grant_id");
-constexpr const auto& note = column("note");
-constexpr const auto& claims = column("claims");
-constexpr const auto& version = column("version");
-constexpr const auto& modified = column("gmt_modified");
-constexpr const auto& token = column("token");
-constexpr const auto& acquired_at = column("acquired_at");
-constexpr const auto& expires_at = column("expires_at");
-constexpr const auto& hold_until = column("hold_until");
-constexpr const auto& claims_until = column("claims_until");
-constexpr const auto& yield_until = column("yield_until");
-}  // namespace col
-
-Expression text_input(std::string_view key) { return Input{key, true}; }
-Expression number_input(std::string_view key) { return Input{key, false}; }
-
 void find_inputs(const Expression& expression, Edit& edit) {
     const auto* input = std::get_if<Input>(&expression.node);
     if (input != nullptr && std::ranges::count(edit.inputs, *input) == 0)
         edit.inputs.push_back(*input);
     for (const auto& operand : expression.operands) find_inputs(operand, edit);
 }
-
-Expression raised_version() { return greatest(col::version + 1, statement_time()); }
 
 enum class Claims { whole, parsed };
 
@@ -58,8 +34,6 @@ const Edit* define(std::string_view name, Edit::Kind kind, Claims claims,
 
 // Conditions
 
-// A damaged version must not overflow, and so fail a whole batch.
-Expression version_is_valid() { return 0 <= col::version && col::version <= max_version; }
 Expression version_is_current() {
     return 0 <= col::version && col::version < statement_time() + max_version_lead;
 }
@@ -83,11 +57,7 @@ Expression is_new(const Expression& id) {
     return differs(col::grant_id, id) && equal(find(col::claims, id), 0);
 }
 
-// Only a shared holder's claim has a state. A note cannot forge a key, since its quotes are
-// escaped. Waiters come first in the array, and each claim ends in a brace.
-Expression first_holder() { return find(col::claims, R"("s":)"sv); }
 Expression end_of_head() { return find(col::claims, "}"sv); }
-Expression claim_count() { return count_of(col::claims, "}"sv); }
 
 // Times have 16 digits, so they compare as text, which cannot fail on a damaged row.
 Expression first_claim_is_active() {
@@ -272,6 +242,15 @@ Change edits::renew(std::string_view id, Duration lease) {
                {{col::modified, statement_time()},
                 {col::expires_at, greatest(col::expires_at, lease_end(statement_time()))}});
     return {edit, {{"id", std::string{id}}, {"lease", lease.count()}}};
+}
+
+Change edits::keep_for(std::string_view id, Duration duration) {
+    static const auto* const edit =
+        define("keep_for", updates, Claims::whole, is_held_by(text_input("id")),
+               {{col::modified, statement_time()},
+                {col::expires_at, greatest(col::expires_at, hold_end(statement_time()))},
+                {col::hold_until, greatest(col::hold_until, hold_end(statement_time()))}});
+    return {edit, {{"id", std::string{id}}, {"hold", duration.count()}}};
 }
 
 Change edits::release(std::string_view id) {

@@ -66,6 +66,7 @@ Grant shared_claim(const Request& request, Token token, Duration skew);
 // The exclusive hold.
 
 Change renew(std::string_view id, Duration lease);
+Change keep_for(std::string_view id, Duration duration);
 Change release(std::string_view id);
 
 // One claim among those of other clients.

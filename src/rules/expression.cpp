@@ -115,6 +115,10 @@ Expression operator<=(const Expression& a, const Expression& b) {
     return call(
         "{} <= {}", [](Values v) { return truth(v[0] <= v[1]); }, a, b);
 }
+Expression negation(const Expression& condition) {
+    return call(
+        "NOT ({})", [](Values v) { return truth(as_number(v[0]) == 0); }, condition);
+}
 Expression equal(const Expression& a, const Expression& b) {
     return call(
         "{} = {}", [](Values v) { return truth(v[0] == v[1]); }, a, b);
@@ -159,6 +163,12 @@ Expression from_position(const Expression& text, const Expression& position) {
     };
     return call("substr({}, {})", rest, text, position);
 }
+Expression up_to(const Expression& text, const Expression& position) {
+    return call(
+        "substr({}, 1, {})",
+        [](Values v) { return as_text(v[0]).substr(0, static_cast<std::size_t>(as_number(v[1]))); },
+        text, position);
+}
 Expression without_last(const Expression& text) {
     return call(
         "substr({0}, 1, length({0}) - 1)",
@@ -173,6 +183,11 @@ Expression count_of(const Expression& text, const Expression& character) {
         "@length({0}) - @length(replace({0}, {1}, ''))",
         [](Values v) { return std::ranges::count(as_text(v[0]), as_text(v[1]).at(0)); }, text,
         character);
+}
+Expression to_number(const Expression& digits) {
+    return call(
+        "CAST({} AS DECIMAL(16))", [](Values v) { return std::int64_t{std::stoll(as_text(v[0]))}; },
+        digits);
 }
 
 Expression concat(const std::vector<Expression>& parts) {

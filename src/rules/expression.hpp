@@ -74,6 +74,7 @@ Expression operator<(const Expression& a, const Expression& b);
 Expression operator<=(const Expression& a, const Expression& b);
 Expression operator&&(const Expression& a, const Expression& b);
 Expression operator||(const Expression& a, const Expression& b);
+Expression negation(const Expression& condition);
 Expression equal(const Expression& a, const Expression& b);
 Expression differs(const Expression& a, const Expression& b);
 Expression greatest(const Expression& a, const Expression& b);
@@ -86,10 +87,14 @@ Expression choose(const Expression& condition, const Expression& then, const Exp
 /// Where `part` starts in `text`; or 0.
 Expression find(const Expression& text, const Expression& part);
 Expression from_position(const Expression& text, const Expression& position);
+/// The text up to and with that position.
+Expression up_to(const Expression& text, const Expression& position);
 Expression without_last(const Expression& text);
 Expression replace(const Expression& text, const Expression& part, const Expression& replacement);
 /// How often one ASCII character occurs.
 Expression count_of(const Expression& text, const Expression& character);
+/// Of at most 16 digits.
+Expression to_number(const Expression& digits);
 /// A number becomes its digits.
 Expression concat(const std::vector<Expression>& parts);
 

@@ -14,6 +14,8 @@ inline constexpr std::int64_t number_limit = std::int64_t{1} << 53;
 inline constexpr std::int64_t max_version = number_limit - 2;
 /// A version that is further ahead of the clock would be given again if its write were lost.
 inline constexpr Duration max_version_lead = std::chrono::seconds{1};
+/// Two clocks may seem this much further apart than they are.
+inline constexpr Duration clock_resolution = std::chrono::milliseconds{10};
 /// The longest that a client may ask the others not to write a row.
 inline constexpr Duration max_reservation = std::chrono::milliseconds{500};
 
@@ -22,6 +24,8 @@ inline constexpr std::size_t tag_length = 6;
 inline constexpr std::size_t id_length = 15;
 /// Ends the id of a detached hold, since its state no longer tells once it is revoked.
 inline constexpr char detached_mark = '.';
+/// Begins the id of a claim or a grant that a lease routine has made.
+inline constexpr char routine_mark = '~';
 
 inline std::string_view client_tag(std::string_view id) { return id.substr(0, tag_length); }
 

@@ -96,14 +96,26 @@ std::unique_ptr<Store> open_sql(const Url& url, std::optional<std::size_t> host,
     return std::make_unique<SqlStore>(std::move(database), std::move(wanted), options, hooks);
 }
 
-}  // namespace
-
-std::string ddl(std::string_view scheme, std::string_view table) {
+const Backend& backend_of_dialect(std::string_view scheme) {
     const auto* backend = find_backend(detail::ascii_lower(detail::trim(scheme)));
     if (backend == nullptr) {
         detail::fail(ErrorKind::invalid, "unknown dialect: give sqlite, postgresql or mysql");
     }
-    return ddl_for(backend->ddl, parse_table_name(table, backend->schemas));
+    return *backend;
+}
+
+}  // namespace
+
+std::string ddl(std::string_view scheme, std::string_view table) {
+    const auto& backend = backend_of_dialect(scheme);
+    return ddl_for(backend.ddl, parse_table_name(table, backend.schemas));
+}
+
+std::string routines_ddl(std::string_view scheme, std::string_view table, RoutinesChange change,
+                         std::optional<Duration> skew) {
+    const auto& backend = backend_of_dialect(scheme);
+    return routines_script(backend.schemes.front(), change,
+                           parse_table_name(table, backend.schemas), skew);
 }
 
 std::unique_ptr<Store> open(std::string_view text, const ClientOptions& options,

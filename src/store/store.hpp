@@ -3,6 +3,7 @@
 
 #include "store/functions.hpp"
 #include "store/lock_store.hpp"
+#include "store/routines.hpp"
 #include "store/table_name.hpp"
 
 #include <caslock/options.hpp>
@@ -68,6 +69,8 @@ public:
                     "the functions are for PostgreSQL: on another database, use UserLocks or the "
                     "SQLite extension"};
     }
+    /// The same for the lease routines.
+    virtual void change_routines(RoutinesChange /*change*/, Call /*call*/) { fail_no_routines(); }
     virtual Location locate(Call call) = 0;
     virtual Examination examine(Call call) = 0;
     /// Reads a row in the application's open transaction. Nobody else writes it until that ends; or
@@ -108,5 +111,8 @@ std::vector<std::unique_ptr<Store>> open_each_host(std::string_view text,
 
 /// The schema of a database, named as in a URL.
 std::string ddl(std::string_view scheme, std::string_view table);
+/// The script that installs or removes its lease routines.
+std::string routines_ddl(std::string_view scheme, std::string_view table, RoutinesChange change,
+                         std::optional<Duration> skew);
 
 }  // namespace caslock::store

@@ -73,6 +73,8 @@ Described describe(Op op) {
             return {"has_functions: gives 1 if the GET_LOCK functions are installed, and a pid"};
         case Op::sessions:
             return {"sessions: lists the SQL sessions that hold or await a lock with those"};
+        case Op::find_routines:
+            return {"find_routines: lists the lease routines, each with its label"};
         case Op::has_runs:
             return {"has_runs: gives 1 if the table of runs exists"};
         case Op::read_runs:

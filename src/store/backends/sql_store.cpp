@@ -4,6 +4,7 @@
 #include "rules/grant.hpp"
 #include "store/backends/local_wake_ups.hpp"
 #include "store/backends/server_wake_ups.hpp"
+#include "store/backends/sql_routines.hpp"
 #include "store/backends/sql_rows.hpp"
 #include "store/sql/portable_fence.hpp"
 #include "store/sql/snapshot.hpp"
@@ -133,6 +134,10 @@ void SqlStore::change_functions(FunctionsChange change, Call call) {
     sessions_.change_functions(change, call);
 }
 
+void SqlStore::change_routines(RoutinesChange change, Call call) {
+    store::change_routines(executor_, change, call);
+}
+
 Location SqlStore::locate(Call call) {
     const bool missing = executor_.run({Op::probe_table}, {}, Access::look, call).table_missing;
     auto table = executor_.table();
@@ -164,6 +169,7 @@ Examination SqlStore::examine(Call call) {
     }
     found.read_only = executor_.run({Op::clock}, {}, Access::look, call, ask_more).read_only;
     sessions_.examine(found, call);
+    examine_routines(executor_, found, call);
     return found;
 }
 

@@ -25,6 +25,7 @@ public:
     std::size_t purge(const Window& window, Duration retention, bool dry_run, Call call) override;
     void init(Call call) override;
     void change_functions(FunctionsChange change, Call call) override;
+    void change_routines(RoutinesChange change, Call call) override;
     Location locate(Call call) override;
     Examination examine(Call call) override;
     Snapshot fence(soci::session& sql, const FencedGrant& grant) override;

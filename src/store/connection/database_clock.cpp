@@ -1,5 +1,7 @@
 #include "store/connection/database_clock.hpp"
 
+#include "rules/format.hpp"
+
 namespace caslock::store {
 namespace {
 
@@ -9,7 +11,6 @@ using namespace std::chrono_literals;
 constexpr int drift = 1000;
 // A lease allows for as much as this.
 constexpr int worst_drift = 100;
-constexpr Duration resolution = 10ms;
 // After a failover only the new clock is heard. By then the leases of the old one have ended.
 constexpr Duration excess_remembered = 30s;
 
@@ -46,7 +47,7 @@ Duration DatabaseClock::allowance() const {
 }
 
 bool DatabaseClock::exceeds(Duration apart) const {
-    return (several_ || allowance() > 0s) && apart > allowance() + resolution;
+    return (several_ || allowance() > 0s) && apart > allowance() + rules::clock_resolution;
 }
 
 Duration DatabaseClock::allowed_skew() const {

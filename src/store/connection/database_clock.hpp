@@ -21,6 +21,7 @@ public:
     /// ages, until a write misses its deadline, and the read that follows renews it.
     [[nodiscard]] Time earliest_at(detail::Instant instant) const;
 
+    [[nodiscard]] std::optional<Duration> stated_skew() const { return stated_; }
     /// How far apart the clocks may be.
     [[nodiscard]] Duration allowed_skew() const;
     /// Whether clocks that are `apart` break that allowance. A single clock never does.

@@ -157,7 +157,8 @@ std::optional<Result> Executor::try_run(Attempt& attempt) {
             // A server may keep its catalog from this user.
             const auto op = attempt.query.op;
             const bool hidden =
-                failure.fault == Fault::denied && (op == Op::has_functions || op == Op::has_runs);
+                failure.fault == Fault::denied &&
+                (op == Op::has_functions || op == Op::find_routines || op == Op::has_runs);
             // It may also keep its named locks from them.
             if (failure.fault == Fault::denied && attempt.query.wake_up != WakeUp::none) {
                 attempt.last_suspect = Capability::notifications;

@@ -31,6 +31,8 @@ public:
     /// Of the server that was last connected to.
     [[nodiscard]] const Dialect& dialect() const { return *dialect_; }
     [[nodiscard]] Traits traits() const;
+    /// The allowance for several clocks that the user has given, if any.
+    [[nodiscard]] std::optional<Duration> stated_skew() const { return clock_.stated_skew(); }
     /// Snapshot::refusal, for a row that was read by a statement sent at `sent_at`.
     [[nodiscard]] std::string refusal(const Snapshot& seen, Instant sent_at) const;
 

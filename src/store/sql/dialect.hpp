@@ -99,6 +99,9 @@ public:
 
     virtual ~Dialect() = default;
 
+    /// Which templates in schema/routines fit it; or empty.
+    [[nodiscard]] virtual std::string_view routine_language() const { return {}; }
+
     [[nodiscard]] virtual SqlTokens tokens(Capabilities capabilities) const = 0;
     [[nodiscard]] virtual BatchForm batch_form(Query /*query*/) const { return BatchForm::json; }
     /// A FROM item, named i, with the column in_<key> for each of these inputs.
@@ -159,6 +162,8 @@ public:
     /// - Op::has_functions gives 1 if SQL sessions can take this table's locks, or else 0; and the
     ///   id of the server's process.
     /// - Op::sessions gives those of the lock :name, or of all if that is empty, by name.
+    /// - Op::find_routines gives the name and the label of each routine beside the table whose name
+    ///   begins with caslock_. On MySQL that is in :schema, unless it is empty.
     /// - Op::has_runs gives 1 if the table :table is beside the lock table, or else 0; and @now.
     [[nodiscard]] virtual std::optional<Sql> replace(Query /*query*/) const { return std::nullopt; }
     /// A statement of schema/*.sql that asks less of the server; or the same one.

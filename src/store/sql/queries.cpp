@@ -203,6 +203,7 @@ Sql sql_template(Query query, const Dialect& dialect) {
         case Op::find_tables:
         case Op::has_functions:
         case Op::sessions:
+        case Op::find_routines:
         case Op::has_runs:
             break;
     }

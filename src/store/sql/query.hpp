@@ -26,6 +26,7 @@ enum class Op {
     find_tables,
     has_functions,
     sessions,
+    find_routines,
     has_runs,
     read_runs,  // The first of those on the table of runs.
     last_successes,
@@ -39,7 +40,7 @@ inline bool is_write(Op op) { return op < Op::read || op >= Op::insert_run; }
 /// Whether it only explains something, so that a server may lack it.
 inline bool is_optional(Op op) {
     return op == Op::find_obstacle || op == Op::has_functions || op == Op::sessions ||
-           op == Op::has_runs;
+           op == Op::find_routines || op == Op::has_runs;
 }
 
 /// Whether a statement is about one name, or about many: a batch, or for a purge a Window.

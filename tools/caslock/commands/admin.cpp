@@ -9,6 +9,7 @@
 #include "output/run_table.hpp"
 
 #include <caslock/functions.hpp>
+#include <caslock/sql_leases.hpp>
 #include <caslock/text.hpp>
 
 #include <fmt/core.h>
@@ -134,28 +135,40 @@ int revoke_command(const Arguments& arguments) {
 
 int init_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
-    std::string_view more;
+    std::string more;
+    if (arguments.sql_leases) {
+        install_sql_leases(client);
+        more += ", with the lease routines";
+    } else if (arguments.remove_sql_leases) {
+        remove_sql_leases(client);
+        more += ", without the lease routines";
+    }
     if (arguments.functions) {
         install_functions(client, arguments.flavour);
-        more = ", with GET_LOCK and its family";
+        more += ", with GET_LOCK and its family";
     } else if (arguments.remove_functions) {
         remove_functions(client);
-        more = ", without GET_LOCK and its family";
-    } else {
-        Admin{client}.init();
+        more += ", without GET_LOCK and its family";
     }
+    if (more.empty()) Admin{client}.init();
     print(fmt::format("{} is ready{}\n", printable(heading(client, Admin{client}.table())), more));
     return 0;
 }
 
 int schema_command(const Arguments& arguments) {
     const std::string table = table_name(arguments.database);
-    std::string sql = schema(arguments.names.front(), table);
+    const auto& dialect = arguments.names.front();
+    std::string sql = schema(dialect, table);
     if ((arguments.functions || arguments.remove_functions) && sql != schema("postgresql", table)) {
         throw_usage_error("the functions are for PostgreSQL: type caslock schema postgresql");
     }
-    if (arguments.functions) sql += '\n' + install_functions_sql(table, arguments.flavour);
-    if (arguments.remove_functions) sql = remove_functions_sql(table);
+    if (arguments.remove_functions || arguments.remove_sql_leases) sql.clear();
+    const auto add = [&](const std::string& script) { sql += (sql.empty() ? "" : "\n") + script; };
+    if (arguments.functions) add(install_functions_sql(table, arguments.flavour));
+    if (arguments.remove_functions) add(remove_functions_sql(table));
+    if (arguments.sql_leases)
+        add(install_sql_leases_sql(dialect, table, arguments.database.max_clock_skew));
+    if (arguments.remove_sql_leases) add(remove_sql_leases_sql(dialect, table));
     print(sql);
     return 0;
 }

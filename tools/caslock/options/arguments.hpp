@@ -83,6 +83,8 @@ struct Arguments {
     // init and schema
     bool functions{};
     bool remove_functions{};
+    bool sql_leases{};
+    bool remove_sql_leases{};
     std::optional<Flavour> flavour{};
 };
 

@@ -148,6 +148,9 @@ Arguments finish(const Command& command, RawArguments raw, std::vector<std::stri
     if (raw.arguments.functions && raw.arguments.remove_functions) {
         throw_usage_error("--functions cannot go with --remove-functions: drop one");
     }
+    if (raw.arguments.sql_leases && raw.arguments.remove_sql_leases) {
+        throw_usage_error("--sql-leases cannot go with --remove-sql-leases: drop one");
+    }
     if (raw.arguments.flavour && !raw.arguments.functions) {
         throw_usage_error("--flavour needs --functions");
     }

@@ -199,8 +199,12 @@ std::vector<Flag> reap_flags() {
             verbose_flag};
 }
 
-std::vector<Flag> functions_flags() {
-    return {{"--functions", "", "also GET_LOCK and its family, as PostgreSQL functions",
+std::vector<Flag> schema_flags() {
+    return {{"--sql-leases", "", "also the lease routines, for SQL, Java, Go and Node",
+             [](RawArguments& raw, Text) { raw.arguments.sql_leases = true; }},
+            {"--remove-sql-leases", "", "remove those routines",
+             [](RawArguments& raw, Text) { raw.arguments.remove_sql_leases = true; }},
+            {"--functions", "", "also GET_LOCK and its family, as PostgreSQL functions",
              [](RawArguments& raw, Text) { raw.arguments.functions = true; }},
             {"--flavour,--flavor", "NAME", "of those: mysql or opengauss (as installed, or mysql)",
              [](RawArguments& raw, Text v) { raw.arguments.flavour = parse_flavour(v); }},
@@ -291,9 +295,9 @@ std::vector<Command> make_commands() {
          Action::doctor,
          {json_flag}},
         {"init", "", "", "Create the tables and the view", "caslock init --table billing_locks",
-         Action::init, functions_flags()},
+         Action::init, schema_flags()},
         {"schema", "DIALECT", "DIALECT", "Print the DDL for sqlite, postgresql or mysql",
-         "caslock schema postgresql", Action::schema, functions_flags()},
+         "caslock schema postgresql", Action::schema, schema_flags()},
     };
 }
 

@@ -31,6 +31,8 @@ unsigned code_of(const std::exception& error) {
 
 class Mysql : public Dialect {
 public:
+    [[nodiscard]] std::string_view routine_language() const override { return "mysql"; }
+
     [[nodiscard]] SqlTokens tokens(Capabilities /*capabilities*/) const override {
         // UNIX_TIMESTAMP(NOW()) is an hour off when daylight saving ends.
         return {
@@ -208,6 +210,13 @@ public:
         if (is_about_runs(query.op)) {
             auto sql = run_template(query.op);
             return Sql{without_long_wait(sql.text), sql.columns};
+        }
+        if (query.op == Op::find_routines) {
+            return Sql{
+                "SELECT routine_name, routine_comment FROM information_schema.routines"
+                " WHERE routine_schema = COALESCE(NULLIF(:schema, ''), DATABASE())"
+                " AND routine_type = 'PROCEDURE' AND LEFT(routine_name, 8) = 'caslock_'",
+                "tt"};
         }
         if (query.op != Op::find_obstacle) return std::nullopt;
         return Sql{

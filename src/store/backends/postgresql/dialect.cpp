@@ -19,6 +19,8 @@ bool has_state(const std::exception& error, std::initializer_list<std::string_vi
 
 class Postgresql final : public Dialect {
 public:
+    [[nodiscard]] std::string_view routine_language() const override { return "postgresql"; }
+
     [[nodiscard]] SqlTokens tokens(Capabilities capabilities) const override {
         // date_part is several times quicker than extract, and exact for two more centuries.
         constexpr std::string_view now =
@@ -154,6 +156,7 @@ public:
         if (query.op == Op::find_obstacle) return find_obstacle();
         if (query.op == Op::has_functions) return has_functions();
         if (query.op == Op::sessions) return sessions();
+        if (query.op == Op::find_routines) return find_routines();
         if (query.op == Op::has_runs) return has_runs();
         return std::nullopt;
     }
@@ -229,6 +232,14 @@ private:
             " FROM pg_trigger JOIN pg_type AS t ON typrelid = tgrelid"
             " WHERE t.oid = pg_typeof(CAST(NULL AS @table)) AND tgname = 'caslock_gate'",
             "nn"};
+    }
+
+    static Sql find_routines() {
+        return {
+            "SELECT proname, split_part(split_part(prosrc, ' */', 1), '/* ', 2)"
+            " FROM pg_proc JOIN pg_type AS t ON typnamespace = pronamespace"
+            " WHERE t.oid = pg_typeof(CAST(NULL AS @table)) AND left(proname, 8) = 'caslock_'",
+            "tt"};
     }
 
     static Sql has_runs() {

@@ -25,7 +25,7 @@ std::string_view commands_of(Op op) {
     if (is_write(op)) return "rw";
     const bool reads_no_rows = op == Op::format || op == Op::probe_view || op == Op::clock ||
                                op == Op::find_tables || op == Op::has_functions ||
-                               op == Op::has_runs;
+                               op == Op::find_routines || op == Op::has_runs;
     return reads_no_rows ? "" : "r";
 }
 
