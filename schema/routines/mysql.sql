@@ -2,12 +2,14 @@
 -- src/rules/routines.cpp. `caslock schema mysql --sql-leases` prints the result.
 --
 -- No routine begins a transaction or changes a setting, since KILL QUERY would leave those behind.
+-- MySQL can only skip a locked row in a subquery, and would wait if the UPDATE named the row itself.
 
 -- @part begin
 -- The lease routines. Keep the comments inside the statements, which tell MySQL from MariaDB.
 DELIMITER //
--- A routine keeps the mode that it was made in. This fails if another table has these routines.
-SET @caslock_sql_mode = @@sql_mode, sql_mode = IF(EXISTS (
+-- A routine keeps the mode that it was made in. This fails if another table has these routines, or
+-- if those comments were stripped.
+SET @caslock_sql_mode = /*!80000 @@sql_mode */ /*M! @@sql_mode */, sql_mode = IF(EXISTS (
         SELECT 1 FROM information_schema.routines
         WHERE routine_schema = @schema AND routine_name IN (@names)
           AND INSTR(routine_comment, '@family') <> 1),
@@ -49,7 +51,7 @@ BEGIN
 
     SET conflict = FALSE;
     @update SET @guess_set
-    WHERE name = v_name AND @guess_where;
+    WHERE @is_named AND @guess_where;
     SET done = ROW_COUNT() = 1 AND NOT conflict;
 
     IF NOT done THEN BEGIN
@@ -68,7 +70,7 @@ BEGIN
                 SET done = TRUE;
             ELSEIF v_pause = 0 AND v_exists = 1 THEN
                 @update SET @swap
-                WHERE name = v_name AND version = v_seen;
+                WHERE @is_named AND version = v_seen;
                 SET done = ROW_COUNT() = 1 AND NOT conflict;
             ELSEIF v_pause = 0 THEN
                 /*M! SET STATEMENT innodb_lock_wait_timeout = 1 FOR */
@@ -94,7 +96,10 @@ END
 /*M! SET STATEMENT innodb_lock_wait_timeout = 1 FOR */ UPDATE
     /*!80000 (SELECT name AS unlocked FROM @local_table WHERE name = v_name LIMIT 1
               FOR UPDATE SKIP LOCKED) AS picked STRAIGHT_JOIN */
-    @local_table AS target /*!80000 ON name = unlocked */
+    @local_table AS target
+
+-- @part is_named
+name = COALESCE(/*!80000 unlocked, */ v_name)
 
 -- @part fence
 /*!80000 DROP PROCEDURE IF EXISTS @home@routine */ /*M! DO 0 */

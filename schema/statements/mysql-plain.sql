@@ -251,6 +251,13 @@ SELECT
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)),
     (CONCAT(@@global.read_only) NOT IN ('0', 'OFF'));
 
+-- find_routines: lists the lease routines, each with its label.
+SELECT routine_name, routine_comment
+FROM information_schema.routines
+WHERE routine_schema = COALESCE(NULLIF(:schema, ''), DATABASE())
+    AND routine_type = 'PROCEDURE'
+    AND LEFT(routine_name, 8) = 'caslock_';
+
 -- read_runs: gives the runs of a name, the newest first.
 SELECT
     /*+ SET_VAR(lock_wait_timeout = 1) */ token, owner, lease, started_at, ended_at, outcome, exit_code, length(name),

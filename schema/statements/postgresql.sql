@@ -900,6 +900,11 @@ SELECT
 FROM "caslock_sessions"(NULLIF(:name, ''))
 ORDER BY name COLLATE "C", since;
 
+-- find_routines: lists the lease routines, each with its label.
+SELECT proname, split_part(split_part(prosrc, ' */', 1), '/* ', 2)
+FROM pg_proc JOIN pg_type AS t ON typnamespace = pronamespace
+WHERE t.oid = pg_typeof(CAST(NULL AS "caslock_locks")) AND left(proname, 8) = 'caslock_';
+
 -- has_runs: gives 1 if the table of runs exists.
 SELECT count(*), CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint)
 FROM pg_class JOIN pg_type AS t ON typnamespace = relnamespace

@@ -87,7 +87,7 @@ Step refuse_damage() {
     const auto is_sound = version_is_valid() &&
                           (is_empty(col::claims) || equal(find(col::claims, R"([{"i":")"sv), 1));
     return refuse(negation(is_sound), "XX001",
-                  "the row of this lock is damaged: caslock status says how to mend it");
+                  "the row of this lock is damaged: see caslock status");
 }
 
 // Only where it must, since each claim costs a pass over the rest.

@@ -3,10 +3,12 @@
 #include "../library/harness/expect_error.hpp"
 #include "../library/harness/pending.hpp"
 #include "support/backend_test.hpp"
+#include "support/caller.hpp"
 #include "support/process.hpp"
 
 #include <caslock/doctor.hpp>
 #include <caslock/soci.hpp>
+#include <caslock/sql_leases.hpp>
 
 #include <fmt/core.h>
 #include <soci/soci.h>
@@ -95,6 +97,32 @@ TEST_P(OnCluster, FirstUseIsSafeBesideTheFirstRelease) {
             EXPECT_EQ(old.status, 0) << old.err;
         });
     }
+}
+
+TEST_P(OnCluster, TheLeaseRoutinesAgreeAcrossNodes) {
+    auto client = client_at(0);
+    install_sql_leases(client);
+    const auto caller_at = [](std::size_t node) {
+        return Caller{all_write() ? url(node) : cluster().url(first_writer())};
+    };
+    std::atomic<int> inside = 0;
+    in_parallel(Cluster::size, [&](std::size_t node) {
+        auto here = caller_at(node);
+        auto there = caller_at(node + 1);
+        if (GetParam().name == "galera") there("SET wsrep_sync_wait = 0");
+        for (int round = 0; round < 10; ++round) {
+            const auto id = fmt::format("{}-{}", node, round);
+            ASSERT_TRUE(eventually([&] { return is_token(here.acquire("job", id)); }));
+            EXPECT_EQ(++inside, 1);
+            const auto hold = Admin{client}.status("job").holds.at(0);
+            EXPECT_EQ(hold.expires_at - hold.acquired_at, 1h + default_clock_skew);
+            --inside;
+            const auto answer = there.release("job", id);
+            ASSERT_TRUE(answer == "1" || answer.starts_with("error: 55P03")) << answer;
+            here.release("job", id);
+        }
+    });
+    remove_sql_leases(client);
 }
 
 TEST_P(OnCluster, NoReadIsStale) {

@@ -14,6 +14,7 @@ enum class EditKind {
     acquire,
     take_turn,
     renew,
+    keep_for,
     release,
     join,
     refresh,
@@ -21,7 +22,7 @@ enum class EditKind {
     renew_shared,
     leave
 };
-inline constexpr std::size_t edit_kinds = 9;
+inline constexpr std::size_t edit_kinds = 10;
 
 struct EditCase {
     rules::Row row;
@@ -84,6 +85,10 @@ inline void edit_exclusive(EditCase& made, EditKind kind, Time now) {
         const auto lease = one_of<Duration>({1min, 3h});
         made.change = edits::renew(id, lease);
         made.rule = [=](auto& row, Time at) { rules::renew(row, at, id, lease); };
+    } else if (kind == EditKind::keep_for) {
+        const auto duration = one_of<Duration>({1min, 3h});
+        made.change = edits::keep_for(id, duration);
+        made.rule = [=](auto& row, Time at) { rules::keep_for(row, at, id, duration); };
     } else if (kind == EditKind::release) {
         made.change = edits::release(id);
         made.rule = [=](auto& row, Time at) { rules::release(row, at, id); };

@@ -63,8 +63,8 @@ Marks marks_of_script(const Language& language, const TableName& table,
                 {"names", fmt::format("'{}'", fmt::join(routine_names(), "', '"))},
                 {"family", family_of(table.name)},
                 {"label", label_text({table.name, rules::routines_revision, skew})}};
-    const auto update = fill_part(language, "update", marks);
-    marks["update"] = detail::trim(update);
+    for (const std::string_view piece : {"update", "is_named"})
+        marks[piece] = detail::trim(fill_part(language, piece, marks));
     return marks;
 }
 
