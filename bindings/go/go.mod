@@ -1,0 +1,3 @@
+module caslock
+
+go 1.19

@@ -1,0 +1,114 @@
+package caslock
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Dialect says which database a *sql.DB leads to.
+type Dialect int
+
+const (
+	// PostgreSQL is also for a pooler in front of it.
+	PostgreSQL Dialect = iota
+	// MySQL is also for MariaDB.
+	MySQL
+)
+
+// statement calls a routine with strings and numbers. MySQL gets them as literals, since its driver
+// spends a round trip on preparing parameters. In hex, no SQL mode or character set changes them.
+func (d Dialect) statement(routine string, args []any) (string, []any) {
+	list := make([]string, len(args))
+	for i, arg := range args {
+		if d == PostgreSQL {
+			list[i] = fmt.Sprint("$", i+1)
+		} else if text, ok := arg.(string); ok {
+			list[i] = fmt.Sprintf("_utf8mb4 X'%x'", text)
+		} else {
+			list[i] = fmt.Sprint(arg)
+		}
+	}
+	call := routine + "(" + strings.Join(list, ", ") + ")"
+	if d == PostgreSQL {
+		return "SELECT " + call, args
+	}
+	return "CALL " + call, nil
+}
+
+// call runs a routine once. It takes no caller's context: a statement that was abandoned could
+// still take effect after the release that is meant to undo it.
+func (c *Client) call(limit time.Duration, result any, routine string, args ...any) error {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	conn, err := c.db.Conn(ctx)
+	if err != nil {
+		return c.explain(ctx, limit, "no connection from the pool", err)
+	}
+	defer conn.Close()
+	query, args := c.dialect.statement(routine, args)
+	if err = conn.QueryRowContext(ctx, query, args...).Scan(result); err == nil {
+		c.answered.Store(true)
+		return nil
+	}
+	err = c.explain(ctx, limit, "no answer", err)
+	if errors.Is(err, ErrUnavailable) {
+		// After a failover it may lead to the old primary, so the pool must not keep it.
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
+	return err
+}
+
+// explain keeps the client's own time limit from looking like the end of the caller's context.
+func (c *Client) explain(ctx context.Context, limit time.Duration, what string, err error) error {
+	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
+		return fail(ErrUnavailable, "%s within %v: %v", what, limit, err)
+	}
+	return c.dialect.classify(err)
+}
+
+// answer is the outcome of a routine that says whether the lock was still held.
+type answer struct {
+	held     bool
+	repeated bool // An earlier call may have taken effect.
+	err      error
+}
+
+// insist calls such a routine again after each failure that may pass. It returns within the client's
+// timeout, and then goes on in the background.
+func (c *Client) insist(patience time.Duration, routine string, args ...any) answer {
+	start := now()
+	var first answer
+	if first.err = c.call(c.timeout, &first.held, routine, args...); !errors.Is(first.err, ErrUnavailable) {
+		return first
+	}
+	done := make(chan answer, 1)
+	go func() {
+		a := answer{repeated: true, err: first.err}
+		for failures := 0; errors.Is(a.err, ErrUnavailable) && now()-start-c.timeout < patience; failures++ {
+			time.Sleep(backoff(failures, maxRetryPause))
+			a.err = c.call(c.timeout, &a.held, routine, args...)
+		}
+		done <- a
+	}()
+	timer := time.NewTimer(start + c.timeout - now())
+	defer timer.Stop()
+	select {
+	case a := <-done:
+		return a
+	case <-timer.C:
+		return answer{err: fmt.Errorf("%w; it is retried in the background", first.err)}
+	}
+}
+
+// release also leaves the queue. After one lease there is nothing left to release.
+func (c *Client) release(name, id string, lease time.Duration) answer {
+	if c.dialect == PostgreSQL {
+		// It need not wait for the disk: if a crash loses it, the lock only stays taken for longer.
+		return c.insist(lease, "caslock_release", name, id, false)
+	}
+	return c.insist(lease, "caslock_release", name, id)
+}

@@ -1,0 +1,6 @@
+'use strict';
+
+const { Client } = require('./lib/client');
+const { CaslockError } = require('./lib/errors');
+
+module.exports = { Client, CaslockError };

@@ -1,0 +1,82 @@
+'use strict';
+
+const { randomInt } = require('node:crypto');
+const { hostname } = require('node:os');
+
+const { CaslockError } = require('./errors');
+const { Request } = require('./request');
+const { Routines } = require('./routines');
+const timing = require('./timing');
+const { Waiters } = require('./waiters');
+
+/** @import * as api from '../index' */
+
+/**
+ * @param {boolean} condition
+ * @param {string} message
+ */
+function demand(condition, message) {
+  if (!condition) throw new CaslockError('invalid', message);
+}
+
+/**
+ * @param {object} options
+ * @param {string[]} known
+ */
+function checkOptions(options, known) {
+  const fits = typeof options === 'object' && Object.keys(options).every((key) => known.includes(key));
+  demand(fits, `the options are an object with any of: ${known.join(', ')}`);
+}
+
+/**
+ * The drivers would replace a lone surrogate, and so make one name of two.
+ * @param {unknown} text
+ */
+const isText = (text) => typeof text === 'string' && text !== '' && !/[\0\p{Surrogate}]/u.test(text);
+
+const newOwner = () => `${hostname()}:${process.pid}:${randomInt(1e7, 1e8)}${randomInt(1e6, 1e7)}`;
+
+/** @implements {api.Client} */
+class Client {
+  #parts;
+
+  /**
+   * @param {api.Pool} pool
+   * @param {api.ClientOptions} [options]
+   */
+  constructor(pool, options = {}) {
+    checkOptions(options, ['timeout', 'owner']);
+    const { timeout = timing.defaultTimeout, owner = newOwner() } = options;
+    demand(
+      Number.isFinite(timeout) && timeout >= 1 && timeout <= timing.maxTimeout,
+      `the timeout is 1 to ${timing.maxTimeout} milliseconds`,
+    );
+    demand(isText(owner), 'the owner is text without NUL');
+    this.#parts = { routines: new Routines(pool, timeout), waiters: new Waiters(), owner };
+  }
+
+  /**
+   * @param {string} name
+   * @param {api.TryAcquireOptions} [options]
+   */
+  async tryAcquire(name, options = {}) {
+    checkOptions(options, ['lease', 'wait', 'signal']);
+    const { lease = timing.defaultLease, wait = 0, signal } = options;
+    demand(isText(name) && Buffer.byteLength(name) <= 1024, 'a name is 1 to 1024 bytes of UTF-8 without NUL');
+    demand(Number.isFinite(lease) && lease >= timing.minLease, `the lease is at least ${timing.minLease} milliseconds`);
+    demand(typeof wait === 'number' && !Number.isNaN(wait), 'the wait is a number of milliseconds');
+    demand(signal === undefined || typeof signal?.throwIfAborted === 'function', 'the signal is an AbortSignal');
+    return new Request(this.#parts, name, Math.floor(lease), Math.max(wait, 0)).run(signal);
+  }
+
+  /**
+   * @param {string} name
+   * @param {api.AcquireOptions} [options]
+   */
+  async acquire(name, options = {}) {
+    checkOptions(options, ['lease', 'signal']);
+    return /** @type {api.Lock} */ (await this.tryAcquire(name, { ...options, wait: Infinity }));
+  }
+}
+
+module.exports = { Client };

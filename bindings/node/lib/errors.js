@@ -1,0 +1,50 @@
+'use strict';
+
+/** @import * as api from '../index' */
+
+/** @implements {api.CaslockError} */
+class CaslockError extends Error {
+  /**
+   * @param {api.ErrorKind} kind
+   * @param {string} message
+   * @param {unknown} [cause]
+   */
+  constructor(kind, message, cause) {
+    super(message, cause === undefined ? {} : { cause });
+    this.name = 'CaslockError';
+    this.kind = kind;
+  }
+}
+
+const noSuchProcedure = 1305;
+const userLimits = [1203, 1226];
+
+/**
+ * Gives a driver's error its kind.
+ * @param {any} error
+ * @returns {CaslockError}
+ */
+function classify(error) {
+  if (error instanceof CaslockError) return error;
+  const state = String(error.sqlState ?? error.code);
+  // A refused connection to a host with several addresses has no message.
+  const message = String(error.message || error.code);
+  if (state === 'CL001') return new CaslockError('lost', message, error);
+  if (/^(42883|42P01|42S02)/.test(state) || error.errno === noSuchProcedure) {
+    return new CaslockError('table', `run \`caslock init --sql-leases\` on this database: ${message}`, error);
+  }
+  // Neither driver has a code for a closed pool.
+  if (/^(22|25000|25001|25P01|25P02)/.test(state) || /^(Cannot use a pool after|Pool is closed)/.test(message)) {
+    return new CaslockError('invalid', message, error);
+  }
+  const refused = /^(0A|28|3D|42|55000)/.test(state) && !userLimits.includes(error.errno);
+  return new CaslockError(refused ? 'refused' : 'unavailable', message, error);
+}
+
+/**
+ * Whether a call may have taken effect, and is worth repeating.
+ * @param {unknown} error
+ */
+const mayPass = (error) => error instanceof CaslockError && error.kind === 'unavailable';
+
+module.exports = { CaslockError, classify, mayPass };

@@ -1,0 +1,116 @@
+'use strict';
+
+const { setTimeout: sleep } = require('node:timers/promises');
+
+const { driverOf, isConnection } = require('./drivers');
+const { CaslockError, classify, mayPass } = require('./errors');
+const { backoff, within } = require('./timing');
+
+/** @import { Arguments } from './drivers' */
+
+/**
+ * @param {string} message
+ * @returns {never}
+ */
+function unavailable(message) {
+  throw new CaslockError('unavailable', message);
+}
+
+/** Calls the routines in the database. Every call ends in time, and fails with a CaslockError. */
+class Routines {
+  #driver;
+  /** Whether the database has ever answered. */
+  answered = false;
+
+  /**
+   * @param {unknown} pool
+   * @param {number} timeout
+   */
+  constructor(pool, timeout) {
+    this.#driver = driverOf(pool);
+    this.timeout = timeout;
+  }
+
+  /**
+   * Runs a routine once, and gives 0 for NULL or false.
+   * @param {string} routine
+   * @param {Arguments} args
+   */
+  async call(routine, args, limit = this.timeout) {
+    const driver = this.#driver;
+    const end = performance.now() + limit;
+    const borrowing = driver.borrow();
+    let connection;
+    try {
+      connection = await within(limit, borrowing, () => unavailable(`no connection from the pool within ${limit} ms`));
+    } catch (error) {
+      borrowing.then((late) => driver.giveBack(late, false)).catch(() => {});
+      throw classify(error);
+    }
+    let broken = false;
+    try {
+      const left = Math.max(1, end - performance.now());
+      const answer = driver.call(connection, routine, args);
+      const value = Number(await within(left, answer, () => unavailable(`no answer within ${limit} ms`)));
+      this.answered = true;
+      return value;
+    } catch (error) {
+      const failure = classify(error);
+      // It may still be busy, or lead to the old primary after a failover.
+      broken = mayPass(failure);
+      throw failure;
+    } finally {
+      driver.giveBack(connection, broken);
+    }
+  }
+
+  /**
+   * Repeats a routine after each failure that may pass, without keeping the process alive.
+   * @param {string} routine
+   * @param {Arguments} args
+   * @param {number} patience
+   * @returns {Promise<{held: boolean, repeated: boolean}>}
+   */
+  async insist(routine, args, patience) {
+    const end = performance.now() + Math.max(patience, this.timeout);
+    for (let failures = 0; ; failures++) {
+      try {
+        return { held: (await this.call(routine, args)) > 0, repeated: failures > 0 };
+      } catch (error) {
+        if (!mayPass(error) || performance.now() > end) throw error;
+      }
+      await sleep(backoff(failures), undefined, { ref: false });
+    }
+  }
+
+  /**
+   * Like insist, but the caller waits no longer than the timeout. The call goes on.
+   * @param {string} routine
+   * @param {Arguments} args
+   * @param {number} patience
+   */
+  confirm(routine, args, patience) {
+    return within(this.timeout, this.insist(routine, args, patience), () =>
+      unavailable(`not confirmed within ${this.timeout} ms; it is retried in the background`),
+    );
+  }
+
+  /**
+   * @param {unknown} connection
+   * @param {string} name
+   * @param {string} id
+   */
+  async fence(connection, name, id) {
+    if (!isConnection(connection)) {
+      throw new CaslockError('invalid', 'the fence needs the connection that has your transaction, not a pool');
+    }
+    try {
+      const answer = this.#driver.fence(connection, [name, id]);
+      await within(this.timeout, answer, () => unavailable(`no answer within ${this.timeout} ms`));
+    } catch (error) {
+      throw classify(error);
+    }
+  }
+}
+
+module.exports = { Routines };
