@@ -11,8 +11,12 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Collections;
 import java.util.UUID;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import javax.sql.DataSource;
@@ -146,6 +150,26 @@ class FaultTest {
             assertThat(client.tryAcquire(name)).isEmpty();
         }
         assertThat(source.borrowed).hasValue(1);
+    }
+
+    @Test
+    void aCrowdOfWaitersTakesTurns() throws Exception {
+        var client = new Client(source, Server.PATIENCE);
+        var inside = new AtomicInteger();
+        Callable<Boolean> turn = () -> {
+            Lock lock = client.acquire(name);
+            boolean alone = inside.incrementAndGet() == 1;
+            Thread.yield();
+            inside.decrementAndGet();
+            lock.release();
+            return alone;
+        };
+        ExecutorService threads = Executors.newCachedThreadPool();
+        // More than the database's queue has places.
+        for (var alone : threads.invokeAll(Collections.nCopies(300, turn))) {
+            assertThat(alone.get()).isTrue();
+        }
+        threads.shutdown();
     }
 
     @Test

@@ -3,6 +3,7 @@ package caslock;
 import caslock.Call.Answer;
 import caslock.Call.Policy;
 import caslock.CaslockException.Kind;
+import caslock.Waiters.Waiter;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.UUID;
@@ -16,8 +17,7 @@ final class Claim {
     /** How long a caller who has no use for the answer waits for a release. */
     static final long LETTING_GO = TimeUnit.MILLISECONDS.toNanos(250);
     private static final long LAST_RETRIES = TimeUnit.SECONDS.toNanos(1);
-    /** These two keep a waiter well within its turn of 1.5 s. */
-    private static final long LONGEST_POLL_PAUSE = TimeUnit.MILLISECONDS.toNanos(100);
+    /** It keeps a waiter well within its turn of 1.5 s. */
     private static final long LONGEST_RETRY_PAUSE = TimeUnit.MILLISECONDS.toNanos(250);
 
     private final Database database;
@@ -27,6 +27,7 @@ final class Claim {
     private volatile Lease lease;
 
     // Guarded by this.
+    private Waiter waiter;
     private Call request;
     private Call keep;
     private Call release;
@@ -95,7 +96,11 @@ final class Claim {
         long until = System.nanoTime() + Math.max(lease.nanos(), database.timeout());
         release =
             new Call(database, persisting(until, database.timeout()), Routine.RELEASE, name, id);
-        release.answer().whenComplete((answer, error) -> ended.complete(null));
+        release.answer().whenComplete((answer, error) -> {
+            if (error == null) database.waiters().wakeFirst(name);
+            ended.complete(null);
+        });
+        if (waiter != null) waiter.cancel();
         if (request == null) {
             release.stop();
             return release.start();
@@ -120,12 +125,13 @@ final class Claim {
             until, limit, lease.longestRetryPause(), kind -> kind != Kind.INVALID, answer -> false);
     }
 
-    private synchronized Call ask(String owner, boolean queue, long until) {
+    private synchronized Call ask(String owner, long end, long until) {
         if (release != null) throw new CaslockException(Kind.CANCELLED, Client.CLOSED);
         polledBefore = request != null;
         var policy =
             new Policy(until, database.timeout(), LONGEST_RETRY_PAUSE, Kind.UNAVAILABLE::equals,
                 answer -> answer.yes() && System.nanoTime() - answer.askedAt() > lease.nanos() / 2);
+        boolean queue = polledBefore || System.nanoTime() - end < 0;
         Routine routine = queue ? Routine.ACQUIRE : Routine.TRY_ACQUIRE;
         request = new Call(database, policy, routine, name, id, owner, lease.millis()).start();
         return request;
@@ -134,18 +140,22 @@ final class Claim {
     private Optional<Answer> poll(String owner, Duration wait) throws InterruptedException {
         long start = System.nanoTime();
         long end = start + wait.toNanos();
-        if (Thread.interrupted()) throw new InterruptedException();
-        while (true) {
-            // A database that has never answered is more likely misnamed than down.
-            boolean doubtful = wait.equals(FOREVER) && !database.reached();
-            Answer answer =
-                ask(owner, !wait.isZero(), (doubtful ? start : end) + LAST_RETRIES).await();
-            if (answer.yes()) return Optional.of(answer);
-            long now = System.nanoTime();
-            if (now - end >= 0) return Optional.empty();
-            long pause =
-                Math.max(Call.FIRST_PAUSE, Math.min((now - start) / 4, LONGEST_POLL_PAUSE));
-            TimeUnit.NANOSECONDS.sleep(Math.min(pause, end - now));
+        try (Waiter joined = join(end)) {
+            while (true) {
+                joined.awaitTurn();
+                // A database that has never answered is more likely misnamed than down.
+                boolean doubtful = wait.equals(FOREVER) && !database.reached();
+                Answer answer = ask(owner, end, (doubtful ? start : end) + LAST_RETRIES).await();
+                if (answer.yes()) return Optional.of(answer);
+                if (System.nanoTime() - end >= 0) return Optional.empty();
+                joined.polled();
+            }
         }
+    }
+
+    private synchronized Waiter join(long end) {
+        if (release != null) throw new CaslockException(Kind.CANCELLED, Client.CLOSED);
+        waiter = database.waiters().join(name, end);
+        return waiter;
     }
 }

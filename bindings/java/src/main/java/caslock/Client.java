@@ -5,7 +5,6 @@ import caslock.CaslockException.Kind;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
 import java.time.Duration;
-import java.util.HexFormat;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -92,7 +91,9 @@ public final class Client implements AutoCloseable {
     }
 
     static String newOwner() {
-        String id = HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong(), 15);
+        // `caslock status` reads 15 digits as the owner's id.
+        long id =
+            ThreadLocalRandom.current().nextLong(100_000_000_000_000L, 1_000_000_000_000_000L);
         return host() + ":" + ProcessHandle.current().pid() + ":" + id;
     }
 
@@ -116,7 +117,9 @@ public final class Client implements AutoCloseable {
         return lock;
     }
 
-    private static Optional<Lock> granted(Lock lock, Optional<Answer> grant) {
+    private Optional<Lock> granted(Lock lock, Optional<Answer> grant) {
+        // close() may have released the lock to this waiter before it cancelled it.
+        if (closed) throw new CaslockException(Kind.CANCELLED, CLOSED);
         grant.ifPresent(lock::begin);
         return grant.map(answer -> lock);
     }

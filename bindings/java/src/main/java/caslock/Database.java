@@ -26,6 +26,7 @@ final class Database {
     private final DataSource source;
     private final long timeout;
     private final ExecutorService threads = Threads.pool("statement", MAX_THREADS);
+    private final Waiters waiters = new Waiters();
     private volatile boolean reached;
     private volatile boolean closed;
 
@@ -39,6 +40,10 @@ final class Database {
     /** In nanoseconds, as every time and span in this package that is a plain number. */
     long timeout() {
         return timeout;
+    }
+
+    Waiters waiters() {
+        return waiters;
     }
 
     /** Whether a statement has ever succeeded. */

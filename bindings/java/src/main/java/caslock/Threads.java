@@ -14,8 +14,10 @@ import java.util.concurrent.TimeoutException;
 /** The background threads. They are daemons and end when idle, so nothing has to stop them. */
 final class Threads {
     private static final long IDLE_SECONDS = 10;
+    private static final long TICK = TimeUnit.MILLISECONDS.toNanos(100);
     private static final ScheduledThreadPoolExecutor TIMER = timer();
     private static final ExecutorService LISTENERS = pool("listener", Integer.MAX_VALUE);
+    private static volatile long nextTick = System.nanoTime();
 
     private Threads() {}
 
@@ -23,7 +25,14 @@ final class Threads {
      * `time` is of System.nanoTime(). The task must not block: it would delay every loss signal.
      */
     static Future<?> at(long time, Runnable task) {
-        return TIMER.schedule(task, time - System.nanoTime(), TimeUnit.NANOSECONDS);
+        long now = System.nanoTime();
+        // The timer's thread is woken for each task that becomes its next. Most are cancelled long
+        // before they are due, so an empty task ahead of them saves three wake-ups for each lock.
+        if (now - nextTick >= 0) {
+            nextTick = now + TICK;
+            TIMER.schedule(() -> {}, TICK, TimeUnit.NANOSECONDS);
+        }
+        return TIMER.schedule(task, time - now, TimeUnit.NANOSECONDS);
     }
 
     /**
