@@ -36,6 +36,7 @@ constexpr std::array scenarios{
              .with_peers = true,
              .on_pooler = true},
     Scenario{.name = "python", .run = python, .rounds = 7, .headline = true},
+    Scenario{.name = "java", .run = java, .rounds = 7, .headline = true, .with_peers = true},
     Scenario{.name = "few-threads", .run = few_threads, .rounds = 3, .headline = true},
     Scenario{
         .name = "threads", .run = many_threads, .rounds = 5, .headline = true, .with_peers = true},

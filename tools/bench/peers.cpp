@@ -83,6 +83,12 @@ std::string Jvm::ask(const std::string& request) const {
     return answer;
 }
 
+Peer peer_on(std::string_view name, const Settings& settings, const Table& table) {
+    return [name, &settings, &table](const PeerWork& work) {
+        return settings.jvm->ask(request(name, settings, table, work));
+    };
+}
+
 std::string describe_peers(const Settings& settings) {
     return settings.jvm->ask("versions\t" + etcd_endpoint(settings));
 }
@@ -93,9 +99,7 @@ void enter_peers(Trial& trial, const Settings& settings, const Database& databas
     for (const std::string_view name : peer_names) {
         // Spring lets one choose only what comes before LOCK.
         const Table& table = trial.table(database, fmt::format("{}_LOCK", name));
-        const Peer peer = [name, &settings, &table](const PeerWork& work) {
-            return settings.jvm->ask(request(name, settings, table, work));
-        };
+        const Peer peer = peer_on(name, settings, table);
         trial.enter(database, std::string{name}, [=] { return measure(peer); });
     }
 }

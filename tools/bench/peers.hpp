@@ -1,4 +1,5 @@
-// The real ShedLock, Spring's JdbcLockRegistry and etcd's lock, which peers/Peers.java runs.
+// What peers/Peers.java runs: the real ShedLock, Spring's JdbcLockRegistry, etcd's lock, and our
+// Java client.
 #pragma once
 
 #include "contenders.hpp"
@@ -32,6 +33,9 @@ struct PeerWork {
 
 /// Runs a turn of one peer, and returns what Peers.java answers.
 using Peer = std::function<std::string(const PeerWork&)>;
+
+/// `name` is one that Peers.java knows. The settings and the table must outlast the result.
+Peer peer_on(std::string_view name, const Settings& settings, const Table& table);
 
 /// Their versions, in a sentence.
 std::string describe_peers(const Settings& settings);

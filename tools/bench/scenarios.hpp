@@ -12,6 +12,7 @@ void command_round_trips(const Settings& settings, Report& report);
 // uncontended.cpp
 void one_thread(const Settings& settings, Report& report);
 void python(const Settings& settings, Report& report);
+void java(const Settings& settings, Report& report);
 void few_threads(const Settings& settings, Report& report);
 void many_threads(const Settings& settings, Report& report);
 void asynchronous(const Settings& settings, Report& report);

@@ -51,14 +51,15 @@ std::function<Readings()> cycling(const Settings& settings, const Database& data
     };
 }
 
-void enter_cycling_peers(Trial& trial, const Settings& settings, const Database& database,
-                         std::size_t threads) {
+/// The same in the JVM. `kind` is "cycling", or "pooled" to use a pool for any number of threads.
+std::function<Readings(const Peer&)> peer_cycling(const Settings& settings, std::string_view kind,
+                                                  std::size_t threads) {
     const auto turn = std::chrono::duration_cast<Clock::duration>(settings.turn);
-    const PeerWork work{"cycling", std::chrono::duration_cast<Clock::duration>(warm_up * turn),
+    const PeerWork work{kind, std::chrono::duration_cast<Clock::duration>(warm_up * turn),
                         turn.count(), threads};
-    enter_peers(trial, settings, database, [work, turn](const Peer& peer) {
+    return [work, turn](const Peer& peer) {
         return Readings{{rate, std::stod(peer(work)) / Seconds{turn}.count()}};
-    });
+    };
 }
 
 /// Cycles names with no thread of its own: each callback makes the next request.
@@ -159,13 +160,38 @@ void enter_rivals(Trial& trial, const Settings& settings, const Database& databa
     if (database.dialect != Dialect::sqlite || threads == 1) {
         enter(label::shedlock, shedlock_pattern(trial.table(database, "shedlock")));
     }
-    enter_cycling_peers(trial, settings, database, threads);
+    enter_peers(trial, settings, database, peer_cycling(settings, "cycling", threads));
 }
 
 double times_shedlock(const Database& database) {
     if (database.pooled) return 1;
     if (database.dialect == Dialect::sqlite) return 0.7;
     return database.dialect == Dialect::postgresql ? 1.2 : 0.88;
+}
+
+void compare_java(const Settings& settings, Report& report, const std::vector<Database>& servers,
+                  std::size_t threads) {
+    constexpr const char* client = "Java client";
+    constexpr const char* provider = "LockProvider";
+    constexpr const char* shedlock = "ShedLock";
+    Trial trial{report,
+                threads == 1 ? "Java, one thread" : fmt::format("Java, {} threads", threads)};
+    for (const Database& server : servers) {
+        const Table& table = trial.table(server, "shedlock");
+        for (const char* name : {client, provider, shedlock}) {
+            trial.enter(server, name,
+                        std::bind_front(peer_cycling(settings, "pooled", threads),
+                                        peer_on(name, settings, table)));
+        }
+    }
+    trial.take_turns(settings.rounds);
+    for (const Database& server : servers) {
+        const double factor = server.dialect == Dialect::postgresql ? 1.1 : 0.8;
+        headline(trial.require_ratio(server, "cycles a second, times ShedLock",
+                                     {rate, client, shedlock}, Bound::at_least, factor));
+        trial.require_ratio(server, "the same as its LockProvider", {rate, provider, shedlock},
+                            Bound::at_least, factor);
+    }
 }
 
 constexpr const char* times_pattern = "cycles a second, times ShedLock's pattern";
@@ -227,6 +253,22 @@ void python(const Settings& settings, Report& report) {
         headline(trial.require_ratio(database, "µs of CPU with asyncio, times blocking",
                                      {cpu_each, asyncio, blocking}, Bound::at_most, 2));
     }
+}
+
+void java(const Settings& settings, Report& report) {
+    if (settings.jvm == nullptr) return;
+    // A database of their own, so that the routines replace none of the user's.
+    const std::string name = "caslock_bench_java";
+    const auto drop = "DROP DATABASE IF EXISTS " + name;
+    std::vector<Database> servers = settings.servers();
+    for (Database& server : servers) {
+        connect(server)->run(drop);
+        connect(server)->run("CREATE DATABASE " + name);
+        server.location.replace(server.location.rfind('/') + 1, std::string::npos, name);
+        run_program({command_path(), "--db", server.url(), "init", "--sql-leases"});
+    }
+    for (const std::size_t threads : {1U, 8U}) compare_java(settings, report, servers, threads);
+    for (const Database& server : settings.servers()) connect(server)->run(drop);
 }
 
 void few_threads(const Settings& settings, Report& report) {

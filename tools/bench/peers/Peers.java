@@ -1,9 +1,10 @@
-// Runs ShedLock, Spring's JdbcLockRegistry and etcd's lock for tools/bench/peers.cpp.
+// Runs ShedLock, Spring's JdbcLockRegistry, etcd's lock and our Java client for peers.cpp.
 //
 // Each line of input is a turn, with tabs between the fields of a Request. Each line of output is
 // its result, or "error" and the cause. One JVM serves all turns, so that it warms up only once.
 // The line "versions", with a tab and the URL of etcd, asks what is being measured.
 
+import caslock.CaslockLockProvider;
 import com.zaxxer.hikari.HikariDataSource;
 import io.etcd.jetcd.ByteSequence;
 import io.etcd.jetcd.Client;
@@ -34,6 +35,7 @@ import java.util.concurrent.locks.LockSupport;
 import javax.sql.DataSource;
 import net.javacrumbs.shedlock.core.ClockProvider;
 import net.javacrumbs.shedlock.core.LockConfiguration;
+import net.javacrumbs.shedlock.core.LockProvider;
 import net.javacrumbs.shedlock.provider.jdbc.JdbcLockProvider;
 import org.springframework.integration.jdbc.lock.DefaultLockRepository;
 import org.springframework.integration.jdbc.lock.JdbcLockRegistry;
@@ -94,13 +96,16 @@ public final class Peers implements AutoCloseable {
     private void open(int threads, boolean pooled) throws Exception {
         if (etcd == null && pooled) fillPool();
         for (int i = 0; i < threads; ++i) {
-            if (etcd != null) {
-                takers.add(etcd());
-            } else {
-                DataSource source = pooled ? pool : connect();
-                takers.add(request.peer.equals("Spring") ? spring(source) : shedLock(source));
-            }
+            takers.add(etcd != null ? etcd() : taker(pooled ? pool : connect()));
         }
+    }
+
+    private Taker taker(DataSource source) {
+        if (request.peer.equals("Spring")) return spring(source);
+        if (request.peer.equals("ShedLock")) return shedLock(source);
+        if (request.peer.equals("LockProvider")) return polling(new CaslockLockProvider(source));
+        var client = new caslock.Client(source);
+        return name -> client.acquire(name)::release;
     }
 
     private DataSource connect() throws SQLException {
@@ -138,7 +143,10 @@ public final class Peers implements AutoCloseable {
         createTable(source,
             "name VARCHAR(64) PRIMARY KEY, lock_until %1$s NOT NULL, "
                 + "locked_at %1$s NOT NULL, locked_by VARCHAR(255) NOT NULL");
-        var provider = new JdbcLockProvider(source, request.table);
+        return polling(new JdbcLockProvider(source, request.table));
+    }
+
+    private Taker polling(LockProvider provider) {
         return name -> {
             // ShedLock never waits, so its caller has to poll. With a finer clock than ShedLock's
             // own, a release would lie up to a millisecond in its future.
@@ -289,7 +297,7 @@ public final class Peers implements AutoCloseable {
 
     private String run() throws Exception {
         return switch (request.work) {
-            case "cycling" -> cycle(request.first, request.second);
+            case "cycling", "pooled" -> cycle(request.first, request.second);
             case "hammering" -> contend(hammering(request.first, request.second));
             case "alternating" -> contend(alternating(request.first, request.second));
             default -> throw new IllegalArgumentException("no work is called " + request.work);
@@ -305,12 +313,14 @@ public final class Peers implements AutoCloseable {
 
     private static String serve(Request request) throws Exception {
         String key = request.peer + request.url;
+        boolean onPool = request.work.equals("pooled");
         if (WARM.add(key)) {
             try (var peers = new Peers(request)) {
-                peers.open(WARM_UP_THREADS, false);
+                peers.open(WARM_UP_THREADS, onPool);
                 peers.warmUp();
             }
         }
+        if (onPool) return turn(request, true);
         if (request.threads <= POOL_SIZE || request.peer.equals("etcd")) return turn(request, false);
         // Waiters are mostly idle, and a pool spares them the connecting.
         if (!request.work.equals("cycling")) return turn(request, true);
