@@ -50,6 +50,7 @@ BEGIN
     END IF;
 
     SET conflict = FALSE;
+    /*M! SET STATEMENT innodb_lock_wait_timeout = 0 FOR */
     @update SET @guess_set
     WHERE @is_named AND @guess_where;
     SET done = ROW_COUNT() = 1 AND NOT conflict;
@@ -69,6 +70,7 @@ BEGIN
             IF v_pause = 0 AND r_version = v_seen THEN
                 SET done = TRUE;
             ELSEIF v_pause = 0 AND v_exists = 1 THEN
+                /*M! SET STATEMENT innodb_lock_wait_timeout = 1 FOR */
                 @update SET @swap
                 WHERE @is_named AND version = v_seen;
                 SET done = ROW_COUNT() = 1 AND NOT conflict;
@@ -93,7 +95,7 @@ END
 //
 
 -- @part update
-/*M! SET STATEMENT innodb_lock_wait_timeout = 1 FOR */ UPDATE
+UPDATE
     /*!80000 (SELECT name AS unlocked FROM @local_table WHERE name = v_name LIMIT 1
               FOR UPDATE SKIP LOCKED) AS picked STRAIGHT_JOIN */
     @local_table AS target
@@ -110,7 +112,6 @@ BEGIN
 @given
 DECLARE in_snapshot BOOLEAN;
 
-@checks
 BEGIN
     DECLARE EXIT HANDLER FOR 1305 SIGNAL SQLSTATE '25000' SET MESSAGE_TEXT =
         'caslock_fence needs an open transaction: begin one, and call it last in that';
@@ -124,6 +125,7 @@ BEGIN
         RESIGNAL;
     END;
 
+    @checks
     IF CONCAT(@@global.read_only) NOT IN ('0', 'OFF') THEN
         SIGNAL SQLSTATE '25006' SET MYSQL_ERRNO = 1290,
             MESSAGE_TEXT = 'the server is read-only: use the primary';

@@ -27,16 +27,19 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET lock_timeout = '750ms' AS $$ /
 DECLARE
     @given
     v_result bigint;
+    in_transaction boolean := true;
 BEGIN
     @checks
     -- The simple protocol lists no portal, and begins a transaction before its statement only at a
     -- BEGIN. The extended one tells nothing until the transaction has written.
-    IF transaction_timestamp() < statement_timestamp() THEN
-        IF txid_current_if_assigned() IS NOT NULL
-           OR NOT EXISTS (SELECT FROM pg_cursors WHERE name = '') THEN
-            RAISE 'a rollback would undo @routine: call it in autocommit, as a statement of its own'
-                USING ERRCODE = '25001';
-        END IF;
+    IF transaction_timestamp() = statement_timestamp() THEN
+        in_transaction := ltrim(current_query(), E' \t\r\n') ILIKE ANY ('{begin%,start%}');
+    ELSIF txid_current_if_assigned() IS NULL THEN
+        in_transaction := NOT EXISTS (SELECT FROM pg_cursors WHERE name = '');
+    END IF;
+    IF in_transaction THEN
+        RAISE 'a rollback would undo @routine: call it in autocommit, as a statement of its own'
+            USING ERRCODE = '25001';
     END IF;
     IF current_setting('transaction_read_only') = 'on' THEN
         RAISE 'the server or the session is read-only: use the primary' USING ERRCODE = '25006';
@@ -133,7 +136,12 @@ BEGIN
     SELECT @read
     INTO @read_into
     FROM @local_table WHERE name = v_name FOR SHARE;
-    IF NOT FOUND OR NOT (@is_held) THEN
+    IF NOT FOUND THEN
+        -- This fails with 40001 if the row is newer than the snapshot. The error below undoes it.
+        INSERT INTO @local_table (name, version, gmt_modified) VALUES (v_name, 0, 0)
+        ON CONFLICT DO NOTHING;
+    END IF;
+    IF v_exists IS NULL OR NOT (@is_held) THEN
         RAISE 'the lock % is lost: roll back', quote_literal(v_name) USING ERRCODE = 'CL001';
     END IF;
 END $$;

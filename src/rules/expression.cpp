@@ -107,6 +107,10 @@ Expression operator+(const Expression& a, const Expression& b) {
     return call(
         "{} + {}", [](Values v) { return as_number(v[0]) + as_number(v[1]); }, a, b);
 }
+Expression operator-(const Expression& a, const Expression& b) {
+    return call(
+        "{} - {}", [](Values v) { return as_number(v[0]) - as_number(v[1]); }, a, b);
+}
 Expression operator<(const Expression& a, const Expression& b) {
     return call(
         "{} < {}", [](Values v) { return truth(v[0] < v[1]); }, a, b);
@@ -173,6 +177,14 @@ Expression without_last(const Expression& text) {
     return call(
         "substr({0}, 1, length({0}) - 1)",
         [](Values v) { return as_text(v[0]).substr(0, as_text(v[0]).size() - 1); }, text);
+}
+Expression reversed(const Expression& text) {
+    return call(
+        "reverse({})",
+        [](Values v) {
+            return std::string{as_text(v[0]).rbegin(), as_text(v[0]).rend()};
+        },
+        text);
 }
 Expression replace(const Expression& text, const Expression& part, const Expression& replacement) {
     return call(

@@ -70,6 +70,8 @@ Expression skew();
 Expression in_time();
 
 Expression operator+(const Expression& a, const Expression& b);
+/// `b` must not be a sum, since its SQL gets no brackets.
+Expression operator-(const Expression& a, const Expression& b);
 Expression operator<(const Expression& a, const Expression& b);
 Expression operator<=(const Expression& a, const Expression& b);
 Expression operator&&(const Expression& a, const Expression& b);
@@ -90,6 +92,7 @@ Expression from_position(const Expression& text, const Expression& position);
 /// The text up to and with that position.
 Expression up_to(const Expression& text, const Expression& position);
 Expression without_last(const Expression& text);
+Expression reversed(const Expression& text);
 Expression replace(const Expression& text, const Expression& part, const Expression& replacement);
 /// How often one ASCII character occurs.
 Expression count_of(const Expression& text, const Expression& character);

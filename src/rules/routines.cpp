@@ -54,8 +54,10 @@ Expression is_set(std::string_view flag) { return equal(number_input(flag), 1); 
 Expression own_start() { return concat({claim_start, id}); }
 Expression is_taken() { return now() < col::expires_at || has_any(holders); }
 
+// It is empty only if the list is, whatever that holds, so that every loop ends.
 Expression first_of(const Expression& list) {
-    return up_to(list, find(concat({from_position(list, 2), claim_start}), claim_start));
+    constexpr auto between = R"(},{"i":")"sv;
+    return up_to(list, find(concat({list, between}), between));
 }
 
 Expression starting_with(const Expression& list, const Expression& start) {
@@ -64,12 +66,11 @@ Expression starting_with(const Expression& list, const Expression& start) {
 
 Expression time_in(const Expression& text, std::string_view key, const Expression& if_missing) {
     const auto rest = from_position(text, find(text, key) + static_cast<std::int64_t>(key.size()));
-    const auto digits = up_to(rest, find(replace(rest, "}"sv, ","sv), ","sv) + -1);
+    const auto digits = up_to(rest, find(replace(rest, "}"sv, ","sv), ","sv) - 1);
     return choose(0 < find(text, key), to_number(digits), if_missing);
 }
 
-// A damaged claim goes on keeping others out.
-Expression expiry_of(const Expression& text) { return time_in(text, R"(,"e":)", max_version); }
+Expression expiry_of(const Expression& text) { return time_in(text, R"(,"e":)", 0); }
 
 Step drop(const Expression& list, const Expression& text) {
     return set(list, replace(list, text, ""sv));
@@ -83,39 +84,48 @@ Step note_event(const Expression& time) {
 
 Step raise_version() { return set(col::version, raised_version()); }
 
-Step refuse_damage() {
-    const auto is_sound = version_is_valid() &&
-                          (is_empty(col::claims) || equal(find(col::claims, R"([{"i":")"sv), 1));
-    return refuse(negation(is_sound), "XX001",
-                  "the row of this lock is damaged: see caslock status");
+Step refuse_as_damaged(const Expression& condition) {
+    return refuse(condition, "XX001", "the row of this lock is damaged: see caslock status");
 }
 
-// Only where it must, since each claim costs a pass over the rest.
+Steps take_first(const Expression& list) {
+    return {set(claim, first_of(list)), set(ends, expiry_of(claim)),
+            refuse_as_damaged(has_any(claim) && equal(ends, 0))};
+}
+
+Step refuse_damage() {
+    const auto has_state =
+        0 < find(" free held detached revoked "sv, concat({" "sv, col::state, " "sv}));
+    const auto is_array = equal(find(col::claims, R"([{"i":")"sv), 1) &&
+                          0 < find(concat({col::claims, claim_start}), R"(}],{"i":")"sv);
+    return refuse_as_damaged(
+        negation(version_is_valid() && has_state && (is_empty(col::claims) || is_array)));
+}
+
+// It drops the holders that have expired, up to the first that has not.
 Steps split_claims() {
-    const auto is_kept = equal(find(claim, own_start()), 1) || now() < ends;
-    const Steps take_next{set(claim, first_of(holders)), set(ends, expiry_of(claim))};
-    const Steps sort_waiter{
-        when(is_kept, {set(waiters, concat({waiters, claim}))}, {note_event(ends)}),
-        drop(holders, claim)};
+    const auto before_state = concat({"}"sv, up_to(waiters, first_holder(waiters))});
+    const auto last_waiter_end = first_holder(waiters) + 1 - find(reversed(before_state), "}"sv);
+    const auto take_holder = take_first(holders);
     return {set(holders, ""sv), set(waiters, ""sv),
             when(has_any(col::claims),
                  {set(waiters, concat({","sv, without_last(from_position(col::claims, 2))}))}),
-            when(0 < first_holder() || std::int64_t{max_queue_length} <= claim_count(),
-                 Steps{set(holders, waiters), set(waiters, ""sv)} + take_next +
-                     Steps{repeat(has_any(holders) && equal(first_holder(claim), 0),
-                                  sort_waiter + take_next),
-                           repeat(has_any(holders) && ends <= now(),
-                                  Steps{note_event(ends), drop(holders, claim)} + take_next)})};
+            when(0 < first_holder(),
+                 Steps{set(holders, from_position(waiters, last_waiter_end + 1)),
+                       drop(waiters, holders)} +
+                     take_holder +
+                     Steps{repeat(has_any(holders) && ends <= now(),
+                                  Steps{note_event(ends), drop(holders, claim)} + take_holder)})};
 }
 
 // As drop_expired() does, but no further than the first waiter that is alive.
 Steps drop_dead_heads() {
     const auto looks_again = least(time_in(claim, R"(,"w":)", 0), ends);
     const auto turn_end = time_in(claim, R"(,"d":)", greatest(col::modified, looks_again) + turn);
-    const Steps take_head{set(claim, first_of(waiters)), set(mark, claim),
-                          set(ends, expiry_of(claim)),
-                          when(now() < ends && negation(is_taken()),
-                               {set(ends, turn_end), set(mark, up_to(claim, tag_end))})};
+    const auto take_head =
+        take_first(waiters) +
+        Steps{set(mark, claim), when(now() < ends && negation(is_taken()),
+                                     {set(ends, turn_end), set(mark, up_to(claim, tag_end))})};
     const Steps drop_head{note_event(ends), repeat(0 < find(waiters, mark),
                                                    {drop(waiters, starting_with(waiters, mark))})};
     return take_head +

@@ -75,6 +75,17 @@ TEST_P(Routines, GetPastADeadHolderAndDeadWaitersByThemselves) {
     EXPECT_EQ(caller_.renew("job", "alive"), "1");
 }
 
+TEST_P(Routines, DropTheWaitersOfOneDeadClientInOneTurn) {
+    ASSERT_TRUE(is_token(caller_.acquire("job", "holder")));
+    for (int each = 0; each < 20; ++each)
+        EXPECT_EQ(caller_.acquire("job", fmt::format("dead|{}", each)), "NULL");
+    EXPECT_EQ(caller_.acquire("job", "alive|1"), "NULL");
+    EXPECT_EQ(waiting("job").size(), 21);
+    EXPECT_EQ(caller_.release("job", "holder"), "1");
+    age("job", rules::turn);
+    EXPECT_TRUE(is_token(caller_.acquire("job", "alive|1")));
+}
+
 TEST_P(Routines, GiveTheHeadItsTurnThoughOthersComeAndGo) {
     ASSERT_TRUE(is_token(caller_.acquire("job", "holder")));
     EXPECT_EQ(caller_.acquire("job", "dead"), "NULL");
@@ -127,7 +138,11 @@ TEST_P(Routines, RefuseWhatARollbackWouldUndo) {
     EXPECT_TRUE(in_transaction([&] { return caller_.try_acquire("job", "a"); }));
     EXPECT_TRUE(in_transaction([&] { return caller_.acquire("job", "a"); }));
     EXPECT_TRUE(in_transaction([&] { return caller_.renew("held", "a"); }));
-    if (!is_postgresql()) {
+    if (is_postgresql()) {
+        const auto all = "BEGIN; SELECT " + schema_ + ".caslock_acquire('job', 'a', 'a', 60000)";
+        EXPECT_TRUE(is_error(caller_(all), "25001"));
+        caller_("ROLLBACK");
+    } else {
         caller_("SET autocommit = 0");
         EXPECT_TRUE(is_error(caller_.acquire("job", "a"), "25001"));
         caller_("SET autocommit = 1, timestamp = 2000000000");
@@ -162,17 +177,24 @@ TEST_P(Routines, NameABadArgumentAndTakeEachLimit) {
     EXPECT_TRUE(is_error(caller_.call("keep_for", "'n', 'a', -1"), "22023", "hold_ms must"));
     if (!is_postgresql()) {
         EXPECT_TRUE(is_error(caller_.acquire({"a\0b", 3}, "a"), "22023", "NUL"));
+        EXPECT_TRUE(is_error(ask("'n'", "'a'", "X'EDA080'", "1000"), ""));
+        EXPECT_TRUE(is_token(caller_.acquire("한", "한")));
+        caller_("SET sql_mode = ''");
+        EXPECT_TRUE(is_token(ask("'binary'", "X'11FF01'", "'a'", "3600000")));
+        EXPECT_EQ(ask("'binary'", "X'11FE01'", "'a'", "3600000"), "NULL");
     }
 
-    admin_sql_.execute("UPDATE " + table_ + " SET claims = 'junk', expires_at = 0");
-    EXPECT_TRUE(is_error(ask(text(1024), "'c'", "'c'", "1000"), "XX001", "damaged"));
+    for (const auto* claims :
+         {"junk", R"([{"i":"cut short","l":0,)", R"([{"i":"a","l":0,"s":"held"}])"}) {
+        caller_(fmt::format("UPDATE {} SET claims = '{}', expires_at = 0", table_, claims));
+        EXPECT_TRUE(is_error(ask(text(1024), "'c'", "'c'", "1000"), "XX001", "damaged"));
+    }
 }
 
 TEST_P(Routines, KeepAFullQueueAndClearItOfTheDead) {
     const auto store = store::open(url_, options(), {.log = [](auto, auto) {}});
     const auto fill = [&](const std::string& name, Duration left) {
         caller_.acquire(name, "holder");
-        caller_.acquire(name, "head");
         const auto seen = store->read_one(name, store::Access::write, {detail::now() + 30s});
         auto row = seen.row;
         while (rules::enqueue(row, seen.now, {.id = fmt::format("{:_<15}", row.queue.size())},
@@ -186,7 +208,7 @@ TEST_P(Routines, KeepAFullQueueAndClearItOfTheDead) {
     EXPECT_EQ(waiting("full").size(), max_queue_length);
     EXPECT_NE(waiting("full").back(), "last");
     fill("dead", -1min);
-    EXPECT_EQ(waiting("dead"), (Owners{"head", "last"}));
+    EXPECT_EQ(waiting("dead"), Owners{"last"});
 }
 
 TEST_P(Routines, FenceKeepsTheLockUntilTheCommitOrRaises) {
@@ -205,10 +227,10 @@ TEST_P(Routines, FenceKeepsTheLockUntilTheCommitOrRaises) {
     caller_("COMMIT");
 
     admin_.revoke("job");
-    for (const auto* name : {"job", "has no row"}) {
+    for (const std::string name : {"job", "has no row", ""}) {
         caller_("BEGIN");
         EXPECT_EQ(caller_("INSERT INTO " + accounts + " VALUES (1)"), "");
-        EXPECT_TRUE(is_error(caller_.fence(name, "a"), "CL001", "lost"));
+        EXPECT_TRUE(is_error(caller_.fence(name, "a"), name.empty() ? "22023" : "CL001"));
         caller_("COMMIT");
         EXPECT_EQ(caller_("SELECT count(*) FROM " + accounts), "0");
     }
@@ -216,12 +238,15 @@ TEST_P(Routines, FenceKeepsTheLockUntilTheCommitOrRaises) {
 
 TEST_P(Routines, FenceRefusesASnapshotFromBeforeTheGrant) {
     auto other = connect();
-    client_.acquire("job").release();
-    caller_(is_postgresql() ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
-                            : "START TRANSACTION WITH CONSISTENT SNAPSHOT");
-    caller_("SELECT count(*) FROM " + table_);
-    ASSERT_TRUE(is_token(other.try_acquire("job", "a")));
-    EXPECT_TRUE(is_error(caller_.fence("job", "a"), "40001"));
+    client_.acquire("used").release();
+    for (const auto* name : {"used", "new"}) {
+        caller_(is_postgresql() ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
+                                : "START TRANSACTION WITH CONSISTENT SNAPSHOT");
+        caller_("SELECT count(*) FROM " + table_);
+        ASSERT_TRUE(is_token(other.try_acquire(name, "a")));
+        EXPECT_TRUE(is_error(caller_.fence(name, "a"), "40001"));
+        caller_("ROLLBACK");
+    }
 }
 
 TEST_P(Routines, LoseNoUpdateInACrowd) {

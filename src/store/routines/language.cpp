@@ -19,6 +19,7 @@ constexpr std::array<Language, 2> languages{{
      .templates = postgresql_routines,
      .quote = '"',
      .text_parameter = "{name} text",
+     .id_parameter = "{name} text",
      .number_parameter = "{name} bigint",
      .durable_parameter = "{name} boolean DEFAULT true",
      .parameter_value = "${place}",
@@ -29,9 +30,11 @@ constexpr std::array<Language, 2> languages{{
      .loop = "WHILE {} LOOP",
      .end_loop = "END LOOP;",
      .raise = "RAISE '{1}' USING ERRCODE = '{0}';",
-     .hash = "encode(sha256(convert_to({}, 'UTF8')), 'base64')",
+     .bytes = "convert_to({}, 'UTF8')",
+     .or_is_not_text = "",
      .json = "to_json({})",
-     .or_has_nul = "",
+     .hash = "encode(sha256(convert_to({}, 'UTF8')), 'base64')",
+     .client_of = "split_part({}, '|', 1)",
      .is_cluster = "CAST(current_setting('synchronous_standby_names') <> '' AS integer)",
      .clock = "CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)",
      .concat = "",
@@ -43,6 +46,8 @@ constexpr std::array<Language, 2> languages{{
      .quote = '`',
      // A parameter would hide the column of its name.
      .text_parameter = "p_{name} LONGTEXT CHARACTER SET utf8mb4",
+     // As text, two ids that are not UTF-8 could be cut to the same.
+     .id_parameter = "p_{name} LONGBLOB",
      .number_parameter = "p_{name} BIGINT",
      .durable_parameter = "",
      .parameter_value = "p_{name}",
@@ -53,11 +58,18 @@ constexpr std::array<Language, 2> languages{{
      .loop = "WHILE {} DO",
      .end_loop = "END WHILE;",
      .raise = "SIGNAL SQLSTATE '{}' SET MESSAGE_TEXT = '{}';",
-     .hash = "TO_BASE64(UNHEX(SHA2({}, 256)))",
+     .bytes = "{}",
+     // A NUL, or a surrogate, which MariaDB takes for UTF-8.
+     .or_is_not_text = " OR INSTR(CAST({0} AS BINARY), X'00') > 0"
+                       " OR (INSTR(CAST({0} AS BINARY), X'ED') > 0"
+                       " AND HEX({0}) REGEXP '^(..)*ED[AB]')",
      .json = "JSON_QUOTE({})",
-     .or_has_nul = " OR INSTR(CAST({} AS BINARY), X'00') > 0",
-     // A routine cannot name the variables of MySQL's plugins, but they all need the binary log.
-     .is_cluster = "(FALSE /*!80000 OR @@global.log_bin */"
+     .hash = "TO_BASE64(UNHEX(SHA2({}, 256)))",
+     .client_of = "SUBSTRING_INDEX({}, '|', 1)",
+     // A routine cannot name the variables of a plugin that MySQL may lack.
+     .is_cluster = "(FALSE /*!80000 OR EXISTS (SELECT 1 FROM information_schema.plugins"
+                   " WHERE plugin_status = 'ACTIVE' AND plugin_name IN ('group_replication',"
+                   " 'wsrep', 'rpl_semi_sync_source', 'rpl_semi_sync_master')) */"
                    " /*M! OR @@global.wsrep_on OR @@global.rpl_semi_sync_master_enabled */)",
      // It is read anew for each statement of a routine, and needs no time zone.
      .clock = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))",

@@ -31,11 +31,9 @@ class Signature {
 public:
     explicit Signature(const Language& language) : language_{language} {
         give_text("name", text("name", max_name_bytes));
-        const auto hash =
-            fmt::format(fmt::runtime(language.hash), text("id", max_routine_id_bytes));
-        give_text("id", fmt::format(
-                            "CONCAT('{}', replace(replace(substr({}, 1, {}), '+', '-'), '/', '_'))",
-                            rules::routine_mark, hash, rules::id_length - 1));
+        const auto id = parameter(language.id_parameter, "id");
+        check_size("id", id, max_routine_id_bytes);
+        give_text("id", grant_id_of(id));
         give_number("now", language.clock);
     }
 
@@ -78,10 +76,28 @@ public:
 private:
     std::string text(std::string_view name, std::int64_t most) {
         auto value = parameter(language_.text_parameter, name);
-        check(fmt::format("{0} IS NULL OR octet_length({0}) NOT BETWEEN 1 AND {1}{2}", value, most,
-                          fmt::format(fmt::runtime(language_.or_has_nul), value)),
-              fmt::format("{} must be 1 to {} bytes of text without NUL", name, most));
+        check_size(name, value, most, fmt::format(fmt::runtime(language_.or_is_not_text), value));
         return value;
+    }
+
+    // Ids of one client get one tag, so that its waiters are dropped together when it has died.
+    [[nodiscard]] std::string grant_id_of(std::string_view id) const {
+        const auto hash = [&](std::string_view value) {
+            return fmt::format(fmt::runtime(language_.hash), value);
+        };
+        return fmt::format(
+            "replace(replace(CONCAT('{}', substr({}, 1, {}), substr({}, {}, {})), '+', '-'), '/', "
+            "'_')",
+            rules::routine_mark, hash(fmt::format(fmt::runtime(language_.client_of), id)),
+            rules::tag_length - 1, hash(id), rules::tag_length,
+            rules::id_length - rules::tag_length);
+    }
+
+    void check_size(std::string_view name, std::string_view value, std::int64_t most,
+                    std::string_view or_else = {}) {
+        check(fmt::format("{} IS NULL OR octet_length({}) NOT BETWEEN 1 AND {}{}", value,
+                          fmt::format(fmt::runtime(language_.bytes), value), most, or_else),
+              fmt::format("{} must be 1 to {} bytes of UTF-8 without NUL", name, most));
     }
 
     void check(std::string_view is_bad, std::string_view message) {
