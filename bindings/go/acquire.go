@@ -16,6 +16,7 @@ const forever = time.Duration(math.MaxInt64)
 type request struct {
 	client   *Client
 	name, id string
+	owner    string
 	lease    time.Duration
 	wait     time.Duration
 	gate     chan struct{} // Nil unless it waits.
@@ -48,7 +49,7 @@ func (c *Client) Acquire(ctx context.Context, name string, options ...Option) (*
 }
 
 func (c *Client) acquire(ctx context.Context, name string, wait time.Duration, options []Option) (*Lock, error) {
-	r := &request{client: c, name: name, id: newID(), lease: defaultLease, wait: wait}
+	r := &request{client: c, name: name, id: c.newID(), owner: c.newOwner(), lease: defaultLease, wait: wait}
 	for _, option := range options {
 		option(r)
 	}
@@ -63,7 +64,7 @@ func (c *Client) acquire(ctx context.Context, name string, wait time.Duration, o
 		lock, err = r.poll(ctx)
 		close(decided)
 		if !<-taken && r.claimed {
-			c.release(r.name, r.id, r.lease)
+			c.release(newTurn(nil), r.name, r.id, r.lease)
 			c.waiters.wakeFirst(r.name)
 		}
 		close(undone)
@@ -202,7 +203,7 @@ func (r *request) try() (*Lock, error) {
 	}
 	var token sql.NullInt64
 	askedAt := now()
-	err := c.call(c.timeout, &token, routine, r.name, r.id, c.owner, r.lease.Milliseconds())
+	err := c.call(c.timeout, &token, routine, r.name, r.id, r.owner, r.lease.Milliseconds())
 	r.claimed = r.claimed || token.Valid || errors.Is(err, ErrUnavailable) || err == nil && r.wait > 0
 	switch took := now() - askedAt; {
 	case err != nil:

@@ -21,7 +21,8 @@ type Client struct {
 	db       *sql.DB
 	dialect  Dialect
 	timeout  time.Duration
-	owner    string
+	owner    string      // Empty for a new one in each acquisition.
+	tag      string      // Begins each id, so that the database drops a dead client's waiters together.
 	answered atomic.Bool // Whether the database has ever answered.
 	waiters  waiters
 }
@@ -35,31 +36,41 @@ func Timeout(timeout time.Duration) ClientOption {
 	return func(c *Client) { c.timeout = timeout }
 }
 
-// Owner is how `caslock status` shows this client. The default is "host:pid:id".
+// Owner is how `caslock status` shows this client. The default is "host:pid:id", with a new id
+// for each acquisition.
 func Owner(owner string) ClientOption {
 	return func(c *Client) { c.owner = owner }
 }
 
 // New makes a client. It does not connect.
 func New(db *sql.DB, dialect Dialect, options ...ClientOption) *Client {
-	c := &Client{db: db, dialect: dialect, timeout: defaultTimeout, owner: newOwner()}
+	c := &Client{db: db, dialect: dialect, timeout: defaultTimeout, tag: randomText(8)}
 	for _, option := range options {
 		option(c)
 	}
 	return c
 }
 
-func newOwner() string {
+var process = func() string {
 	host, err := os.Hostname()
 	if err != nil {
 		host = "unknown"
 	}
+	return fmt.Sprintf("%s:%d", host, os.Getpid())
+}()
+
+func (c *Client) newOwner() string {
+	if c.owner != "" {
+		return c.owner
+	}
 	const fifteenDigits = 100_000_000_000_000
 	id := fifteenDigits + binary.BigEndian.Uint64(randomBytes(8))%(9*fifteenDigits)
-	return fmt.Sprintf("%s:%d:%d", host, os.Getpid(), id)
+	return fmt.Sprintf("%s:%d", process, id)
 }
 
-func newID() string { return hex.EncodeToString(randomBytes(16)) }
+func (c *Client) newID() string { return c.tag + "|" + randomText(16) }
+
+func randomText(bytes int) string { return hex.EncodeToString(randomBytes(bytes)) }
 
 func randomBytes(count int) []byte {
 	bytes := make([]byte, count)

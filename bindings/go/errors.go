@@ -38,6 +38,9 @@ func (f *failure) Error() string        { return f.kind.Error() + ": " + f.cause
 func (f *failure) Is(target error) bool { return target == f.kind }
 func (f *failure) Unwrap() error        { return f.cause }
 
+// MySQL's error numbers.
+const noSuchProcedure, lockWaitTimeout, userConnections, userLimit = 1305, 1205, 1203, 1226
+
 // classify gives a driver's error its kind.
 func (d Dialect) classify(err error) error {
 	state, number := sqlState(err)
@@ -49,7 +52,6 @@ func (d Dialect) classify(err error) error {
 		}
 		return false
 	}
-	const noSuchProcedure, userConnections, userLimit = 1305, 1203, 1226
 	switch {
 	case state != "" && (number != 0) != (d == MySQL):
 		return fail(ErrInvalid, "the Dialect is not that of this database: %w", err)
@@ -57,10 +59,12 @@ func (d Dialect) classify(err error) error {
 		return &failure{ErrLost, err}
 	case is("42883", "42P01", "42S02") || number == noSuchProcedure:
 		return fail(ErrTable, "run `caslock init --sql-leases` on this database: %w", err)
+	case is("XX001"):
+		return &failure{ErrTable, err}
 	case is("42P05", "26000"):
 		return fail(ErrRefused, "behind this pooler, give pgx default_query_exec_mode=exec: %w", err)
 	// database/sql does not export its error for a closed pool.
-	case is("22", "25000", "25001", "25P01", "25P02") || errors.Is(err, sql.ErrTxDone) ||
+	case is("22", "25000") || errors.Is(err, sql.ErrTxDone) ||
 		err.Error() == "sql: database is closed":
 		return &failure{ErrInvalid, err}
 	case is("0A", "28", "3D", "42", "55000") && number != userConnections && number != userLimit:

@@ -25,6 +25,7 @@ type Lock struct {
 	lastFailure    error
 	lost           error
 	released       bool
+	keeping        chan struct{} // Closed when the last KeepFor has ended, also in the background.
 }
 
 // Name is the lock's name.
@@ -76,10 +77,16 @@ func (l *Lock) Fence(ctx context.Context, tx *sql.Tx) error {
 
 // KeepFor keeps the lock taken for this long from now, even after a release or a crash.
 func (l *Lock) KeepFor(hold time.Duration) error {
-	if !l.Held() {
+	l.mutex.Lock()
+	held, t := l.held(), newTurn(l.keeping)
+	if held {
+		l.keeping = t.over
+	}
+	l.mutex.Unlock()
+	if !held {
 		return l.refused()
 	}
-	a := l.client.insist(l.lease, "caslock_keep_for", l.name, l.id, hold.Milliseconds())
+	a := l.client.insist(t, l.lease, "caslock_keep_for", l.name, l.id, hold.Milliseconds())
 	if a.err == nil && !a.held {
 		return l.refused()
 	}
@@ -91,14 +98,14 @@ func (l *Lock) KeepFor(hold time.Duration) error {
 func (l *Lock) Release() error {
 	l.mutex.Lock()
 	l.held()
-	again, lost := l.released, l.lost
+	again, lost, t := l.released, l.lost, newTurn(l.keeping)
 	l.released = true
 	l.stop()
 	l.mutex.Unlock()
 	if again {
 		return nil
 	}
-	a := l.client.release(l.name, l.id, l.lease)
+	a := l.client.release(t, l.name, l.id, l.lease)
 	l.client.waiters.wakeFirst(l.name)
 	if lost != nil {
 		return lost

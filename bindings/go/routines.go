@@ -2,9 +2,11 @@ package caslock
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 )
@@ -49,17 +51,46 @@ func (c *Client) call(limit time.Duration, result any, routine string, args ...a
 		return c.explain(ctx, limit, "no connection from the pool", err)
 	}
 	defer conn.Close()
+	if c.dialect == PostgreSQL && inTransaction(conn) {
+		discard(conn)
+		return fail(ErrUnavailable, "a connection was left in the pool with its transaction open")
+	}
 	query, args := c.dialect.statement(routine, args)
 	if err = conn.QueryRowContext(ctx, query, args...).Scan(result); err == nil {
 		c.answered.Store(true)
 		return nil
 	}
+	state, number := sqlState(err)
+	if number == noSuchProcedure && c.answered.Load() {
+		// MySQL upgrades a routine by dropping it first.
+		return fail(ErrUnavailable, "if this lasts, run `caslock init --sql-leases`: %w", err)
+	}
 	err = c.explain(ctx, limit, "no answer", err)
-	if errors.Is(err, ErrUnavailable) {
-		// After a failover it may lead to the old primary, so the pool must not keep it.
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	if errors.Is(err, ErrUnavailable) && state != "55P03" && state != "40001" && number != lockWaitTimeout {
+		// It may have a transaction open, or lead to the old primary after a failover.
+		discard(conn)
 	}
 	return err
+}
+
+func discard(conn *sql.Conn) { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }
+
+// inTransaction asks pgx, since a rollback would undo a grant, and under pgx's protocol the routines
+// cannot tell. Reflection spares the import.
+func inTransaction(conn *sql.Conn) (open bool) {
+	get := func(method reflect.Value) reflect.Value {
+		if !method.IsValid() || method.Type().NumIn() != 0 || method.Type().NumOut() != 1 {
+			return reflect.ValueOf(struct{}{})
+		}
+		return method.Call(nil)[0]
+	}
+	_ = conn.Raw(func(raw any) error {
+		pgx := get(reflect.ValueOf(raw).MethodByName("Conn"))
+		status := get(get(pgx.MethodByName("PgConn")).MethodByName("TxStatus"))
+		open = status.CanUint() && status.Uint() != 'I'
+		return nil
+	})
+	return open
 }
 
 // explain keeps the client's own time limit from looking like the end of the caller's context.
@@ -77,19 +108,36 @@ type answer struct {
 	err      error
 }
 
-// insist calls such a routine again after each failure that may pass. It returns within the client's
+// turn orders the calls for one hold, so that its release cannot overtake a minimum hold.
+type turn struct {
+	previous, over chan struct{}
+}
+
+func newTurn(previous chan struct{}) turn { return turn{previous, make(chan struct{})} }
+
+// insist calls such a routine again after each failure but a bad call. It returns within the client's
 // timeout, and then goes on in the background.
-func (c *Client) insist(patience time.Duration, routine string, args ...any) answer {
+func (c *Client) insist(t turn, patience time.Duration, routine string, args ...any) answer {
 	start := now()
+	settled := func(a answer) bool { return a.err == nil || errors.Is(a.err, ErrInvalid) }
 	var first answer
-	if first.err = c.call(c.timeout, &first.held, routine, args...); !errors.Is(first.err, ErrUnavailable) {
+	if t.previous != nil {
+		first.err = fail(ErrUnavailable, "not confirmed within %v", c.timeout)
+	} else if first.err = c.call(c.timeout, &first.held, routine, args...); settled(first) {
+		close(t.over)
 		return first
 	}
 	done := make(chan answer, 1)
 	go func() {
-		a := answer{repeated: true, err: first.err}
-		for failures := 0; errors.Is(a.err, ErrUnavailable) && now()-start-c.timeout < patience; failures++ {
-			time.Sleep(backoff(failures, maxRetryPause))
+		defer close(t.over)
+		if t.previous != nil {
+			<-t.previous
+		}
+		a, since := first, now()
+		for failures := 0; !settled(a) && now()-since < patience; failures++ {
+			if a.repeated = t.previous == nil || failures > 0; a.repeated {
+				time.Sleep(backoff(failures, maxRetryPause))
+			}
 			a.err = c.call(c.timeout, &a.held, routine, args...)
 		}
 		done <- a
@@ -105,10 +153,10 @@ func (c *Client) insist(patience time.Duration, routine string, args ...any) ans
 }
 
 // release also leaves the queue. After one lease there is nothing left to release.
-func (c *Client) release(name, id string, lease time.Duration) answer {
+func (c *Client) release(t turn, name, id string, lease time.Duration) answer {
 	if c.dialect == PostgreSQL {
 		// It need not wait for the disk: if a crash loses it, the lock only stays taken for longer.
-		return c.insist(lease, "caslock_release", name, id, false)
+		return c.insist(t, lease, "caslock_release", name, id, false)
 	}
-	return c.insist(lease, "caslock_release", name, id)
+	return c.insist(t, lease, "caslock_release", name, id)
 }

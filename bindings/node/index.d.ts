@@ -9,7 +9,7 @@ export type Connection = { query: Function };
 export interface ClientOptions {
   /** The longest wait for one answer, including the wait for a connection. 5,000 ms by default. */
   timeout?: number;
-  /** How `caslock status` shows this client. `host:pid:id` by default. */
+  /** How `caslock status` shows this client. `host:pid:id` by default, with a new id each time. */
   owner?: string;
 }
 

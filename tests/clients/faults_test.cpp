@@ -57,6 +57,22 @@ TEST_P(Clients, UndoAGrantThatArrivesAfterItsCancel) {
     });
 }
 
+TEST_P(Clients, LetNoReleaseOvertakeAMinimumHold) {
+    in_each_language([&](Worker& worker, const std::string& name) {
+        Proxy proxy{url()};
+        const auto lock = worker.acquire(worker.open(proxy.url(), 1s), name);
+        proxy.refuse();
+        proxy.kill_connections();
+        EXPECT_EQ(worker.ask("keep " + lock + " 300000"), "error unavailable");
+        // Its first retries come sooner than the next one of the minimum hold.
+        const auto release = worker.send("release " + lock);
+        proxy.heal();
+        std::ignore = worker.answer(release);
+        EXPECT_TRUE(
+            eventually([&] { return status(name).holds.at(0).state == HoldState::min_hold; }));
+    });
+}
+
 TEST_P(Clients, ReportALossInTimeThoughARenewalHangs) {
     in_each_language([&](Worker& worker, const std::string& name) {
         Proxy proxy{url()};

@@ -1,7 +1,6 @@
 'use strict';
 
-const { randomInt } = require('node:crypto');
-const { hostname } = require('node:os');
+const { randomUUID } = require('node:crypto');
 
 const { CaslockError } = require('./errors');
 const { Request } = require('./request');
@@ -34,8 +33,6 @@ function checkOptions(options, known) {
  */
 const isText = (text) => typeof text === 'string' && text !== '' && !/[\0\p{Surrogate}]/u.test(text);
 
-const newOwner = () => `${hostname()}:${process.pid}:${randomInt(1e7, 1e8)}${randomInt(1e6, 1e7)}`;
-
 /** @implements {api.Client} */
 class Client {
   #parts;
@@ -46,13 +43,13 @@ class Client {
    */
   constructor(pool, options = {}) {
     checkOptions(options, ['timeout', 'owner']);
-    const { timeout = timing.defaultTimeout, owner = newOwner() } = options;
+    const { timeout = timing.defaultTimeout, owner } = options;
     demand(
       Number.isFinite(timeout) && timeout >= 1 && timeout <= timing.maxTimeout,
       `the timeout is 1 to ${timing.maxTimeout} milliseconds`,
     );
-    demand(isText(owner), 'the owner is text without NUL');
-    this.#parts = { routines: new Routines(pool, timeout), waiters: new Waiters(), owner };
+    demand(owner === undefined || isText(owner), 'the owner is text without NUL');
+    this.#parts = { routines: new Routines(pool, timeout), waiters: new Waiters(), owner, tag: randomUUID() };
   }
 
   /**

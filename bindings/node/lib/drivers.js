@@ -10,7 +10,6 @@ const { CaslockError } = require('./errors');
  * @property {() => Promise<any>} borrow
  * @property {(connection: any, broken: boolean) => void} giveBack
  * @property {(connection: any, routine: string, args: Arguments) => Promise<unknown>} call
- * @property {(connection: any, args: string[]) => Promise<unknown>} fence
  */
 
 /** @param {string} text */
@@ -25,6 +24,12 @@ const isMysql = (pool) => typeof pool?.getConnection === 'function';
 /** @param {any} object */
 const withPromises = (object) => object.promise?.() ?? object;
 
+/**
+ * Only in a statement without parameters can a routine tell whether a transaction is open.
+ * @param {string | number} arg
+ */
+const pgLiteral = (arg) => (typeof arg === 'string' ? `convert_from(decode('${hex(arg)}', 'hex'), 'UTF8')` : `'${arg}'`);
+
 // A borrowed connection that breaks also emits an event, which would end the process if unheard.
 const ignore = () => {};
 
@@ -38,16 +43,11 @@ const pg = (pool) => ({
     connection.release(broken);
     connection.off('error', ignore);
   },
-  async call(connection, routine, values) {
+  async call(connection, routine, args) {
     // A release need not wait for the disk: if a crash loses it, the lock only stays taken for longer.
     const durable = routine === 'caslock_release' ? ', false' : '';
-    const text = `SELECT ${routine}(${values.map((_, i) => `$${i + 1}`).join(', ')}${durable})`;
-    return (await connection.query({ text, values, rowMode: 'array' })).rows[0][0];
-  },
-  // Only in a statement without parameters can the server tell that no transaction is open.
-  fence(connection, args) {
-    const list = args.map((text) => `convert_from(decode('${hex(text)}', 'hex'), 'UTF8')`);
-    return connection.query(`SELECT caslock_fence(${list.join(', ')})`);
+    const text = `SELECT ${routine}(${args.map(pgLiteral).join(', ')}${durable})`;
+    return (await connection.query({ text, rowMode: 'array' })).rows[0][0];
   },
 });
 
@@ -68,9 +68,6 @@ const mysql = (pool) => ({
     const sql = `CALL ${routine}(${args.map(mysqlLiteral).join(', ')})`;
     const [[rows]] = await withPromises(connection).query({ sql, rowsAsArray: true });
     return rows[0][0];
-  },
-  fence(connection, args) {
-    return this.call(connection, 'caslock_fence', args);
   },
 });
 

@@ -17,27 +17,31 @@ class CaslockError extends Error {
 }
 
 const noSuchProcedure = 1305;
+const lockWaitTimeout = 1205;
 const userLimits = [1203, 1226];
 
 /**
  * Gives a driver's error its kind.
  * @param {any} error
+ * @param {boolean} [wasInstalled] MySQL upgrades a routine by dropping it first.
  * @returns {CaslockError}
  */
-function classify(error) {
+function classify(error, wasInstalled) {
   if (error instanceof CaslockError) return error;
   const state = String(error.sqlState ?? error.code);
   // A refused connection to a host with several addresses has no message.
   const message = String(error.message || error.code);
   if (state === 'CL001') return new CaslockError('lost', message, error);
   if (/^(42883|42P01|42S02)/.test(state) || error.errno === noSuchProcedure) {
-    return new CaslockError('table', `run \`caslock init --sql-leases\` on this database: ${message}`, error);
+    const kind = wasInstalled && error.errno === noSuchProcedure ? 'unavailable' : 'table';
+    return new CaslockError(kind, `run \`caslock init --sql-leases\` on this database: ${message}`, error);
   }
+  if (state === 'XX001') return new CaslockError('table', message, error);
   // Neither driver has a code for a closed pool.
-  if (/^(22|25000|25001|25P01|25P02)/.test(state) || /^(Cannot use a pool after|Pool is closed)/.test(message)) {
+  if (/^(22|25000)/.test(state) || /^(Cannot use a pool after|Pool is closed)/.test(message)) {
     return new CaslockError('invalid', message, error);
   }
-  const refused = /^(0A|28|3D|42|55000)/.test(state) && !userLimits.includes(error.errno);
+  const refused = /^(0A|28|3D|42|55000|AUTH_)/.test(state) && !userLimits.includes(error.errno);
   return new CaslockError(refused ? 'refused' : 'unavailable', message, error);
 }
 
@@ -47,4 +51,10 @@ function classify(error) {
  */
 const mayPass = (error) => error instanceof CaslockError && error.kind === 'unavailable';
 
-module.exports = { CaslockError, classify, mayPass };
+/**
+ * Whether only a row was in the way, so that the connection is sound.
+ * @param {any} error
+ */
+const isConflict = (error) => /^(55P03|40001)/.test(error.sqlState ?? error.code) || error.errno === lockWaitTimeout;
+
+module.exports = { CaslockError, classify, isConflict, mayPass };

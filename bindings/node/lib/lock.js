@@ -15,6 +15,11 @@ class Lock {
   #age;
   #loss = new AbortController();
   #released = false;
+  /**
+   * The last keepFor, which the release must not overtake.
+   * @type {Promise<unknown>}
+   */
+  #keeping = Promise.resolve();
   #failures = 0;
   /** @type {CaslockError | undefined} */
   #lastFailure;
@@ -65,7 +70,11 @@ class Lock {
   async keepFor(hold) {
     const { routines, name, id, lease } = this.#request;
     if (!Number.isFinite(hold)) throw new CaslockError('invalid', 'the hold must be a number of milliseconds');
-    if (this.held && (await routines.confirm('caslock_keep_for', [name, id, Math.ceil(hold)], lease)).held) return;
+    if (this.held) {
+      const call = this.#keeping.then(() => routines.insist('caslock_keep_for', [name, id, Math.ceil(hold)], lease));
+      this.#keeping = call.catch(() => {});
+      if ((await routines.confirm(call)).held) return;
+    }
     this.#lose(this.#gone());
     throw this.#loss.signal.reason ?? this.#gone();
   }
@@ -78,7 +87,8 @@ class Lock {
     this.#stop();
     const { routines, waiters, name, id, lease } = this.#request;
     try {
-      const { held, repeated } = await routines.confirm('caslock_release', [name, id], lease);
+      const call = this.#keeping.then(() => routines.insist('caslock_release', [name, id], lease));
+      const { held, repeated } = await routines.confirm(call);
       if (!held && !repeated) throw this.#gone();
     } finally {
       waiters.first(name)?.wake();

@@ -1,6 +1,7 @@
 'use strict';
 
-const { randomUUID } = require('node:crypto');
+const { randomInt, randomUUID } = require('node:crypto');
+const { hostname } = require('node:os');
 
 const { CaslockError, mayPass } = require('./errors');
 const { Lock } = require('./lock');
@@ -11,9 +12,10 @@ const timing = require('./timing');
  * @import { Waiters } from './waiters'
  */
 
+const host = hostname();
+
 /** One acquisition. Every call for it has the same id, so a retry finds its own grant. */
 class Request {
-  id = randomUUID();
   /** Whether the database may have a grant or a place in the queue for it. */
   #claimed = false;
   /** When it began, or last came nearer to its turn. */
@@ -21,15 +23,17 @@ class Request {
   #endPause = () => {};
 
   /**
-   * @param {{routines: Routines, waiters: Waiters, owner: string}} client
+   * @param {{routines: Routines, waiters: Waiters, owner?: string, tag: string}} client
    * @param {string} name
    * @param {number} lease
    * @param {number} wait
    */
-  constructor({ routines, waiters, owner }, name, lease, wait) {
+  constructor({ routines, waiters, owner, tag }, name, lease, wait) {
     this.routines = routines;
     this.waiters = waiters;
-    this.owner = owner;
+    this.owner = owner ?? `${host}:${process.pid}:${randomInt(1e7, 1e8)}${randomInt(1e6, 1e7)}`;
+    // By the client's tag, the database drops a dead client's waiters together.
+    this.id = `${tag}|${randomUUID()}`;
     this.name = name;
     this.lease = lease;
     this.wait = wait;

@@ -3,7 +3,7 @@
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { driverOf, isConnection } = require('./drivers');
-const { CaslockError, classify, mayPass } = require('./errors');
+const { CaslockError, classify, isConflict, mayPass } = require('./errors');
 const { backoff, within } = require('./timing');
 
 /** @import { Arguments } from './drivers' */
@@ -55,9 +55,9 @@ class Routines {
       this.answered = true;
       return value;
     } catch (error) {
-      const failure = classify(error);
-      // It may still be busy, or lead to the old primary after a failover.
-      broken = mayPass(failure);
+      const failure = classify(error, this.answered);
+      // It may still be busy, have a transaction open, or lead to the old primary after a failover.
+      broken = mayPass(failure) && !isConflict(error);
       throw failure;
     } finally {
       driver.giveBack(connection, broken);
@@ -65,7 +65,7 @@ class Routines {
   }
 
   /**
-   * Repeats a routine after each failure that may pass, without keeping the process alive.
+   * Repeats a routine after each failure but a bad call, without keeping the process alive.
    * @param {string} routine
    * @param {Arguments} args
    * @param {number} patience
@@ -77,20 +77,19 @@ class Routines {
       try {
         return { held: (await this.call(routine, args)) > 0, repeated: failures > 0 };
       } catch (error) {
-        if (!mayPass(error) || performance.now() > end) throw error;
+        if (classify(error).kind === 'invalid' || performance.now() > end) throw error;
       }
       await sleep(backoff(failures), undefined, { ref: false });
     }
   }
 
   /**
-   * Like insist, but the caller waits no longer than the timeout. The call goes on.
-   * @param {string} routine
-   * @param {Arguments} args
-   * @param {number} patience
+   * Waits for a call no longer than the timeout. The call goes on.
+   * @template T
+   * @param {Promise<T>} call
    */
-  confirm(routine, args, patience) {
-    return within(this.timeout, this.insist(routine, args, patience), () =>
+  confirm(call) {
+    return within(this.timeout, call, () =>
       unavailable(`not confirmed within ${this.timeout} ms; it is retried in the background`),
     );
   }
@@ -105,7 +104,7 @@ class Routines {
       throw new CaslockError('invalid', 'the fence needs the connection that has your transaction, not a pool');
     }
     try {
-      const answer = this.#driver.fence(connection, [name, id]);
+      const answer = this.#driver.call(connection, 'caslock_fence', [name, id]);
       await within(this.timeout, answer, () => unavailable(`no answer within ${this.timeout} ms`));
     } catch (error) {
       throw classify(error);

@@ -68,6 +68,20 @@ func TestMistakesAreInvalid(t *testing.T) {
 	expect(t, lock.Release(), caslock.ErrInvalid)
 }
 
+func TestATransactionThatWasLeftInThePoolGetsNoGrant(t *testing.T) {
+	o, ctx := connect(t), context.Background()
+	o.db.SetMaxOpenConns(1)
+	_, err := o.db.Exec("BEGIN")
+	expect(t, err, nil)
+	lock, err := o.client.Acquire(ctx, t.Name())
+	expect(t, err, nil)
+	_, err = o.db.Exec("ROLLBACK")
+	expect(t, err, nil)
+	_, err = o.client.TryAcquire(ctx, t.Name())
+	expect(t, err, caslock.ErrBusy)
+	expect(t, lock.Release(), nil)
+}
+
 func TestAFullPoolIsAnOutageAndNotTheCallersDeadline(t *testing.T) {
 	o := connect(t)
 	o.db.SetMaxOpenConns(1)

@@ -88,5 +88,18 @@ withClient(
   1,
 );
 
+withClient(
+  'a transaction that was left in the pool gets no grant',
+  async (client, name, pool) => {
+    const query = (text) => (isPg ? pool : pool.promise()).query(text);
+    await query('BEGIN');
+    const lock = await client.acquire(name);
+    await query('ROLLBACK');
+    assert.equal(await client.tryAcquire(name), null);
+    await lock.release();
+  },
+  1,
+);
+
 // If its timers kept the process alive, this program would not end before the lease does.
 withClient('a lock may be left', (client, name) => client.acquire(name, { lease: 3_600_000 }));
