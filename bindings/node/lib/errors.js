@@ -41,7 +41,7 @@ function classify(error, wasInstalled) {
   if (/^(22|25000)/.test(state) || /^(Cannot use a pool after|Pool is closed)/.test(message)) {
     return new CaslockError('invalid', message, error);
   }
-  const refused = /^(0A|28|3D|42|55000|AUTH_)/.test(state) && !userLimits.includes(error.errno);
+  const refused = /^(0A|28|3D|42|55000|AUTH_|PUBLIC_KEY_)/.test(state) && !userLimits.includes(error.errno);
   return new CaslockError(refused ? 'refused' : 'unavailable', message, error);
 }
 
