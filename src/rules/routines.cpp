@@ -47,12 +47,11 @@ constexpr Input own{"own", true};      // The caller's claim, or nothing.
 constexpr auto claim_start = R"(,{"i":")"sv;
 constexpr auto tag_end = static_cast<std::int64_t>(claim_start.size() + tag_length);
 
-Expression now() { return statement_time(); }
 Expression is_empty(const Expression& text) { return equal(text, ""sv); }
 Expression has_any(const Expression& text) { return differs(text, ""sv); }
 Expression is_set(std::string_view flag) { return equal(number_input(flag), 1); }
 Expression own_start() { return concat({claim_start, id}); }
-Expression is_taken() { return now() < col::expires_at || has_any(holders); }
+Expression is_taken() { return statement_time() < col::expires_at || has_any(holders); }
 
 // It is empty only if the list is, whatever that holds, so that every loop ends.
 Expression first_of(const Expression& list) {
@@ -114,7 +113,7 @@ Steps split_claims() {
                  Steps{set(holders, from_position(waiters, last_waiter_end + 1)),
                        drop(waiters, holders)} +
                      take_holder +
-                     Steps{repeat(has_any(holders) && ends <= now(),
+                     Steps{repeat(has_any(holders) && ends <= statement_time(),
                                   Steps{note_event(ends), drop(holders, claim)} + take_holder)})};
 }
 
@@ -124,17 +123,18 @@ Steps drop_dead_heads() {
     const auto turn_end = time_in(claim, R"(,"d":)", greatest(col::modified, looks_again) + turn);
     const auto take_head =
         take_first(waiters) +
-        Steps{set(mark, claim), when(now() < ends && negation(is_taken()),
+        Steps{set(mark, claim), when(statement_time() < ends && negation(is_taken()),
                                      {set(ends, turn_end), set(mark, up_to(claim, tag_end))})};
     const Steps drop_head{note_event(ends), repeat(0 < find(waiters, mark),
                                                    {drop(waiters, starting_with(waiters, mark))})};
-    return take_head +
-           Steps{repeat(has_any(waiters) && equal(find(claim, own_start()), 0) && ends <= now(),
-                        drop_head + take_head)};
+    return take_head + Steps{repeat(has_any(waiters) && equal(find(claim, own_start()), 0) &&
+                                        ends <= statement_time(),
+                                    drop_head + take_head)};
 }
 
 Steps read_queue() {
-    return Steps{refuse_damage(), when(col::expires_at <= now(), {note_event(col::expires_at)})} +
+    return Steps{refuse_damage(),
+                 when(col::expires_at <= statement_time(), {note_event(col::expires_at)})} +
            split_claims() + drop_dead_heads() +
            Steps{set(own, ""sv), when(0 < find(waiters, own_start()),
                                       {set(own, starting_with(waiters, own_start()))})};
@@ -149,19 +149,19 @@ Steps write_queue() {
 Expression is_head() { return equal(find(waiters, own_start()), 1); }
 
 Step leave_queue() {
-    return when(has_any(own),
-                {when(is_head(), {note_event(now())}), drop(waiters, own), raise_version()});
+    return when(has_any(own), {when(is_head(), {note_event(statement_time())}), drop(waiters, own),
+                               raise_version()});
 }
 
 // A newcomer waits for a reservation to end. A waiter does not, or it would miss its turn.
 Step unless_reserved(Steps steps) {
-    const auto is_reserved =
-        now() < col::yield_until && col::yield_until <= now() + max_reservation;
+    const auto is_reserved = statement_time() < col::yield_until &&
+                             col::yield_until <= statement_time() + max_reservation;
     return when(is_empty(own) && is_reserved, {set(pause, 1)}, std::move(steps));
 }
 
 Step keep_place() {
-    const auto until = now() + waiter_lease;
+    const auto until = statement_time() + waiter_lease;
     const auto claim_since = [&](const Expression& arrival) {
         return concat({own_start(), R"(","o":)"sv, text_input("quoted"), R"(,"a":)"sv, arrival,
                        R"(,"e":)"sv, until, R"(,"c":1})"sv});
@@ -172,8 +172,8 @@ Step keep_place() {
     // The others see a free row, so a head that waits for a session starts its turn anew.
     const auto is_kept_out = is_set("gated") && is_head();
     const auto refresh =
-        when(expiry_of(own) < now() + waiter_lease / 2 || is_kept_out,
-             Steps{when(is_kept_out, {note_event(now())}),
+        when(expiry_of(own) < statement_time() + waiter_lease / 2 || is_kept_out,
+             Steps{when(is_kept_out, {note_event(statement_time())}),
                    set(waiters, replace(waiters, own, claim_since(time_in(own, R"(,"a":)", 0))))} +
                  finish);
     return when(has_any(own), {refresh},
@@ -192,16 +192,19 @@ Routine granting(std::string_view name, const Step& if_busy) {
     const auto grant =
         Steps{drop(waiters, own)} + assignments_of(acquire) + Steps{set(result, col::token)};
     const auto check_clocks = refuse(
-        0 < skew() && now() + skew() + clock_resolution < col::modified, "55000",
+        0 < skew() && statement_time() + skew() + clock_resolution < col::modified, "55000",
         "a server whose clock is ahead wrote this lock: keep the servers in step with NTP, or "
         "raise --max-clock-skew");
     const auto ask = Steps{check_clocks} + read_queue() +
                      Steps{when(is_free, {unless_reserved(grant)}, {if_busy})} + write_queue();
     // So that the token is known with no read.
-    const auto token_is_clock = col::version < now();
-    return {name,    Routine::Kind::grants,
-            acquire, acquire.condition && token_is_clock,
-            now(),   {when(renew.condition, adopt, ask)}};
+    const auto token_is_clock = col::version < statement_time();
+    return {name,
+            Routine::Kind::grants,
+            acquire,
+            acquire.condition && token_is_clock,
+            statement_time(),
+            {when(renew.condition, adopt, ask)}};
 }
 
 // On a cluster, only a write proves that the row that was read is the latest.
@@ -223,12 +226,13 @@ Steps give_up() {
         return set(col::expires_at, least(col::expires_at, time));
     };
     return read_queue() +
-           Steps{when(is_own && equal(col::state, "revoked"sv) && now() < col::expires_at,
-                      {ends_at(greatest(col::hold_until, now())), note_event(now()),
-                       raise_version()}),
-                 when(is_own && equal(col::state, "held"sv),
-                      {ends_at(col::hold_until), set(col::state, "free"sv), raise_version()}),
-                 leave_queue()} +
+           Steps{
+               when(is_own && equal(col::state, "revoked"sv) && statement_time() < col::expires_at,
+                    {ends_at(greatest(col::hold_until, statement_time())),
+                     note_event(statement_time()), raise_version()}),
+               when(is_own && equal(col::state, "held"sv),
+                    {ends_at(col::hold_until), set(col::state, "free"sv), raise_version()}),
+               leave_queue()} +
            write_queue();
 }
 
