@@ -18,6 +18,7 @@ AcquireOptions options_of(const caslock_acquire_options* handle) {
 std::vector<std::string> names_of(const char* const* names, uint32_t count) {
     std::vector<std::string> all;
     for (uint32_t index = 0; index < count; ++index) {
+        // NOLINTNEXTLINE(performance-inefficient-vector-operation): `count` may be bad input.
         all.emplace_back(required(required(names, "names")[index], "names[i]"));
     }
     return all;

@@ -81,7 +81,7 @@ private:
     }
 
     std::vector<std::unique_ptr<store::Store>> open_hosts() const {
-        return store::open_each_host(url_, options_, {.log = [](auto, auto) {}});
+        return store::open_each_host(url_, options_, {.log = [](auto, const auto&) {}});
     }
 
     void visit_hosts() {

@@ -13,6 +13,7 @@ constexpr int rounds = 2;
 template <class Attempt>
 std::vector<std::size_t> winners_of(const Stores& stores, const Attempt& attempt) {
     std::vector<std::future<bool>> results;
+    results.reserve(stores.size());
     std::promise<void> start;  // It ends first, so that no thread is left waiting for it.
     const auto started = start.get_future().share();
     for (std::size_t index = 0; index < stores.size(); ++index) {

@@ -45,6 +45,7 @@ TEST_P(MixedCrowd, IsServedInArrivalOrder) {
     holder.close_input();
     ASSERT_EQ(old.wait(), 0) << old.err();
     std::vector<Token> tokens;
+    tokens.reserve(tokens_.size());
     for (auto& token : tokens_) tokens.push_back(token.get_future().get());
     tokens.insert(tokens.begin() + group, std::stoll(old.out()));
     EXPECT_TRUE(std::ranges::is_sorted(tokens));

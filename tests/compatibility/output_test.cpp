@@ -46,7 +46,7 @@ void expect_kept(const Words& released, const Words& today) {
 class Scripts : public PairTest {
 protected:
     template <class Reader>
-    void expect_output_kept(const Command& arguments, Reader read) const {
+    void expect_output_kept(const Command& arguments, const Reader& read) const {
         SCOPED_TRACE(fmt::format("caslock {}", fmt::join(arguments, " ")));
         const Outcome released = first_.run(arguments);
         const Outcome today = second_.run(arguments);

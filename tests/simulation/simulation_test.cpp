@@ -36,6 +36,7 @@ TEST(Simulation, ASeedReplaysExactly) {
     constexpr std::uint64_t seeds = 100;
     Counts counts;
     std::vector<std::uint64_t> digests;
+    digests.reserve(seeds);
     for (std::uint64_t seed = 0; seed < seeds; ++seed)
         digests.push_back(simulate(seed, counts).digest);
     EXPECT_EQ(std::set(digests.begin(), digests.end()).size(), seeds);

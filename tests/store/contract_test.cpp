@@ -143,7 +143,7 @@ CASLOCK_TEST_ON(LockedRow, server_backends());
 
 TEST_P(LockedRow, IsNotTakenForRenewedThoughTheSkewAllowanceHasLengthenedItsLease) {
     store_ = store::open(database_->url(), {.table = database_->table(), .max_clock_skew = 30s},
-                         {.log = [](auto, auto) {}});
+                         {.log = [](auto, const auto&) {}});
     std::vector<store::Write> renewals;
     for (const auto* name : {"a", "b"}) {
         ASSERT_TRUE(acquire(name, "holder"));

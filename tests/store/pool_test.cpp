@@ -12,12 +12,12 @@ protected:
     static store::Call call() { return {detail::now() + 30s}; }
 
     void open(Duration idle_timeout = store::default_idle_timeout) {
-        store::open(url(), {.table = table()}, {.log = [](auto, auto) {}})->init(call());
+        store::open(url(), {.table = table()}, {.log = [](auto, const auto&) {}})->init(call());
         const auto connect =
             backend().engine == Engine::mysql ? store::mysql_database : store::postgresql_database;
         store_.emplace(connect(store::split_url(proxy_.url()), 30s),
                        store::Schema::Wanted{{.name = table()}, "", false, false}, ClientOptions{},
-                       store::Hooks{.log = [](auto, auto) {}}, idle_timeout);
+                       store::Hooks{.log = [](auto, const auto&) {}}, idle_timeout);
     }
 
     void run_statement() { store_->read_one("a", store::Access::write, call()); }

@@ -63,7 +63,7 @@ protected:
     int names_ = 0;
     std::unique_ptr<Database> database_ =
         GetParam().name == "memory" ? nullptr : std::make_unique<Database>(GetParam());
-    std::unique_ptr<store::Store> store_ = open_store({.log = [](auto, auto) {}});
+    std::unique_ptr<store::Store> store_ = open_store({.log = [](auto, const auto&) {}});
 };
 
 }  // namespace caslock::test

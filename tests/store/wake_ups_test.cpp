@@ -34,7 +34,7 @@ protected:
     }
 
     const std::string holder_ = unique_name("h");
-    const std::unique_ptr<store::Store> other_ = open_store({.log = [](auto, auto) {}});
+    const std::unique_ptr<store::Store> other_ = open_store({.log = [](auto, const auto&) {}});
 };
 
 std::vector<Backend> waking_stores() {

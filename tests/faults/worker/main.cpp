@@ -38,6 +38,7 @@ void run_worker(Board& board, std::size_t index, std::uint64_t seed) {
     slot.threads = roles.size();
 
     std::vector<std::jthread> threads;
+    threads.reserve(roles.size());
     for (std::size_t thread = 0; thread < roles.size(); ++thread) {
         threads.emplace_back(play, std::ref(*roles[thread]),
                              Actor{board, index, client, options.timeout, Dice{seed, thread}},
