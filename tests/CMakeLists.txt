@@ -6,7 +6,7 @@ set_tests_properties(servers.start PROPERTIES FIXTURES_SETUP servers)
 set_tests_properties(servers.stop PROPERTIES FIXTURES_CLEANUP servers)
 
 # Optimising the tests takes many times longer than running them.
-add_compile_options($<$<CONFIG:Release>:-O0>)
+add_compile_options($<$<CONFIG:Debug,Release>:-O0>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC takes each file of a unity build for a header, and warns of its anonymous namespace.
   add_compile_options(-Wno-subobject-linkage)
