@@ -26,9 +26,10 @@ function(caslock_test name)
   file(WRITE "${forget}" "file(REMOVE [=[${CMAKE_CURRENT_BINARY_DIR}/${name}[1]_tests.cmake]=])\n")
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${forget}")
 
+  # GoogleTest succeeds if it finds no case of the given name.
   gtest_discover_tests(${name} TEST_PREFIX ${name}. NO_PRETTY_VALUES
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    PROPERTIES TIMEOUT ${arg_TIMEOUT})
+    PROPERTIES TIMEOUT ${arg_TIMEOUT} FAIL_REGULAR_EXPRESSION "Running 0 tests from")
 
   # gtest_discover_tests cannot pass a list as a property.
   set(require "${CMAKE_CURRENT_BINARY_DIR}/${name}_fixtures.cmake")

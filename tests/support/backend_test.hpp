@@ -33,10 +33,18 @@ private:
     Database database_;
 };
 
+/// False if `filter`, as --gtest_filter takes it, is the name of one case of another suite.
+[[nodiscard]] bool may_select(std::string_view filter, std::string_view suite);
+
 }  // namespace caslock::test
 
 /// Names the cases Suite.Case/backend. CASLOCK_TEST_BACKENDS may leave a suite with none.
-#define CASLOCK_TEST_ON(suite, backend_list)                           \
-    GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(suite);              \
-    INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(backend_list), \
-                             testing::PrintToStringParamName())
+/// CTest starts a process for each case, which would be slow to make the cases of every suite.
+#define CASLOCK_TEST_ON(suite, backend_list)                                          \
+    GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(suite);                             \
+    INSTANTIATE_TEST_SUITE_P(                                                         \
+        , suite,                                                                      \
+        testing::ValuesIn(::caslock::test::may_select(GTEST_FLAG_GET(filter), #suite) \
+                              ? (backend_list)                                        \
+                              : decltype(backend_list){}),                            \
+        testing::PrintToStringParamName())

@@ -97,6 +97,15 @@ TEST_P(Proxies, CutOneReplyAndRefuse) {
     EXPECT_EQ(Sql{proxy.url()}.number("SELECT 7"), 7);
 }
 
+TEST(Filter, LeavesOutASuiteOnlyForOneCaseOfAnother) {
+    for (const auto* filter : {"Lease.RunsOut/sqlite", "", "*", "L?ase.RunsOut/sqlite",
+                               "Wait.Ends/sqlite:Lease.RunsOut/sqlite", "-Wait.Ends/sqlite"}) {
+        EXPECT_TRUE(may_select(filter, "Lease")) << filter;
+    }
+    EXPECT_FALSE(may_select("Wait.Ends/sqlite", "Lease"));
+    EXPECT_FALSE(may_select("Leases.RunOut/sqlite", "Lease"));
+}
+
 class Servers : public testing::TestWithParam<Backend> {};
 CASLOCK_TEST_ON(Servers, backends({"postgresql", "mariadb"}));
 
