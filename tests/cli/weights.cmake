@@ -12,3 +12,10 @@ list(FILTER crowds INCLUDE REGEX "\\.WaitingRuns\\.")
 if(crowds)
   set_tests_properties(${crowds} PROPERTIES PROCESSORS 8 TIMEOUT 400 COST 400)
 endif()
+
+# These mostly wait, so they start first and leave the processor to the builds among the tests.
+set(waiting ${cli_test_TESTS})
+list(FILTER waiting INCLUDE REGEX "\\.(FenceSql|Outage|RunInAnOutage)\\.")
+if(waiting)
+  set_tests_properties(${waiting} PROPERTIES COST 100)
+endif()

@@ -13,3 +13,5 @@ caslock_test(library_test
     harness/worker.cpp
   LIBRARIES caslock
   DEPENDS library_worker)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES
+  "${CMAKE_CURRENT_SOURCE_DIR}/weights.cmake")
