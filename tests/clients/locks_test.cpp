@@ -65,6 +65,32 @@ TEST_P(Clients, TakeTheLibrarysLeases) {
     });
 }
 
+TEST_P(Clients, GiveEachWaiterItsOwnOwnerAndTheTagOfItsClient) {
+    in_each_language([&](Worker& worker, const std::string& name) {
+        const auto holder = library().acquire(name);
+        const auto client = worker.open(url());
+        worker.request(client, name, no_limit);
+        worker.request(client, name, no_limit);
+        ASSERT_TRUE(gets_waiters(name, 2));
+        const auto waiters = status(name).waiters;
+        EXPECT_NE(waiters.at(0).owner, waiters.at(1).owner);
+        const auto claims =
+            Sql{url()}.text("SELECT claims FROM caslock_locks WHERE name = '" + name + "'");
+        const auto first_tag = claims.substr(1, std::string_view{R"({"i":"~12345)"}.size());
+        EXPECT_NE(claims.find(first_tag, 2), claims.npos) << claims;
+    });
+}
+
+TEST_P(Clients, DoNotWaitForADamagedRow) {
+    in_each_language([&](Worker& worker, const std::string& name) {
+        library().acquire(name).release();
+        Sql{url()}.execute("UPDATE caslock_locks SET claims = 'junk' WHERE name = '" + name + "'");
+        const auto client = worker.open(url());
+        worker.acquire(client, name + " sound");
+        EXPECT_EQ(worker.outcome(worker.request(client, name, no_limit)), "error table");
+    });
+}
+
 TEST_P(Clients, AreServedInArrivalOrder) {
     const auto name = unique_name("order");
     auto first = library().acquire(name);

@@ -18,7 +18,7 @@ final class Call {
     }
 
     /** No attempt starts after `until`, and each gets `limit`. An answer that is `late` fails. */
-    record Policy(long until, long limit, long longestPause, Predicate<Kind> retries,
+    record Policy(long until, long limit, long longestPause, Predicate<CaslockException> retries,
         Predicate<Answer> late) {}
 
     static final long FIRST_PAUSE = TimeUnit.MILLISECONDS.toNanos(1);
@@ -136,7 +136,7 @@ final class Call {
         lastError = error;
         if (sent && error.kind() == Kind.UNAVAILABLE) mayHaveWritten = true;
         long next = System.nanoTime() + pause;
-        if (policy.retries.test(error.kind()) && next - policy.until < 0) {
+        if (policy.retries.test(error) && next - policy.until < 0) {
             Threads.at(next, () -> attempt(Math.min(2 * pause, policy.longestPause)));
         } else {
             answer.completeExceptionally(error);

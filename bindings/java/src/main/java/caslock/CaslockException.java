@@ -15,13 +15,15 @@ public final class CaslockException extends RuntimeException {
         UNAVAILABLE,
         /** Fix the login, the privileges or the server's settings. */
         REFUSED,
-        /** Run {@code caslock init --sql-leases}. */
+        /** Run {@code caslock init --sql-leases}, or mend the lock's row. */
         TABLE,
         /** Stop the work, which may have overlapped with another's. */
         LOST,
         /** Nothing: the thread was interrupted, or the client is closed. */
         CANCELLED,
     }
+
+    private static final int NO_SUCH_PROCEDURE = 1305;
 
     private final Kind kind;
 
@@ -38,11 +40,18 @@ public final class CaslockException extends RuntimeException {
         return kind;
     }
 
+    boolean isMissingProcedure() {
+        return getCause() instanceof SQLException cause
+            && cause.getErrorCode() == NO_SUCH_PROCEDURE;
+    }
+
     static CaslockException from(SQLException error) {
         String state = Objects.requireNonNullElse(error.getSQLState(), "");
         Kind kind = kindOf(state, error.getErrorCode());
         String cure = "";
-        if (kind == Kind.TABLE) cure = "; run `caslock init --sql-leases` on this database";
+        if (kind == Kind.TABLE && !state.equals("XX001")) {
+            cure = "; run `caslock init --sql-leases` on this database";
+        }
         if (state.equals("42P05") || state.equals("26000")) {
             cure = "; behind PgBouncer, add prepareThreshold=0 to the JDBC URL";
         }
@@ -53,7 +62,8 @@ public final class CaslockException extends RuntimeException {
     private static Kind kindOf(String state, int code) {
         if (state.equals("CL001")) return Kind.LOST;
         if (state.matches("22...|2500[01]|25P0[12]")) return Kind.INVALID;
-        if (state.matches("42883|42P01|42S02") || code == 1305) return Kind.TABLE;
+        if (state.matches("42883|42P01|42S02|XX001") || code == NO_SUCH_PROCEDURE)
+            return Kind.TABLE;
         if (code == 1203 || code == 1226) return Kind.UNAVAILABLE;
         if (state.matches("(0A|26|28|42)...|3D000|55000")) return Kind.REFUSED;
         return Kind.UNAVAILABLE;

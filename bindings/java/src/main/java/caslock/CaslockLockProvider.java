@@ -17,7 +17,6 @@ import net.javacrumbs.shedlock.core.SimpleLock;
  */
 public final class CaslockLockProvider implements ExtensibleLockProvider {
     private final Database database;
-    private final String owner = Client.newOwner();
 
     /** With a timeout of 5 s. */
     public CaslockLockProvider(DataSource source) {
@@ -32,7 +31,7 @@ public final class CaslockLockProvider implements ExtensibleLockProvider {
     @Override
     public Optional<SimpleLock> lock(LockConfiguration configuration) {
         var claim = new Claim(database, configuration.getName(), leaseFor(configuration));
-        return claim.tryAcquire(owner).map(grant -> new Held(claim, configuration));
+        return claim.tryAcquire(Client.newOwner()).map(grant -> new Held(claim, configuration));
     }
 
     private static Lease leaseFor(LockConfiguration configuration) {

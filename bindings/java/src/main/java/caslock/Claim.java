@@ -6,7 +6,6 @@ import caslock.CaslockException.Kind;
 import caslock.Waiters.Waiter;
 import java.time.Duration;
 import java.util.Optional;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
@@ -22,7 +21,7 @@ final class Claim {
 
     private final Database database;
     private final String name;
-    private final String id = UUID.randomUUID().toString();
+    private final String id;
     private final CompletableFuture<Void> ended = new CompletableFuture<>();
     private volatile Lease lease;
 
@@ -35,6 +34,7 @@ final class Claim {
 
     Claim(Database database, String name, Lease lease) {
         this.database = database;
+        this.id = database.newId();
         this.name = Arguments.text("the name", name);
         this.lease = lease;
     }
@@ -121,16 +121,20 @@ final class Claim {
 
     /** A holder has its lease to lose, so it also outlasts a changed password or an upgrade. */
     private Policy persisting(long until, long limit) {
-        return new Policy(
-            until, limit, lease.longestRetryPause(), kind -> kind != Kind.INVALID, answer -> false);
+        return new Policy(until, limit, lease.longestRetryPause(),
+            error -> error.kind() != Kind.INVALID, answer -> false);
+    }
+
+    /** MySQL drops a routine for an instant to upgrade it. */
+    private boolean willPass(CaslockException error) {
+        return error.kind() == Kind.UNAVAILABLE || database.reached() && error.isMissingProcedure();
     }
 
     private synchronized Call ask(String owner, long end, long until) {
         if (release != null) throw new CaslockException(Kind.CANCELLED, Client.CLOSED);
         polledBefore = request != null;
-        var policy =
-            new Policy(until, database.timeout(), LONGEST_RETRY_PAUSE, Kind.UNAVAILABLE::equals,
-                answer -> answer.yes() && System.nanoTime() - answer.askedAt() > lease.nanos() / 2);
+        var policy = new Policy(until, database.timeout(), LONGEST_RETRY_PAUSE, this::willPass,
+            answer -> answer.yes() && System.nanoTime() - answer.askedAt() > lease.nanos() / 2);
         boolean queue = polledBefore || System.nanoTime() - end < 0;
         Routine routine = queue ? Routine.ACQUIRE : Routine.TRY_ACQUIRE;
         request = new Call(database, policy, routine, name, id, owner, lease.millis()).start();

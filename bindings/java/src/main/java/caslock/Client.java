@@ -10,6 +10,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Supplier;
 import javax.sql.DataSource;
 
 /**
@@ -23,8 +24,10 @@ import javax.sql.DataSource;
 public final class Client implements AutoCloseable {
     static final String CLOSED = "the client is closed";
 
+    private static final String PROCESS = host() + ":" + ProcessHandle.current().pid() + ":";
+
     private final Database database;
-    private final String owner;
+    private final Supplier<String> owner;
     /** Those that are awaited, held or being released. */
     private final Set<Lock> locks = ConcurrentHashMap.newKeySet();
     private volatile boolean closed;
@@ -36,13 +39,15 @@ public final class Client implements AutoCloseable {
 
     /** {@code timeout} limits each statement with its wait for a connection: 10 ms to 30 s. */
     public Client(DataSource source, Duration timeout) {
-        this(source, timeout, newOwner());
+        this.database = new Database(source, timeout);
+        this.owner = Client::newOwner;
     }
 
     /** {@code owner} is what {@code caslock status} shows, by default host:pid:id. */
     public Client(DataSource source, Duration timeout, String owner) {
         this.database = new Database(source, timeout);
-        this.owner = Arguments.text("the owner", owner);
+        Arguments.text("the owner", owner);
+        this.owner = () -> owner;
     }
 
     /** Tries once, and returns empty if the lock is held or others are queued for it. */
@@ -53,7 +58,7 @@ public final class Client implements AutoCloseable {
     public Optional<Lock> tryAcquire(String name, Lease lease) {
         var claim = new Claim(database, name, lease);
         Lock lock = enter(claim, lease);
-        return granted(lock, claim.tryAcquire(owner));
+        return granted(lock, claim.tryAcquire(owner.get()));
     }
 
     /** Waits in arrival order, and returns empty if the lock is still busy after {@code wait}. */
@@ -66,7 +71,7 @@ public final class Client implements AutoCloseable {
         var claim = new Claim(database, name, lease);
         Duration limit = wait.isNegative() ? Duration.ZERO : wait;
         Lock lock = enter(claim, lease);
-        return granted(lock, claim.acquire(owner, limit));
+        return granted(lock, claim.acquire(owner.get(), limit));
     }
 
     /** Waits in arrival order until the lock is granted, also while the database is down. */
@@ -90,11 +95,12 @@ public final class Client implements AutoCloseable {
         database.close();
     }
 
+    /** New for each acquisition, since release 1.1 takes one owner for one thread. */
     static String newOwner() {
         // `caslock status` reads 15 digits as the owner's id.
         long id =
             ThreadLocalRandom.current().nextLong(100_000_000_000_000L, 1_000_000_000_000_000L);
-        return host() + ":" + ProcessHandle.current().pid() + ":" + id;
+        return PROCESS + id;
     }
 
     private static String host() {

@@ -5,6 +5,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Objects;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Future;
@@ -27,6 +28,7 @@ final class Database {
     private final long timeout;
     private final ExecutorService threads = Threads.pool("statement", MAX_THREADS);
     private final Waiters waiters = new Waiters();
+    private final UUID tag = UUID.randomUUID();
     private volatile boolean reached;
     private volatile boolean closed;
 
@@ -40,6 +42,11 @@ final class Database {
     /** In nanoseconds, as every time and span in this package that is a plain number. */
     long timeout() {
         return timeout;
+    }
+
+    /** Waiters whose ids start alike are dropped in one turn if this process dies. */
+    String newId() {
+        return tag + "|" + UUID.randomUUID();
     }
 
     Waiters waiters() {
