@@ -1,10 +1,11 @@
 // Of all running copies, one leads. When it dies or loses the lock, the next in line takes over.
-// Every copy knows where the leader is.
+// Every copy knows where the leader is, and SIGTERM ends it in good order.
 //
 //     leader_election postgresql://app@db1,db2/prod host1:8080
-#include <caslock/caslock.hpp>
+#include <caslock/lead.hpp>
 #include <caslock/text.hpp>
 
+#include <csignal>
 #include <iostream>
 #include <thread>
 
@@ -13,7 +14,7 @@ using namespace std::chrono_literals;
 int main(int argc, char** argv) try {
     if (argc < 2) throw std::invalid_argument{"usage: leader_election URL [ADDRESS]"};
     const std::string address = argc > 2 ? argv[2] : "";
-    caslock::Client client{argv[1], {.outage_limit = caslock::forever}};
+    caslock::Client client{argv[1]};
 
     const auto watch = client.watch("scheduler.leader", [](auto result) {
         if (result.error()) return;  // It is called again when the database is back.
@@ -22,16 +23,20 @@ int main(int argc, char** argv) try {
         }
     });
 
-    while (true) {
-        // The lease is how long the others wait after the leader's crash.
-        const auto lock = client.acquire("scheduler.leader", {.lease = 5s, .note = address});
+    const auto work = [](caslock::Lock& lock, const std::stop_token& stop) {
         std::cout << "leading with token " << lock.token() << std::endl;
-
-        while (lock.held()) {
+        while (!stop.stop_requested()) {
             std::this_thread::sleep_for(100ms);  // One step of the leader's work.
         }
-        std::cout << "stepping down: " << lock.why_lost() << std::endl;
-    }
+        std::cout << "stepping down" << std::endl;
+    };
+
+    static const caslock::StopSource shutdown;
+    std::signal(SIGTERM, [](int) { shutdown.request_stop(); });
+    // The lease is how long the others wait after the leader's crash. The grace is how long it has
+    // to wind down when it cannot reach the database.
+    client.lead("scheduler.leader", work,
+                {.lease = 5s, .cancel = shutdown.get_token(), .note = address, .grace = 1s});
 } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

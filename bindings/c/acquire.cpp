@@ -154,3 +154,22 @@ caslock_code caslock_acquire_all_async(caslock_locker* locker, const char* const
                                            calling(callback, context));
     });
 }
+
+caslock_code caslock_lead(caslock_client* client, const char* name,
+                          const caslock_acquire_options* options, caslock_work_callback work,
+                          void* context, char** message) {
+    const auto call_work = [=](Lock& lock, const std::stop_token& term) {
+        caslock_cancel stop;
+        const std::stop_callback forward{term, [&] { stop.source.request_stop(); }};
+        caslock_lock handle{std::move(lock)};
+        work(context, &handle, &stop);
+        // lead() asks whether it was lost, and only then releases it.
+        handle.on_lost.reset();
+        lock = std::move(handle.lock);
+    };
+    return guarded(message, [&] {
+        required(work, "work");
+        required(client, "client")
+            ->client.lead(required(name, "name"), call_work, options_of(options));
+    });
+}

@@ -12,6 +12,10 @@ struct caslock_acquire_options {
     caslock::AcquireOptions options;
 };
 
+struct caslock_cancel {
+    std::stop_source source;
+};
+
 struct caslock_locker {
     caslock::Locker& verbs;
 };

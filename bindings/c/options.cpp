@@ -5,10 +5,6 @@
 using namespace caslock;
 using namespace caslock::c;
 
-struct caslock_cancel {
-    std::stop_source source;
-};
-
 struct caslock_credential {
     std::optional<std::string> text;
     std::string why_not{"the callback did not call caslock_credential_set"};
@@ -193,6 +189,10 @@ caslock_code caslock_cancel_request(caslock_cancel* cancel) {
                    [&] { std::stop_source{required(cancel, "cancel")->source}.request_stop(); });
 }
 
+int32_t caslock_cancel_requested(const caslock_cancel* cancel) {
+    return cancel != nullptr && cancel->source.stop_requested();
+}
+
 caslock_code caslock_acquire_options_new(caslock_acquire_options** options, char** message) {
     return new_handle(options, "options", message);
 }
@@ -205,6 +205,15 @@ caslock_code caslock_acquire_options_set_wait(caslock_acquire_options* options, 
 
 caslock_code caslock_acquire_options_set_lease(caslock_acquire_options* options, int64_t ms) {
     return change(options, [&](auto& to) { to.lease = from_ms(ms); });
+}
+
+caslock_code caslock_acquire_options_set_grace(caslock_acquire_options* options, int64_t ms) {
+    return change(options, [&](auto& to) { to.grace = from_ms(ms); });
+}
+
+caslock_code caslock_acquire_options_set_outage_limit(caslock_acquire_options* options,
+                                                      int64_t ms) {
+    return change(options, [&](auto& to) { to.outage_limit = from_ms(ms); });
 }
 
 caslock_code caslock_acquire_options_set_cancel(caslock_acquire_options* options,

@@ -195,6 +195,8 @@ caslock_code caslock_cancel_new(caslock_cancel** cancel, char** message);
 void caslock_cancel_free(caslock_cancel* cancel);
 /// Ends every wait that has it, now or later, as CASLOCK_CANCELLED. Granted locks stay held.
 caslock_code caslock_cancel_request(caslock_cancel* cancel);
+/// Whether that has been called.
+int32_t caslock_cancel_requested(const caslock_cancel* cancel);
 
 // Acquire options. A setter fails only for NULL, an unknown constant or a lack of memory: the
 // acquire functions check the values.
@@ -206,6 +208,11 @@ void caslock_acquire_options_free(caslock_acquire_options* options);
 caslock_code caslock_acquire_options_set_wait(caslock_acquire_options* options, int64_t ms);
 /// How long the lock stays taken after a crash: at least 1 s, and 30 s by default.
 caslock_code caslock_acquire_options_set_lease(caslock_acquire_options* options, int64_t ms);
+/// The time to wind down: the lock is lost this long before its lease can end. At most half of the
+/// lease. By default there is none, but caslock_lead() takes a quarter of the lease.
+caslock_code caslock_acquire_options_set_grace(caslock_acquire_options* options, int64_t ms);
+/// In place of the client's outage limit, for this wait.
+caslock_code caslock_acquire_options_set_outage_limit(caslock_acquire_options* options, int64_t ms);
 /// A NULL `cancel` removes the earlier one.
 caslock_code caslock_acquire_options_set_cancel(caslock_acquire_options* options,
                                                 const caslock_cancel* cancel);
@@ -279,6 +286,17 @@ caslock_code caslock_acquire_all_async(caslock_locker* locker, const char* const
                                        uint32_t count, const caslock_acquire_options* options,
                                        caslock_locks_callback callback, void* context,
                                        char** message);
+
+/// Works until `stop` is requested, and must then return within caslock_lock_time_left_ms(). Both
+/// handles last until it returns, and are not freed.
+typedef void (*caslock_work_callback)(void* context, caslock_lock* lock,
+                                      const caslock_cancel* stop);
+/// Stands by for the lock, through any outage, runs `work` on this thread, and stands by again
+/// after a loss. A loss and the options' cancel both request the work's `stop`. Returns CASLOCK_OK
+/// once it is cancelled, or when the work returns with no loss.
+caslock_code caslock_lead(caslock_client* client, const char* name,
+                          const caslock_acquire_options* options, caslock_work_callback work,
+                          void* context, char** message);
 
 // Holding a lock.
 

@@ -40,6 +40,8 @@ class Ownership;
 /// holds nothing.
 class CASLOCK_API Lock {
 public:
+    /// Holds nothing.
+    Lock() noexcept;
     Lock(Lock&& other) noexcept;
     Lock& operator=(Lock&& other) noexcept;
     /// Releases, as let_go() does. It waits for an answer for a twentieth of ClientOptions::timeout
@@ -56,17 +58,17 @@ public:
     /// Whether the lock is held at this instant. It reads the clock, not the database. Once false,
     /// it stays false.
     [[nodiscard]] bool held() const noexcept;
-    /// Is stopped when the lock is lost: by deadline() at the latest, with no answer from the
-    /// database. A release is no loss, but may find one. Callbacks never run on the thread that
-    /// renews. They may run inside a call that finds the loss: release(), renew(), keep_for(),
-    /// fence(), the destructor, or Client::close(). Throws `unavailable` if the Client's first call
-    /// cannot start the thread for them. While no further thread can be started, a callback that
-    /// blocks delays those of other locks.
+    /// Is stopped when the lock is lost: its `grace` before deadline() at the latest, with no
+    /// answer from the database. A release is no loss, but may find one. Callbacks never run on the
+    /// thread that renews. They may run inside a call that finds the loss: release(), renew(),
+    /// keep_for(), fence(), the destructor, or Client::close(). Throws `unavailable` if the
+    /// Client's first call cannot start the thread for them. While no further thread can be
+    /// started, a callback that blocks delays those of other locks.
     [[nodiscard]] std::stop_token lost() const;
     /// The cause of the loss, for people; empty unless the lock was lost.
     [[nodiscard]] std::string why_lost() const;
-    /// The work must have stopped by then, unless a renewal moves it on. A revoked lock is lost at
-    /// once but keeps its deadline, which is the time to wind down.
+    /// The work must have stopped by then, unless a renewal moves it on. A lock that is revoked, or
+    /// has only its `grace` left, is lost but keeps its deadline, which is the time to wind down.
     [[nodiscard]] LeaseClock::time_point deadline() const noexcept;
 
     /// What fence() in <caslock/soci.hpp> does, as one statement with no parameters, for any
@@ -183,6 +185,9 @@ private:
         : Locker{std::move(core), std::move(owner)} {}
 };
 
+/// What a leader does, until the token is stopped. It must then return by Lock::deadline().
+using LeaderWork = std::function<void(Lock&, std::stop_token)>;
+
 /// The connections and background threads for one lock table. Thread-safe; one is enough for a
 /// process. Each acquisition through it is a new owner, so it never re-enters: use a Session.
 class CASLOCK_API Client : public Locker {
@@ -196,6 +201,13 @@ public:
     ~Client();
 
     [[nodiscard]] Session session();
+
+    /// Stands by for the lock, through any outage, and then runs `work` on this thread. The work's
+    /// token is stopped by a loss, `options.grace` before the lease can end, and by
+    /// `options.cancel`. When the work has ended, the lock is released. After a loss this stands by
+    /// again, also if the work threw `lost`. It returns once it is cancelled, or when the work
+    /// returns with no loss. Any other exception goes to the caller. See <caslock/lead.hpp>.
+    void lead(std::string_view name, const LeaderWork& work, const AcquireOptions& options = {});
 
     /// Tells `callback` who holds a lock: at first, and then within about 250 ms of each change. A
     /// hold that is shorter may be missed. The list is empty if nobody does, or if the hold was

@@ -68,6 +68,12 @@ struct AcquireOptions {
     /// that the kernel shows to have ended, with the children that it forked. Without that proof
     /// the lease decides. A minimum hold stays, and so does a detached hold.
     bool reclaim{};
+    /// The time to wind down: the lock is lost this long before its lease can end, and keeps others
+    /// out until Lock::deadline(). At most half of the lease. By default there is none, but
+    /// Client::lead() takes a quarter of the lease.
+    std::optional<Duration> grace{};
+    /// In place of ClientOptions::outage_limit, for this wait.
+    std::optional<Duration> outage_limit{};
 };
 
 struct ReapOptions {

@@ -46,6 +46,15 @@ void check(const AcquireOptions& options) {
         fail(ErrorKind::invalid, "wait must not be negative: give 0 for one attempt");
     }
     check_lease(options.lease);
+    const auto grace = options.grace.value_or(0s);
+    check_range("grace", grace, 0s, max_duration);
+    // A renewal must have time to come before the grace begins.
+    if (grace > options.lease / 2) {
+        fail(ErrorKind::invalid,
+             "a grace of {} is more than half the lease: give a lease of {} or longer",
+             format_duration(grace), format_duration(2 * grace));
+    }
+    check_unless_forever("outage_limit", options.outage_limit.value_or(0s), 0s);
     check_range("min_hold", options.min_hold, 0s, max_duration);
     check_unless_forever("max_hold", options.max_hold, 1us);
     check_text("note", options.note, max_note_bytes);

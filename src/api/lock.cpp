@@ -76,6 +76,8 @@ HoldPtr Access::detach(Lock& lock) {
 Lock::Lock(std::shared_ptr<Ownership> ownership)
     : entry_{std::make_unique<Entry>(std::move(ownership))} {}
 
+Lock::Lock() noexcept = default;
+
 Lock::Lock(Lock&& other) noexcept = default;
 
 Lock& Lock::operator=(Lock&& other) noexcept {

@@ -37,6 +37,8 @@ engine::Request make_request(const Requester& requester, std::string_view name) 
             .queue = options.queue,
             .break_after = options.break_after,
             .max_hold = options.max_hold,
+            .grace = options.grace.value_or(0s),
+            .outage_limit = options.outage_limit,
             .renewal = options.renewal,
             .holds_others = session && session->holds_any()};
 }

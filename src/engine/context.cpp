@@ -29,12 +29,13 @@ void Context::remove(const Waiter& waiter) {
 }
 
 void Context::add(const Hold& hold) {
-    if (hold.grant.renewal == Renewal::background) ++leases[hold.grant.lease];
+    if (hold.grant.renewal == Renewal::background) ++leases[hold.grant.usable_lease()];
 }
 
 void Context::remove(const Hold& hold) {
     if (hold.grant.renewal != Renewal::background) return;
-    if (--leases[hold.grant.lease] == 0) leases.erase(hold.grant.lease);
+    const auto lease = hold.grant.usable_lease();
+    if (--leases[lease] == 0) leases.erase(lease);
 }
 
 void Context::report(EventKind kind, std::string_view name, Token token, Duration duration,

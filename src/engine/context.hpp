@@ -48,7 +48,7 @@ public:
     std::unordered_map<std::string_view, WaiterPtr> waiters;
     /// Those whose owners hold other locks, by owner.
     std::multimap<std::string_view, WaiterPtr> holders_waiting;
-    /// How many holds are renewed in the background, by lease.
+    /// How many holds are renewed in the background, by usable lease.
     std::map<Duration, std::size_t> leases;
 
     store::Traits traits;

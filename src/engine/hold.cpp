@@ -12,14 +12,15 @@ Hold::Hold(Grant granted)
 // It records an expiry, so that no renewal can undo a loss that someone has seen.
 bool Hold::check_held(Instant now) {
     if (ended_ || lost_) return false;
-    if (now < deadline_) return true;
+    if (now < deadline_ - grant.grace) return true;
     lost_ = true;
+    const std::string ending = grant.grace > 0s ? "its lease is running out" : "its lease ran out";
     if (!cause_.empty()) {
-        cause_ = "its lease ran out, since it could not be renewed: " + cause_;
-    } else if (grant.renew_until < deadline_) {
-        cause_ = "its maximum hold passed, and its lease ran out";
+        cause_ = ending + ", since it could not be renewed: " + cause_;
+    } else if (grant.renew_until < deadline_ - grant.grace) {
+        cause_ = "its maximum hold passed, and " + ending;
     } else {
-        cause_ = "its lease ran out before it was renewed";
+        cause_ = ending + ", since it was not renewed in time";
     }
     return false;
 }

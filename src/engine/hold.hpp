@@ -19,6 +19,10 @@ struct Grant {
     Duration lease;
     Instant granted_at;   ///< From before the database read its clock.
     Instant renew_until;  ///< The maximum hold.
+    Duration grace{};     ///< The hold is lost this long before its deadline.
+
+    /// The part of the lease within which a renewal must succeed.
+    [[nodiscard]] Duration usable_lease() const { return lease - grace; }
 };
 
 /// What this process knows of one grant's lease. The engine changes it and Locks read it, so it is
@@ -38,6 +42,8 @@ public:
 
     [[nodiscard]] bool held(Instant now);
     [[nodiscard]] Instant deadline() const;
+    /// When it is lost, unless a renewal comes first.
+    [[nodiscard]] Instant held_until() const { return deadline() - grant.grace; }
     /// When the next renewal is due; `never` if there will be none.
     [[nodiscard]] Instant renewal_due(Instant now);
     /// Empty unless it is lost.

@@ -54,7 +54,7 @@ bool Leases::check(Instant now) {
     bool due = false;
     for (const auto& hold : std::vector{holds_}) {
         context_.report_loss(hold, Context::Signal::by_runtime, now);
-        // A revoked hold stays until its deadline, since closing must release it.
+        // A lost hold stays until its deadline, since closing must release it.
         const auto deadline = hold->deadline();
         if (deadline <= now) {
             remove(hold);
@@ -63,6 +63,7 @@ bool Leases::check(Instant now) {
         const auto renewal = hold->renewal_due(now);
         due = due || renewal <= now;
         next = std::min({next, deadline, renewal > now ? renewal : never});
+        if (const auto loss = hold->held_until(); loss > now) next = std::min(next, loss);
     }
     next_check_ = next;
     return !std::exchange(renewal_due_, due) && due;
@@ -72,7 +73,7 @@ Duration Leases::time_limit() const {
     auto limit = forever;
     for (const auto& hold : holds_) {
         if (hold->grant.renewal != Renewal::background) continue;
-        limit = std::min(limit, statement_limit_for(hold->grant.lease));
+        limit = std::min(limit, statement_limit_for(hold->grant.usable_lease()));
     }
     return limit;
 }

@@ -26,6 +26,8 @@ struct Request {
     bool queue = true;
     std::optional<BreakAfter> break_after{};
     Duration max_hold = forever;
+    Duration grace{};
+    std::optional<Duration> outage_limit{};  ///< By default, the client's.
     Renewal renewal{};
     bool holds_others{};  ///< Its owner holds other locks, so its wait can be part of a deadlock.
     bool reports_busy = true;
@@ -37,7 +39,7 @@ struct Request {
     }
 };
 
-/// With neither member, the lock is busy. A hold has at least half of its lease left.
+/// With neither member, the lock is busy. A hold has at least half of its usable lease left.
 struct Answer {
     HoldPtr hold{};
     std::optional<Failure> failure{};

@@ -168,7 +168,7 @@ private:
             if (!leases.contains(hold->grant.id)) continue;
             plan_.renewed.push_back(hold);
             need(Durability::process);
-            if (hold->deadline() - now_ < lease_nearly_over) passes_reservation_ = true;
+            if (hold->held_until() - now_ < lease_nearly_over) passes_reservation_ = true;
         }
     }
 

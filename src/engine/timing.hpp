@@ -20,7 +20,7 @@ constexpr Duration clock_margin(Duration span) { return span / 100 + 10ms; }
 constexpr Instant lease_deadline(Instant asked_at, Duration lease) {
     return asked_at + lease - clock_margin(lease);
 }
-/// An outage may begin just before a renewal, and `caslock run` stops a quarter of the lease early.
+/// An outage may begin just before a renewal, and a leader stops a quarter of the lease early.
 /// An eighth leaves it over half of the lease. The cap is how soon a revocation is heard of.
 constexpr Duration renewal_interval(Duration lease) { return std::min<Duration>(lease / 8, 10s); }
 /// A statement that hangs must leave a holder time for another on a new connection.
@@ -98,8 +98,9 @@ inline constexpr Duration max_deadlock_interval = 2s;
 /// A wait that has ended gets this long to leave its row, before it counts as part of a cycle.
 inline constexpr Duration deadlock_confirmation = 150ms;
 
-static_assert(statement_limit_for(min_lease) + renewal_interval(min_lease) <
-              min_lease - clock_margin(min_lease));
+static_assert(statement_limit_for(min_lease / 2) + renewal_interval(min_lease) <
+                  min_lease / 2 - clock_margin(min_lease),
+              "a renewal must have a second try, also with the longest grace");
 static_assert(2 * max_poll_interval < rules::turn, "a live waiter must never miss its turn");
 static_assert(2 * max_poll_interval < turn_to_keep && turn_to_keep < rules::turn);
 static_assert(min_rest_per_place < max_rest_per_place);

@@ -107,7 +107,8 @@ void WaitQueue::hand_out(const Plan::Granted& granted, Instant lease_start, Inst
     if (waiter->state == State::ended) return;
     const auto& request = waiter->request;
     const auto& asked = request.grant;
-    const bool late = lease_deadline(lease_start, asked.lease) - now <= asked.lease / 2;
+    const auto time_left = lease_deadline(lease_start, asked.lease) - request.grace - now;
+    const bool late = time_left <= (asked.lease - request.grace) / 2;
     if (granted.provisional || late) {
         waiter->may_be_in_row = true;
         waiters_.move(waiter, State::arrived);
@@ -119,9 +120,9 @@ void WaitQueue::hand_out(const Plan::Granted& granted, Instant lease_start, Inst
                         format_duration(asked.lease));
         return end(waiter, {ErrorKind::unavailable, message}, context_.brief(), now);
     }
-    auto hold = std::make_shared<Hold>(
-        Grant{request.name, asked.id, asked.owner, asked.mode, request.renewal, granted.token,
-              asked.lease, lease_start, detail::after(lease_start, request.max_hold)});
+    auto hold = std::make_shared<Hold>(Grant{
+        request.name, asked.id, asked.owner, asked.mode, request.renewal, granted.token,
+        asked.lease, lease_start, detail::after(lease_start, request.max_hold), request.grace});
     hold->claim = granted.claim;
     if (waiter->state == State::queued) {
         context_.contended = name_;
@@ -225,7 +226,7 @@ Duration WaitQueue::on_failure(const Failure& failure, Instant now) {
 }
 
 Instant WaitQueue::patience(const Waiter& waiter, Instant failing_since) const {
-    const auto limit = context_.settings.outage_limit;
+    const auto limit = waiter.request.outage_limit.value_or(context_.settings.outage_limit);
     if (waiter.request.wait_end != never || limit == forever) return waiter.request.wait_end;
     // A wrong URL must not look like a long wait.
     return context_.traits.reached ? detail::after(failing_since, limit) : Instant{};

@@ -7,8 +7,8 @@ set_target_properties(c99_caller PROPERTIES LINKER_LANGUAGE CXX UNITY_BUILD OFF
   COMPILE_OPTIONS "-Wall;-Wextra;-Wconversion;-Wstrict-prototypes;-pedantic-errors")
 
 caslock_test(c_test
-  SOURCES acquire_test.cpp arguments_test.cpp client_test.cpp lock_test.cpp programs_test.cpp
-    ../library/harness/user.cpp
+  SOURCES acquire_test.cpp arguments_test.cpp client_test.cpp lead_test.cpp lock_test.cpp
+    programs_test.cpp ../library/harness/user.cpp
   LIBRARIES caslock::c caslock DEPENDS c99_caller nightly_job_c)
 
 add_test(NAME c.header_as_cxx11 COMMAND "${CMAKE_CXX_COMPILER}" -std=c++11 -pedantic-errors

@@ -61,6 +61,9 @@ struct Acquisition {
         return capacity() == 1 || other.capacity() == 1;
     }
     [[nodiscard]] TrueTime lease_end() const { return process().clock.reaches(deadline); }
+    [[nodiscard]] TrueTime grace_start() const {
+        return process().clock.reaches(deadline - request.grace);
+    }
 };
 
 struct Watcher {

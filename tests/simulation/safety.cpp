@@ -120,7 +120,7 @@ void record_keep(const World& world, Acquisition& held, TrueTime from, Duration 
 
 void check_losses_were_told(const World& world, const Process& process) {
     for (const auto* held : process.holds) {
-        const auto due = std::max(held->lease_end(), process.paused_until);
+        const auto due = std::max(held->grace_start(), process.paused_until);
         if (!held->told_lost && world.now() > due) {
             violation("the loss of {} was not reported by {}", held->id(), seconds(due));
         }
@@ -130,9 +130,9 @@ void check_losses_were_told(const World& world, const Process& process) {
 void follow_deadlines(const World& world, Process& process) {
     for (auto* held : process.holds) {
         const auto deadline = held->hold->deadline();
-        if (deadline > held->deadline && world.now() >= held->lease_end()) {
+        if (deadline > held->deadline && world.now() >= held->grace_start()) {
             violation("{} was revived after its lease ran out at {}", held->id(),
-                      seconds(held->lease_end()));
+                      seconds(held->grace_start()));
         }
         held->deadline = deadline;
     }

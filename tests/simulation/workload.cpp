@@ -45,6 +45,7 @@ Workload::Job Workload::draw_job(const std::string& name) {
     }
     if (unusual()) grant.min_hold = random_.up_to(random_.pick<Duration>({200ms, 1500ms}));
     if (unusual()) request.max_hold = random_.between(1ms, 600ms);
+    if (unusual()) request.grace = random_.pick<Duration>({100ms, min_lease / 2});
     if (unusual()) request.renewal = Renewal::manual;
     if (unusual()) request.queue = false;
     if (unusual() && scenario_.revokes) {

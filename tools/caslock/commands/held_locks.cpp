@@ -31,14 +31,14 @@ const Lock* HeldLocks::lost() const {
 
 std::string HeldLocks::why_lost(const std::string& last_error, Duration max_hold) const {
     const std::string cause = last_error.empty() ? "" : " (" + last_error + ")";
+    const std::string name = in_quotes(locks_.front().name());
+    if (last_error.empty() && LeaseClock::now() - granted_at_ >= max_hold) {
+        return fmt::format("{} has reached its --max-hold", name);
+    }
     if (const Lock* lock = lost()) {
         const std::string why = lock->why_lost();
         return fmt::format("lost {}: {}{}", in_quotes(lock->name()), why,
                            why.find(last_error) == std::string::npos ? cause : "");
-    }
-    const std::string name = in_quotes(locks_.front().name());
-    if (last_error.empty() && LeaseClock::now() - granted_at_ >= max_hold) {
-        return fmt::format("{} has reached its --max-hold", name);
     }
     // The Client reports no error for a statement that is under way, or for a row that it skips.
     constexpr auto likely_cause = " (the database is slow, or a transaction keeps the row locked)";

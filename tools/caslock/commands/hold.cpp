@@ -61,7 +61,8 @@ public:
 
     /// Returns the signal that ended the wait, or 0. The end of the input ends it too.
     int wait() {
-        const auto request = [&](const AcquireOptions& options) {
+        const auto request = [&](AcquireOptions options) {
+            options.grace = arguments_.grace;
             locks_.take(client_.try_acquire_all(arguments_.names, options));
         };
         return wait_for_lock(client_, arguments_, signals_, progress_, request, [] {
@@ -89,13 +90,9 @@ public:
     }
 
 private:
-    [[nodiscard]] Duration time_left() const {
-        return locks_.deadline() - arguments_.grace - LeaseClock::now();
-    }
-
     void leave_if_lost() const {
         const bool guard_has_acted = work_ && work_->guard_has_acted();
-        if (guard_has_acted || locks_.lost() != nullptr || time_left() <= 0s) leave();
+        if (guard_has_acted || locks_.lost() != nullptr) leave();
     }
 
     // The caller may still be at work, so there is no release: the lease keeps others out.
@@ -141,7 +138,7 @@ private:
                                           {lease_changed_.descriptor(), POLLIN, 0},
                                           {work_ ? work_->guard().descriptor() : -1, POLLIN, 0}}};
             // Its timeout does not advance during a suspend.
-            const auto pause = std::clamp<Duration>(std::min(time_left(), patience), 0s, 1s);
+            const auto pause = std::clamp<Duration>(patience, 0s, 1s);
             poll(events.data(), events.size(), poll_timeout(pause));
             lease_changed_.clear();
             input_is_open = input_is_open && !input_has_ended();
