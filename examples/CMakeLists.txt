@@ -1,5 +1,4 @@
-foreach(example asio_coroutines fenced_write get_lock_port leader_election nightly_job order_pool
-    schema_migration)
+foreach(example fenced_write get_lock_port leader_election nightly_job order_pool schema_migration)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE caslock::caslock)
 endforeach()
@@ -11,7 +10,3 @@ target_link_libraries(nightly_job_c PRIVATE caslock::c)
 target_compile_options(nightly_job_c PRIVATE -pedantic)
 # A sanitizer among the C++ flags must reach the link.
 set_target_properties(nightly_job_c PROPERTIES LINKER_LANGUAGE CXX UNITY_BUILD OFF)
-
-# Boost 1.74 finds the standard's coroutines only with GCC.
-target_compile_definitions(asio_coroutines PRIVATE
-  BOOST_ASIO_HAS_CO_AWAIT=1 BOOST_ASIO_HAS_STD_COROUTINE=1)

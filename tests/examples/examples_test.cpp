@@ -83,12 +83,17 @@ TEST_P(Examples, AFollowerLearnsWhereEachLeaderIs) {
     EXPECT_TRUE(first.prints("the leader is at host2:8080")) << first.err();
 }
 
-TEST_P(Examples, AsioCoroutinesTakeTurnsOnOneThreadAndTimeOut) {
-    const auto maintenance = client.acquire("maintenance");
-    const auto outcome = run(example("asio_coroutines"));
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    EXPECT_EQ(outcome.out, "the balance is 100\nmaintenance is busy\n");
-    EXPECT_TRUE(admin.status("maintenance").waiters.empty());
+TEST_P(Examples, SigtermEndsAStandbyAndALeader) {
+    const Process leader{example("leader_election")};
+    ASSERT_TRUE(leader.prints("leading")) << leader.err();
+    const Process standby{example("leader_election")};
+    ASSERT_TRUE(eventually([&] { return !admin.status("scheduler.leader").waiters.empty(); }));
+    standby.signal(SIGTERM);
+    EXPECT_EQ(standby.wait(), 0) << standby.err();
+    EXPECT_EQ(standby.out(), "");
+    leader.signal(SIGTERM);
+    EXPECT_EQ(leader.wait(), 0) << leader.err();
+    EXPECT_TRUE(client.try_acquire("scheduler.leader", {.wait = std::chrono::seconds{3}}));
 }
 
 TEST_P(Examples, FencedWriteOfAStaleHolderIsRolledBack) {
