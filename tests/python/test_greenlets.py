@@ -31,6 +31,22 @@ def output(setup, code, database=MEMORY):
 
 
 @pytest.mark.parametrize("setup", SETUPS)
+def test_each_greenlet_owns_a_mutex_apart_and_may_stand_by(setup):
+    code = """
+        import threading
+        mutex, stop = client.lock("a"), threading.Event()
+        with mutex:
+            print(join(spawn(mutex.acquire, False)))
+            standby = spawn(client.lead, "a", print, stop=stop)
+            while not client.status("a").waiters:
+                sleep(0.01)
+            stop.set()
+            print(join(standby))
+    """
+    assert output(setup, code) == "False\nNone\n"
+
+
+@pytest.mark.parametrize("setup", SETUPS)
 def test_greenlets_take_turns_and_may_give_up(setup):
     code = """
         import os

@@ -1,5 +1,6 @@
 """What does not depend on the database."""
 
+import asyncio
 import importlib.metadata
 import logging
 import math
@@ -69,12 +70,30 @@ def test_durations(local, lease):
         ({"shared": "no"}, TypeError, "True or False"),
         ({"backoff": caslock.Backoff(multiplier=0.5)}, caslock.InvalidError, "multiplier"),
         ({"leese": 5}, TypeError, "there are lease"),
-        ({"wait": 5}, TypeError, "try_acquire"),
+        ({"timeout": 5}, TypeError, "give wait="),
+        ({"cancel": True}, TypeError, "threading.Event"),
+        ({"grace": 16}, caslock.InvalidError, "half the lease"),
     ],
 )
 def test_bad_arguments_name_their_cause(local, arguments, kind, message):
     with pytest.raises(kind, match=message):
         local.acquire(**{"name": "a", **arguments})
+
+
+def test_a_bounded_wait_is_one_block(local):
+    async def enter(acquiring):
+        async with acquiring as granted:
+            return granted.held
+
+    with local.acquire("a", wait=PATIENCE):
+        with pytest.raises(caslock.BusyError, match=r"'a' is still busy after 0\.01 s"):
+            local.acquire("a", wait=0.01)
+        with pytest.raises(caslock.BusyError, match="'b', or one of the 1 with it, is busy"):
+            local.session().acquire_all(["b", "a"], wait=0)
+        for acquiring in local.acquire_async("a", 0.01), local.acquire_all_async(["a"], 0.01):
+            with pytest.raises(caslock.BusyError):
+                asyncio.run(enter(acquiring))
+    assert asyncio.run(enter(local.acquire_all_async(["a", "b"], wait=PATIENCE)))
 
 
 def test_one_name_is_not_a_set_of_letters(local):

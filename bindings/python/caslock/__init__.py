@@ -10,6 +10,7 @@ can still act after its lease has expired: `Lock.token` and `Lock.fence_sql()` a
 
 from ._client import Client, Session
 from ._errors import (
+    BusyError,
     CancelledError,
     DeadlockError,
     Error,
@@ -19,11 +20,14 @@ from ._errors import (
     TableError,
     UnavailableError,
 )
+from ._info import History, Holder, HoldInfo, LockInfo, RunInfo, WaiterInfo
 from ._job import current_lock
 from ._lock import AsyncLock, AsyncLockSet, Lock, LockSet
 from ._locker import Locker
+from ._mutex import Mutex
 from ._native import VERSION as _VERSION
 from ._options import AcquireOptions, Backoff, BreakAfter, ClientOptions, Duration
+from ._watch import Watch
 
 __version__ = _VERSION
 __all__ = [
@@ -32,21 +36,30 @@ __all__ = [
     "AsyncLockSet",
     "Backoff",
     "BreakAfter",
+    "BusyError",
     "CancelledError",
     "Client",
     "ClientOptions",
     "DeadlockError",
     "Duration",
     "Error",
+    "History",
+    "HoldInfo",
+    "Holder",
     "InvalidError",
     "Lock",
+    "LockInfo",
     "LockSet",
     "Locker",
     "LostError",
+    "Mutex",
     "RefusedError",
+    "RunInfo",
     "Session",
     "TableError",
     "UnavailableError",
+    "WaiterInfo",
+    "Watch",
     "current_lock",
 ]
 

@@ -3,12 +3,16 @@
 import contextlib
 import os
 from collections.abc import Callable
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from . import _native, _process, _reclaim, _threads, _waiting
-from ._errors import CancelledError, InvalidError, UnavailableError
+from ._admin import Admin
+from ._errors import CancelledError, Error, InvalidError, UnavailableError
+from ._info import Holder
 from ._job import Job
+from ._lead import AsyncWork, Leader, Work
 from ._locker import Locker
+from ._mutex import Mutex, Owners
 from ._options import (
     AcquireOptions,
     ClientOptions,
@@ -18,14 +22,20 @@ from ._options import (
     period,
     text,
 )
+from ._watch import Watch
+
+if TYPE_CHECKING:
+    import asyncio
 
 
-class Client(Locker):
+class Client(Locker, Admin):
     """The connections and background threads for one lock table. Thread-safe.
 
     `url` is sqlite:/PATH, postgresql://... or mysql://..., also as SQLAlchemy spells them; or
     memory:, for tests. It is checked at once, and connected to on first use. `password` is called
     at each connect, on a thread of its own.
+
+    With no `url` it uses the command's variables: CASLOCK_URL, and CASLOCK_TABLE if that is set.
 
     Each acquisition through a client is a new owner, so it never re-enters: use a session. In the
     child of a fork it holds nothing, and opens connections of its own.
@@ -36,11 +46,16 @@ class Client(Locker):
 
     def __init__(
         self,
-        url: str,
+        url: str | None = None,
         *,
         password: Callable[[], str] | None = None,
         **options: Unpack[ClientOptions],
     ) -> None:
+        if url is None:
+            if not (url := os.getenv("CASLOCK_URL")):
+                raise InvalidError("no database: give Client a URL, or set CASLOCK_URL")
+            if options.get("table") is None:
+                options["table"] = os.getenv("CASLOCK_TABLE") or None
         if not isinstance(url, str):
             raise TypeError(f"url must be a str, not {type(url).__name__}")
         if password is not None and not callable(password):
@@ -51,6 +66,8 @@ class Client(Locker):
         self._options = client_options(options)
         self._password = password
         self._closed = False
+        self._thread_owners = Owners()
+        self._watches: set[Watch] = set()
         self._made_in = _process.current()
         with self._made_in.opening:
             self._native_client = self._make_client(self._url)
@@ -67,6 +84,54 @@ class Client(Locker):
     def session(self) -> "Session":
         """One owner for several locks: it re-enters them, and its deadlocks are detected."""
         return Session(self)
+
+    def lock(self, name: str, **options: Unpack[AcquireOptions]) -> Mutex:
+        """A named lock to use in place of a `threading.Lock` or `RLock`. It takes nothing yet."""
+        return Mutex(self, name, options)
+
+    def lead(
+        self,
+        name: str,
+        work: Work,
+        *,
+        stop: _waiting.Flag | None = None,
+        **options: Unpack[AcquireOptions],
+    ) -> None:
+        """Stands by for the lock, through any outage, and then calls `work(lock, stop)`.
+
+        The work's `stop` is a `threading.Event`. It is set by a loss, which comes `grace` before
+        the lease can end, and by this call's `stop`, an event that a signal handler may set. The
+        work must then return within `lock.remaining`.
+
+        After a loss this stands by again, also if the work raised `LostError`. It returns once
+        `stop` is set, or when the work returns with no loss. Any other exception goes on.
+        """
+        Leader(self, name, options).run(work, stop)
+
+    async def lead_async(
+        self,
+        name: str,
+        work: AsyncWork,
+        *,
+        stop: "asyncio.Event | None" = None,
+        **options: Unpack[AcquireOptions],
+    ) -> None:
+        """As `lead`, for an async function. Each `stop` is an `asyncio.Event`."""
+        await Leader(self, name, options).run_async(work, stop)
+
+    def watch(
+        self,
+        name: str,
+        callback: Callable[[list[Holder]], object],
+        *,
+        on_error: Callable[[Error], object] | None = None,
+    ) -> Watch:
+        """Tells `callback` who holds a lock: at first, and within about 250 ms of each change.
+
+        If the database cannot tell, `on_error` or else the log hears of it once, and the holders
+        follow when it can. The calls come in order, on a thread of their own.
+        """
+        return Watch(self, name, callback, on_error)
 
     def job(
         self,
@@ -111,6 +176,8 @@ class Client(Locker):
         process = _process.current()
         with process.opening:
             self._closed = True
+        for watch in self._watches.copy():
+            watch.close()
         _waiting.run(self._native_client.close)
         process.log.flush()
         process.holdings.sweep()
@@ -127,6 +194,10 @@ class Client(Locker):
     @property
     def _client(self) -> Self:
         return self
+
+    def _admin(self) -> _native.Admin:
+        self._locker()
+        return _native.Admin(self._native_client)
 
     def _make_client(self, url: bytes) -> _native.Client:
         log, notices = _process.current().log, _process.current().notices

@@ -2,7 +2,11 @@
 
 
 class Error(Exception):
-    """The base of all. Its message holds no password. A busy lock is never an error."""
+    """The base of all. Its message holds no password."""
+
+
+class BusyError(Error):
+    """Another owner still has the lock after `wait`. The `try_` forms return None instead."""
 
 
 class InvalidError(Error, ValueError):
@@ -30,4 +34,4 @@ class DeadlockError(Error):
 
 
 class CancelledError(Error):
-    """The client was closed. A cancelled task gets asyncio's CancelledError, not this."""
+    """The client was closed, or a wait's `cancel` was set. A cancelled task gets asyncio's."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeVar, overload
 
 from . import _native, _outcome, _process, _threads, _waiting
 from ._errors import Error, LostError
+from ._loss import CancelOnLoss, on_loop
 from ._options import Duration, microseconds
 from ._readers import logger
 
@@ -82,10 +83,28 @@ class _Grant(ABC):
 class _AsyncGrant(_Grant):
     __slots__ = ()
 
+    _cancels_on_loss: bool
+    _cancellers: list[CancelOnLoss]
+
     async def release_async(self) -> None:
         """As `release`. If it is cancelled, the release still goes on."""
         if self._leave():
             await self._release_async()
+
+    def __enter__(self) -> Self:
+        if self._cancels_on_loss:
+            try:
+                self._cancellers.append(CancelOnLoss(self._members()))
+            except BaseException as error:
+                super().__exit__(None, error)
+                raise
+        return super().__enter__()
+
+    def __exit__(self, kind: object, raised: BaseException | None = None, *_: object) -> None:
+        loss = self._cancellers.pop().end(raised) if self._cancellers else None
+        super().__exit__(kind, raised)
+        if loss:
+            raise loss from raised
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -93,11 +112,14 @@ class _AsyncGrant(_Grant):
     async def __aexit__(
         self, _kind: object, raised: BaseException | None = None, *_: object
     ) -> None:
+        loss = self._cancellers.pop().end(raised) if self._cancellers else None
         try:
             if self._leave():
                 await self._let_go_async()
         except Error as error:
             self._settle(error, raised)
+        if loss:
+            raise loss from raised
 
     async def _release_async(self) -> None:
         await _waiting.run_async(self._release)
@@ -170,7 +192,7 @@ class Lock(_Grant):
 
     @property
     def remaining(self) -> float:
-        """Seconds until the work must have stopped, unless a renewal comes first."""
+        """Seconds until the work must have stopped, with its `grace`. A renewal gives more."""
         return max(self._handle.remaining() / 1e6, 0.0)
 
     @property
@@ -241,11 +263,12 @@ class Lock(_Grant):
 class AsyncLock(Lock, _AsyncGrant):
     """A `Lock` that also fits `async with`, and has calls that do not block the event loop."""
 
-    __slots__ = ("_lost",)
+    __slots__ = ("_cancellers", "_cancels_on_loss", "_lost")
 
     def __init__(self, handle: _native.Lock, name: bytes, locker: "Locker") -> None:
         super().__init__(handle, name, locker)
         self._lost: asyncio.Event | None = None
+        self._cancels_on_loss, self._cancellers = False, []
 
     async def wait_lost(self) -> None:
         """Returns when the lock is lost. A release is no loss."""
@@ -254,13 +277,8 @@ class AsyncLock(Lock, _AsyncGrant):
         if self._is_inherited():
             return
         if self._lost is None:
-            loop, lost = asyncio.get_running_loop(), asyncio.Event()
-
-            def notify() -> None:
-                with contextlib.suppress(RuntimeError):  # The loop is closed.
-                    loop.call_soon_threadsafe(lost.set)
-
-            self.on_lost(notify)
+            lost = asyncio.Event()
+            self.on_lost(on_loop(lost.set))
             self._lost = lost
         await self._lost.wait()
 
@@ -323,3 +341,7 @@ class LockSet(_Set[Lock]):
 
 class AsyncLockSet(_Set[AsyncLock], _AsyncGrant):
     """The locks of `acquire_all_async`. It fits `async with`."""
+
+    def __init__(self, locks: list[AsyncLock], cancel_on_loss: bool) -> None:
+        super().__init__(locks)
+        self._cancels_on_loss, self._cancellers = cancel_on_loss, []

@@ -7,13 +7,13 @@ from time import monotonic
 from typing import TYPE_CHECKING, TypeVar, Unpack
 
 from . import _event_loop, _native, _process, _threads, _waiting
-from ._errors import UnavailableError
+from ._errors import BusyError, UnavailableError
 from ._holdings import Wait
 from ._lock import AsyncLock, AsyncLockSet, Lock, LockSet
 from ._native import FOREVER
-from ._options import AcquireOptions, Duration, name_list, text, wait_microseconds
+from ._options import AcquireOptions, Duration, flag, name_list, text, wait_microseconds
 from ._readers import logger
-from ._waiting import Acquiring
+from ._waiting import Acquiring, Flag
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -27,77 +27,156 @@ _Lock = TypeVar("_Lock", bound=Lock)
 _RESPONSIVE_SECONDS = 1
 
 
+def _busy(names: list[bytes], wait: int) -> BusyError:
+    which = f"the lock {names[0].decode()!r}"
+    if len(names) > 1:
+        which += f", or one of the {len(names) - 1} with it,"
+    return BusyError(
+        f"{which} is still busy after {wait / 1e6:g} s" if wait else f"{which} is busy"
+    )
+
+
+def _granted(locks: list[_Lock] | None, names: list[bytes], wait: int) -> list[_Lock]:
+    if locks is None:
+        raise _busy(names, wait)
+    return locks
+
+
 class Locker(ABC):
     """The base of `Client` and `Session`. Waiters are served in arrival order, across hosts.
 
-    The `try_` forms return None if the lock is still busy after `wait`: by default, at once; with
-    None, never. The others wait until it is granted, or raise. On a running event loop, a blocking
-    wait for a lock that this thread holds raises `InvalidError`.
+    If the lock is still busy after `wait`, the `try_` forms return None, and the others raise
+    `BusyError`. By default the former make one attempt, and the latter wait without limit.
+
+    A blocking wait raises `CancelledError` within 50 ms once its `cancel`, a `threading.Event`, is
+    set. On a running event loop, one for a lock that this thread holds raises `InvalidError`.
+
+    With `cancel_on_loss`, a loss cancels the task inside the lock's block, and the block raises
+    `LostError`.
     """
 
     _native_locker: _native.Locker
     _opened_in = _process.Process(pid=0)
     _responsive_until = 0.0
 
-    def acquire(self, name: str, **options: Unpack[AcquireOptions]) -> Lock:
-        """Waits without limit. Use the lock in a `with` block, or keep it and release it."""
-        locks = self._acquire([text("name", name)], options, FOREVER, "acquire_async")
-        assert locks
-        return locks[0]
+    def acquire(
+        self,
+        name: str,
+        wait: Duration | None = None,
+        *,
+        cancel: Flag | None = None,
+        **options: Unpack[AcquireOptions],
+    ) -> Lock:
+        """Use the lock in a `with` block, or keep it and release it."""
+        names, limit = [text("name", name)], wait_microseconds(wait)
+        locks = self._acquire(names, options, limit, "acquire_async", cancel=cancel)
+        return _granted(locks, names, limit)[0]
 
     def try_acquire(
-        self, name: str, wait: Duration | None = 0, **options: Unpack[AcquireOptions]
+        self,
+        name: str,
+        wait: Duration | None = 0,
+        *,
+        cancel: Flag | None = None,
+        **options: Unpack[AcquireOptions],
     ) -> Lock | None:
         """None if the lock is still busy after `wait`: by default, at once; with None, never."""
         names, limit = [text("name", name)], wait_microseconds(wait)
-        locks = self._acquire(names, options, limit, "try_acquire_async")
+        locks = self._acquire(names, options, limit, "try_acquire_async", cancel=cancel)
         return None if locks is None else locks[0]
 
-    def acquire_all(self, names: Iterable[str], **options: Unpack[AcquireOptions]) -> LockSet:
+    def acquire_all(
+        self,
+        names: Iterable[str],
+        wait: Duration | None = None,
+        *,
+        cancel: Flag | None = None,
+        **options: Unpack[AcquireOptions],
+    ) -> LockSet:
         """All of the names or none. Such requests do not deadlock with each other."""
-        return LockSet(self._acquire(name_list(names), options, FOREVER, "acquire_all_async") or [])
+        wanted, limit = name_list(names), wait_microseconds(wait)
+        locks = self._acquire(wanted, options, limit, "acquire_all_async", cancel=cancel)
+        return LockSet(_granted(locks, wanted, limit))
 
     def try_acquire_all(
-        self, names: Iterable[str], wait: Duration | None = 0, **options: Unpack[AcquireOptions]
+        self,
+        names: Iterable[str],
+        wait: Duration | None = 0,
+        *,
+        cancel: Flag | None = None,
+        **options: Unpack[AcquireOptions],
     ) -> LockSet | None:
         """All of the names, or None if one is still busy after `wait`."""
-        limit = wait_microseconds(wait)
-        locks = self._acquire(name_list(names), options, limit, "try_acquire_all_async")
+        wanted, limit = name_list(names), wait_microseconds(wait)
+        locks = self._acquire(wanted, options, limit, "try_acquire_all_async", cancel=cancel)
         return None if locks is None else LockSet(locks)
 
-    def acquire_async(self, name: str, **options: Unpack[AcquireOptions]) -> Acquiring[AsyncLock]:
+    def acquire_async(
+        self,
+        name: str,
+        wait: Duration | None = None,
+        *,
+        cancel_on_loss: bool = False,
+        **options: Unpack[AcquireOptions],
+    ) -> Acquiring[AsyncLock]:
         """For `async with` or `await`. A waiter needs no thread, and can be cancelled."""
 
         async def acquire() -> AsyncLock:
-            locks = await self._acquire_async([text("name", name)], options, FOREVER)
-            assert locks
-            return locks[0]
+            lock = await self.try_acquire_async(
+                name, wait, cancel_on_loss=cancel_on_loss, **options
+            )
+            if lock is None:
+                raise _busy([text("name", name)], wait_microseconds(wait))
+            return lock
 
         return Acquiring(acquire())
 
     async def try_acquire_async(
-        self, name: str, wait: Duration | None = 0, **options: Unpack[AcquireOptions]
+        self,
+        name: str,
+        wait: Duration | None = 0,
+        *,
+        cancel_on_loss: bool = False,
+        **options: Unpack[AcquireOptions],
     ) -> AsyncLock | None:
         """As `try_acquire`. A waiter needs no thread, and can be cancelled."""
+        cancels = flag("cancel_on_loss", cancel_on_loss)
         locks = await self._acquire_async([text("name", name)], options, wait_microseconds(wait))
-        return None if locks is None else locks[0]
+        if locks is None:
+            return None
+        locks[0]._cancels_on_loss = cancels
+        return locks[0]
 
     def acquire_all_async(
-        self, names: Iterable[str], **options: Unpack[AcquireOptions]
+        self,
+        names: Iterable[str],
+        wait: Duration | None = None,
+        *,
+        cancel_on_loss: bool = False,
+        **options: Unpack[AcquireOptions],
     ) -> Acquiring[AsyncLockSet]:
         """As `acquire_all`, for `async with` or `await`."""
 
         async def acquire() -> AsyncLockSet:
-            return AsyncLockSet(await self._acquire_async(name_list(names), options, FOREVER) or [])
+            wanted, limit = name_list(names), wait_microseconds(wait)
+            cancels = flag("cancel_on_loss", cancel_on_loss)
+            locks = await self._acquire_async(wanted, options, limit)
+            return AsyncLockSet(_granted(locks, wanted, limit), cancels)
 
         return Acquiring(acquire())
 
     async def try_acquire_all_async(
-        self, names: Iterable[str], wait: Duration | None = 0, **options: Unpack[AcquireOptions]
+        self,
+        names: Iterable[str],
+        wait: Duration | None = 0,
+        *,
+        cancel_on_loss: bool = False,
+        **options: Unpack[AcquireOptions],
     ) -> AsyncLockSet | None:
         """As `try_acquire_all`. A waiter needs no thread, and can be cancelled."""
+        cancels = flag("cancel_on_loss", cancel_on_loss)
         locks = await self._acquire_async(name_list(names), options, wait_microseconds(wait))
-        return None if locks is None else AsyncLockSet(locks)
+        return None if locks is None else AsyncLockSet(locks, cancels)
 
     @property
     @abstractmethod
@@ -126,7 +205,11 @@ class Locker(ABC):
         wait: int,
         async_form: str,
         ask: Ask | None = None,
+        cancel: Flag | None = None,
     ) -> list[Lock] | None:
+        if cancel is not None:
+            _waiting.check_flag("cancel", cancel)
+            _waiting.raise_if_set(cancel)
         self._locker()
         options = self._client._acquire_options(given)
         if abandoned := self._abandoned_request():
@@ -136,19 +219,20 @@ class Locker(ABC):
             wait = 0  # A shared lock may still be granted.
         # After Ctrl-C, only a request gives a grant back without its minimum hold.
         if ask or len(names) != 1 or _threads.hub() or given.get("min_hold"):
-            handles = self._request(ask or self._ask, names, options, wait)
+            handles = self._request(ask or self._ask, names, options, wait, cancel)
         else:
-            handles = self._acquire_on_this_thread(names, options, wait)
+            handles = self._acquire_on_this_thread(names, options, wait, cancel)
         if handles is None and own:
             raise _event_loop.refusal(own, async_form)
         return self._keep(Lock, handles, names)
 
     # A blocking call runs its statement on the caller's thread, which saves three thread switches
-    # but cannot be interrupted. So the main thread makes one attempt only, amid other grants.
+    # but cannot be interrupted. So the main thread, and a call that can be cancelled, make one
+    # attempt only, amid other grants.
     def _acquire_on_this_thread(
-        self, names: list[bytes], options: _native.AcquireOptions, wait: int
+        self, names: list[bytes], options: _native.AcquireOptions, wait: int, cancel: Flag | None
     ) -> _Handles:
-        if threading.get_ident() != threading.main_thread().ident:
+        if cancel is None and threading.get_ident() != threading.main_thread().ident:
             handle = self._native_locker.try_acquire(names[0], options, wait)
             return None if handle is None else [handle]
 
@@ -167,7 +251,7 @@ class Locker(ABC):
             if wait != FOREVER:
                 wait = max(wait - int((monotonic() - start) * 1e6), 0)
 
-        handles = self._request(self._ask, names, options, wait)
+        handles = self._request(self._ask, names, options, wait, cancel)
         if handles is not None:
             self._responsive_until = start + _RESPONSIVE_SECONDS
         return handles
@@ -188,9 +272,14 @@ class Locker(ABC):
         return self._keep(AsyncLock, handles, names)
 
     def _request(
-        self, ask: Ask, names: list[bytes], options: _native.AcquireOptions, wait: int
+        self,
+        ask: Ask,
+        names: list[bytes],
+        options: _native.AcquireOptions,
+        wait: int,
+        cancel: Flag | None,
     ) -> _Handles:
-        return _waiting.call(lambda request: ask(request, names, options, wait))
+        return _waiting.call(lambda request: ask(request, names, options, wait), cancel)
 
     def _ask(
         self,

@@ -33,6 +33,11 @@ class AcquireOptions(TypedDict, total=False):
 
     lease: Duration | None
     """How long the lock stays taken after the last renewal, and so after a crash. 30 s."""
+    grace: Duration | None
+    """The time to wind down: the lock is lost this long before its lease can end.
+
+    At most half of the lease. By default there is none, but `lead` takes a quarter of the lease.
+    """
     shared: bool | None
     """Admits other shared holders, and no exclusive one."""
     limit: int | None
@@ -49,6 +54,8 @@ class AcquireOptions(TypedDict, total=False):
     """Paces retries after a database error, and the attempts of a wait with no queue."""
     queue: bool | None
     """False waits by retrying, without arrival order or deadlock detection."""
+    outage_limit: Duration | None
+    """In place of the client's, for this wait."""
     break_after: BreakAfter | None
     token_above: int | None
     """The token will be above this one. For a move from another database."""
@@ -101,16 +108,16 @@ def name_list(names: Iterable[str]) -> list[bytes]:
 
 def microseconds(what: str, value: object) -> int:
     if isinstance(value, (int, float)) and not isinstance(value, bool):
-        count = value * 1_000_000
+        amount = value * 1_000_000
     elif isinstance(value, timedelta):
-        count = value // timedelta.resolution
+        amount = value // timedelta.resolution
     elif isinstance(value, str):
         return _native.parse_duration(text(what, value))
     else:
         raise _wrong_type(what, "seconds or a timedelta", value)
-    if not count >= 0:
+    if not amount >= 0:
         raise InvalidError(f"{what} must be 0 seconds or more (got {value!r})")
-    return math.ceil(count) if count < _native.FOREVER else _native.FOREVER
+    return math.ceil(amount) if amount < _native.FOREVER else _native.FOREVER
 
 
 def wait_microseconds(wait: Duration | None) -> int:
@@ -127,7 +134,7 @@ def period(once_per: Duration, time_zone: str | None, start: str | None) -> _nat
     )
 
 
-def _count(what: str, value: object, bits: int = 63) -> int:
+def count(what: str, value: object, bits: int = 63) -> int:
     if not isinstance(value, int) or isinstance(value, bool):
         raise _wrong_type(what, "an int", value)
     if not 0 <= value < 1 << bits:
@@ -159,7 +166,7 @@ def _backoff(what: str, value: object) -> _native.Backoff:
 def _break_after(what: str, value: object) -> _native.BreakAfter:
     if not isinstance(value, BreakAfter):
         raise _wrong_type(what, "a caslock.BreakAfter", value)
-    attempts = _count("break_after.attempts", value.attempts, bits=31)
+    attempts = count("break_after.attempts", value.attempts, bits=31)
     return _native.BreakAfter(attempts, microseconds("break_after.min_age", value.min_age))
 
 
@@ -167,21 +174,23 @@ def _break_after(what: str, value: object) -> _native.BreakAfter:
 _Fields: TypeAlias = dict[str, tuple[str, Callable[[str, object], object]]]
 _ACQUIRE_FIELDS: _Fields = {
     "lease": ("lease", microseconds),
+    "grace": ("grace", microseconds),
     "shared": ("mode", _mode),
-    "limit": ("limit", _count),
+    "limit": ("limit", count),
     "min_hold": ("min_hold", microseconds),
     "max_hold": ("max_hold", microseconds),
     "note": ("note", text),
     "auto_renew": ("renewal", _renewal),
     "backoff": ("backoff", _backoff),
     "queue": ("queue", flag),
+    "outage_limit": ("outage_limit", microseconds),
     "break_after": ("break_after", _break_after),
-    "token_above": ("token_above", _count),
+    "token_above": ("token_above", count),
     "reclaim": ("reclaim", flag),
 }
 _CLIENT_FIELDS: _Fields = {
     "table": ("table", text),
-    "connections": ("connections", _count),
+    "connections": ("connections", count),
     "timeout": ("timeout", microseconds),
     "outage_limit": ("outage_limit", microseconds),
     "create_table": ("create_table", flag),
@@ -212,8 +221,8 @@ def acquire_options(given: AcquireOptions) -> _native.AcquireOptions:
 
 
 def _acquire_options(**given: Any) -> _native.AcquireOptions:
-    if "wait" in given or "timeout" in given:
-        raise TypeError("acquire waits without limit: to give one, use try_acquire(name, wait=...)")
+    if "timeout" in given:
+        raise TypeError("no option is called 'timeout': to limit a wait, give wait=...")
     if given.get("limit") is not None:
         # To the library 0 is no limit, which a semaphore's user would not expect.
         if given["limit"] == 0:

@@ -6,25 +6,42 @@ One that is interrupted leaves no lock held.
 import contextlib
 from collections.abc import Callable, Coroutine, Generator
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from . import _native, _process, _threads
-from ._errors import UnavailableError
+from ._errors import CancelledError, UnavailableError
 
 Start = Callable[[_native.Request], None]
 _Result = TypeVar("_Result")
 
-# Python runs signal handlers only between calls.
-_SIGNAL_CHECK_MICROSECONDS = 50_000
+# Python runs signal handlers only between calls, and an event cannot call back.
+CHECK_SECONDS = 0.05
+_CHECK_MICROSECONDS = int(CHECK_SECONDS * 1e6)
 # No notice comes to a greenlet that a fork has copied.
 _GREENLET_CHECK_SECONDS = 1
 
 
-def wait(request: _native.Request) -> None:
+class Flag(Protocol):
+    """Such as a `threading.Event`. It is only ever read, so a signal handler may set it."""
+
+    def is_set(self) -> bool: ...
+
+
+def check_flag(what: str, flag: Flag | None) -> None:
+    if flag is not None and not callable(getattr(flag, "is_set", None)):
+        raise TypeError(f"{what} must be a threading.Event, not {type(flag).__name__}")
+
+
+def raise_if_set(cancel: Flag | None) -> None:
+    if cancel is not None and cancel.is_set():
+        raise CancelledError("the wait was cancelled")
+
+
+def wait(request: _native.Request, cancel: Flag | None = None) -> None:
     """Blocks this thread, or only this greenlet, until the answer has come."""
     if (hub := _threads.hub()) is None:
-        while not request.wait(_SIGNAL_CHECK_MICROSECONDS):
-            pass
+        while not request.wait(_CHECK_MICROSECONDS):
+            raise_if_set(cancel)
         return
     notices = _process.current().notices
     with contextlib.suppress(UnavailableError):
@@ -34,7 +51,8 @@ def wait(request: _native.Request) -> None:
     try:
         request.notify(notices.mailbox, ticket)
         while not request.is_answered():
-            sleep(_GREENLET_CHECK_SECONDS)
+            raise_if_set(cancel)
+            sleep(_GREENLET_CHECK_SECONDS if cancel is None else CHECK_SECONDS)
     finally:
         notices.unsubscribe(ticket)
 
@@ -62,13 +80,13 @@ async def wait_async(request: _native.Request) -> None:
         notices.unsubscribe(ticket)
 
 
-def call(start: Start) -> list[_native.Lock] | None:
+def call(start: Start, cancel: Flag | None = None) -> list[_native.Lock] | None:
     """Starts a request and waits for its answer. If interrupted, it first undoes the request."""
     request = _native.Request()
     try:
         start(request)
         try:
-            wait(request)
+            wait(request, cancel)
         except BaseException:
             request.abandon()
             wait(request)

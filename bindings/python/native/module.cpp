@@ -1,64 +1,21 @@
 // caslock._native, as caslock/_native.pyi describes it. The package's Python half checks types and
 // gives the public interface.
+#include "admin.hpp"
+#include "casters.hpp"
 #include "fork_gate.hpp"
 #include "handles.hpp"
 #include "request.hpp"
 
 #include <caslock/admin.hpp>
+#include <caslock/lead.hpp>
 #include <caslock/reclaim.hpp>
 #include <caslock/runs.hpp>
 #include <caslock/testing.hpp>
 #include <caslock/text.hpp>
 
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/vector.h>
-
-namespace nanobind::detail {
-
-// Text comes in as bytes, which the library checks. It goes out as str, whatever it holds.
-template <>
-struct type_caster<std::string> {
-    NB_TYPE_CASTER(std::string, io_name("bytes", "str"))
-
-    template <class Flags>
-    bool from_python(handle source, Flags /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-        if (!isinstance<bytes>(source)) return false;
-        const auto text = borrow<bytes>(source);
-        value.assign(text.c_str(), text.size());
-        return true;
-    }
-
-    static handle from_cpp(const std::string& text, rv_policy /*policy*/,
-                           cleanup_list* /*cleanup*/) noexcept {
-        return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
-    }
-};
-
-// A duration is a count of microseconds.
-template <>
-struct type_caster<caslock::Duration> {
-    NB_TYPE_CASTER(caslock::Duration, const_name("int"))
-
-    template <class Flags>
-    bool from_python(handle source, Flags /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-        std::int64_t count = 0;
-        if (!try_cast(source, count)) return false;
-        value = caslock::Duration{count};
-        return true;
-    }
-
-    static handle from_cpp(caslock::Duration duration, rv_policy /*policy*/,
-                           cleanup_list* /*cleanup*/) noexcept {
-        return PyLong_FromLongLong(duration.count());
-    }
-};
-
-}  // namespace nanobind::detail
-
 namespace caslock::python {
 namespace {
 
-namespace nb = nanobind;
 using Blocks = nb::call_guard<WithoutGil>;
 using Text = const std::string&;
 
@@ -116,7 +73,9 @@ void bind_options(nb::module_& module) {
     nb::enum_<Renewal>(module, "Renewal")
         .value("background", Renewal::background)
         .value("manual", Renewal::manual);
-    nb::class_<Backoff>(module, "Backoff").def(nb::init<Duration, Duration, double>());
+    nb::class_<Backoff>(module, "Backoff")
+        .def(nb::init<Duration, Duration, double>())
+        .def_ro("max", &Backoff::max);
     nb::class_<BreakAfter>(module, "BreakAfter").def(nb::init<int, Duration>());
 
     nb::class_<AcquireOptions>(module, "AcquireOptions")
@@ -132,7 +91,10 @@ void bind_options(nb::module_& module) {
         .def_rw("queue", &AcquireOptions::queue)
         .def_rw("break_after", &AcquireOptions::break_after)
         .def_rw("token_above", &AcquireOptions::token_above)
-        .def_rw("reclaim", &AcquireOptions::reclaim);
+        .def_rw("reclaim", &AcquireOptions::reclaim)
+        .def_rw("grace", &AcquireOptions::grace)
+        .def_rw("outage_limit", &AcquireOptions::outage_limit);
+    module.def("standby_options", &standby_options);
 
     nb::class_<ClientOptions>(module, "ClientOptions")
         .def(nb::init<>())
@@ -334,6 +296,7 @@ void bind(nb::module_& module) {
     bind_lock(module);
     bind_lockers(module);
     bind_request(module);
+    bind_admin(module);
     bind_jobs(module);
     bind_testing(module);
 }

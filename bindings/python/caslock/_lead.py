@@ -1,0 +1,185 @@
+"""A leader that stands by again after each loss.
+
+The library decides how a standby waits and when a term ends. The loops are here, since they must
+run signal handlers, greenlets and coroutines.
+"""
+
+import contextlib
+import inspect
+import math
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from datetime import timedelta
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from . import _native, _outcome
+from ._errors import CancelledError, LostError, UnavailableError
+from ._lock import AsyncLock, Lock
+from ._loss import LossNotice, on_loop
+from ._native import FOREVER
+from ._options import AcquireOptions, acquire_options, text
+from ._readers import logger
+from ._waiting import CHECK_SECONDS, Flag, check_flag
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from ._client import Client
+
+Work = Callable[[Lock, threading.Event], object]
+AsyncWork = Callable[[AsyncLock, "asyncio.Event"], Awaitable[object]]
+
+
+class _Stop(threading.Event):
+    """An event that also follows a condition, since no event can call back."""
+
+    def __init__(self, condition: Callable[[], bool]) -> None:
+        super().__init__()
+        self._is_due = condition
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._is_due()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        end = math.inf if timeout is None else monotonic() + timeout
+        while not self.is_set():
+            if (left := end - monotonic()) <= 0:
+                return False
+            super().wait(min(left, CHECK_SECONDS))
+        return True
+
+
+class Leader:
+    """One call of `lead` or `lead_async`."""
+
+    def __init__(self, client: "Client", name: str, options: AcquireOptions) -> None:
+        if "wait" in options:
+            raise TypeError("lead stands by without limit: leave out wait, and give stop")
+        self._client, self._names = client, [text("name", name)]
+        standby = _native.standby_options(acquire_options(options))
+        self._options: AcquireOptions = options | {
+            "grace": timedelta(microseconds=standby.grace),
+            "outage_limit": timedelta(microseconds=standby.outage_limit),
+        }
+        self._pause = standby.backoff.max / 1e6 if standby.outage_limit == FOREVER else None
+        self._goes_on = True
+
+    def run(self, work: Work, stop: Flag | None) -> None:
+        _check_work(work)
+        if inspect.iscoroutinefunction(work):
+            raise TypeError("lead takes a plain function: for an async def, await lead_async")
+        check_flag("stop", stop)
+        stopped: Callable[[], bool] = (lambda: False) if stop is None else stop.is_set
+        while self._goes_on and not stopped():
+            try:
+                locks = self._client._acquire(
+                    self._names, self._options, FOREVER, "lead_async", cancel=stop
+                )
+            except (CancelledError, UnavailableError) as error:
+                if not stopped():
+                    _Stop(stopped).wait(self._pause_after(error))
+            else:
+                assert locks
+                self._serve(locks[0], work, stopped)
+
+    async def run_async(self, work: AsyncWork, stop: "asyncio.Event | None") -> None:
+        import asyncio
+
+        _check_work(work)
+        if not isinstance(stop, asyncio.Event | None):
+            raise TypeError(f"stop must be an asyncio.Event, not {type(stop).__name__}")
+        ending = stop or asyncio.Event()
+        while self._goes_on and not ending.is_set():
+            try:
+                lock = await self._stand_by_async(stop)
+            except (CancelledError, UnavailableError) as error:
+                if not ending.is_set():
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(ending.wait(), self._pause_after(error))
+            else:
+                await self._serve_async(lock, work, stop)
+
+    def _pause_after(self, error: Exception) -> float:
+        """The request itself outlasts an outage, but not grants that keep arriving too late."""
+        if self._pause is None or not isinstance(error, UnavailableError):
+            raise error
+        logger.warning("still standing by for %r: %s", self._names[0].decode(), error)
+        return self._pause
+
+    def _serve(self, lock: Lock, work: Work, stopped: Callable[[], bool]) -> None:
+        try:
+            term = _Stop(lambda: stopped() or not lock.held)
+            with self._term(lock), LossNotice([lock], term.set):
+                if not stopped():
+                    _outcome.refuse_unfinished(work(lock, term))
+        finally:
+            with contextlib.suppress(LostError):
+                lock.__exit__(None)
+
+    async def _stand_by_async(self, stop: "asyncio.Event | None") -> AsyncLock:
+        with contextlib.ExitStack() as waiting:
+
+            def ask(
+                request: _native.Request,
+                names: list[bytes],
+                options: _native.AcquireOptions,
+                wait: int,
+            ) -> None:
+                self._client._ask(request, names, options, wait)
+                waiting.enter_context(_when_set(stop, request.abandon))
+
+            locks = await self._client._acquire_async(self._names, self._options, FOREVER, ask)
+        assert locks
+        return locks[0]
+
+    async def _serve_async(
+        self, lock: AsyncLock, work: AsyncWork, stop: "asyncio.Event | None"
+    ) -> None:
+        import asyncio
+
+        try:
+            term = asyncio.Event()
+            with self._term(lock), LossNotice([lock], on_loop(term.set)), _when_set(stop, term.set):
+                if not (stop and stop.is_set()):
+                    await work(lock, term)
+        finally:
+            with contextlib.suppress(LostError):
+                await lock.__aexit__(None)
+
+    @contextlib.contextmanager
+    def _term(self, lock: Lock) -> Iterator[None]:
+        """Only a loss leads to another term. The child of a fork must not become a standby."""
+        lock.__enter__()
+        try:
+            yield
+        except LostError:
+            if lock.why_lost is None or lock._is_inherited():
+                raise
+        self._goes_on = lock.why_lost is not None and not lock._is_inherited()
+
+
+@contextlib.contextmanager
+def _when_set(event: "asyncio.Event | None", callback: Callable[[], object]) -> Iterator[None]:
+    import asyncio
+
+    async def relay(source: asyncio.Event) -> None:
+        await source.wait()
+        callback()
+
+    task = event and asyncio.create_task(relay(event))
+    try:
+        yield
+    finally:
+        if task:
+            task.cancel()
+
+
+def _check_work(work: Callable[..., object]) -> None:
+    """A mistake should show now, and not when a standby has to take over."""
+    try:
+        inspect.signature(work).bind(None, None)
+    except TypeError:
+        raise TypeError("work must be a function that takes (lock, stop)") from None
+    except ValueError:
+        pass  # A builtin has no signature.
