@@ -37,6 +37,7 @@ int main(int argc, char** argv) try {
     // to wind down when it cannot reach the database.
     client.lead("scheduler.leader", work,
                 {.lease = 5s, .cancel = shutdown.get_token(), .note = address, .grace = 1s});
+    std::signal(SIGTERM, SIG_IGN);  // The handler must not outlive its StopSource.
 } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

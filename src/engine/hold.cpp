@@ -21,6 +21,10 @@ bool Hold::check_held(Instant now) {
         cause_ = "its maximum hold passed, and " + ending;
     } else {
         cause_ = ending + ", since it was not renewed in time";
+        // No error comes from a statement that is under way, or that skips a locked row.
+        if (grant.renewal == Renewal::background) {
+            cause_ += " (the database or this process is slow, or a transaction locks the row)";
+        }
     }
     return false;
 }

@@ -65,7 +65,7 @@ TEST_P(HoldOnOneDatabase, ExitsAGraceBeforeALeaseThatCannotBeRenewed) {
     Proxy proxy{url()};
     const Process holder = granted({"--db", proxy.url(), "--lease", "6", "--grace", "3", "a"});
     proxy.freeze();
-    EXPECT_TRUE(exits(holder, 75, "not renewed in time"));
+    EXPECT_TRUE(exits(holder, 75, "its lease is running out"));
     EXPECT_TRUE(is_held("a"));
 }
 
