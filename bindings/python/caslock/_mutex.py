@@ -59,9 +59,8 @@ class Owners(threading.local):
 
 
 def _current_task() -> object:
-    if "asyncio" in sys.modules and _event_loop.is_running():
-        with contextlib.suppress(RuntimeError):  # The loop is not asyncio's.
-            return sys.modules["asyncio"].current_task()
+    with contextlib.suppress(KeyError, RuntimeError):  # The loop is not asyncio's.
+        return sys.modules["asyncio"].current_task()
     return None
 
 
@@ -95,18 +94,7 @@ class Mutex:
             wait = microseconds("timeout", timeout)
         else:
             raise InvalidError("a call that is not blocking cannot have a timeout")
-        owner, task = self._client._thread_owners.current(self._client), _current_task()
-        # Tasks share their thread, so a re-entry would let two of them in.
-        entries = owner.entered.get(self._name)
-        if task and entries and entries[-1][1] not in (task, None):
-            if wait == 0:
-                return False
-            raise _event_loop.refusal(self._name, _ASYNC_FORM)
-        locks = owner.session._acquire([self._name], self._options, wait, _ASYNC_FORM)
-        if locks is None:
-            return False
-        owner.entered.setdefault(self._name, []).append((locks[0], task))
-        return True
+        return self._take(wait) is not None
 
     def release(self) -> None:
         """As the end of a block: it raises `LostError` if the lock had been lost.
@@ -120,9 +108,9 @@ class Mutex:
         return self._client.status(self.name).held
 
     def __enter__(self) -> Lock:
-        self.acquire()
-        owner = self._client._thread_owners.current(self._client)
-        return owner.entered[self._name][-1][0].__enter__()
+        lock = self._take(_native.FOREVER)
+        assert lock
+        return lock.__enter__()
 
     def __exit__(self, kind: object, raised: BaseException | None = None, *_: object) -> None:
         owner = self._client._thread_owners.current(self._client)
@@ -134,6 +122,21 @@ class Mutex:
 
     def __repr__(self) -> str:
         return f"<caslock.Mutex {self.name!r}>"
+
+    def _take(self, wait: int) -> Lock | None:
+        owner = self._client._thread_owners.current(self._client)
+        task = _current_task() if _event_loop.is_running() else None
+        # Tasks share their thread, so a re-entry would let two of them in.
+        entries = owner.entered.get(self._name)
+        if task and entries and entries[-1][1] not in (task, None):
+            if wait == 0:
+                return None
+            raise _event_loop.refusal(self._name, _ASYNC_FORM)
+        locks = owner.session._acquire([self._name], self._options, wait, _ASYNC_FORM)
+        if locks is None:
+            return None
+        owner.entered.setdefault(self._name, []).append((locks[0], task))
+        return locks[0]
 
     def _entries(self, owner: _Owner) -> list[tuple[Lock, object]]:
         if entries := owner.entered.get(self._name):
