@@ -1,5 +1,8 @@
 // <caslock/asio.hpp>, on Asio without Boost, since Debian 12's Boost has no cancellation slots.
 #define CASLOCK_STANDALONE_ASIO
+// Asio 1.22 finds the standard's coroutines only with GCC.
+#define ASIO_HAS_CO_AWAIT 1
+#define ASIO_HAS_STD_COROUTINE 1
 #include "support/eventually.hpp"
 
 #include <caslock/admin.hpp>
