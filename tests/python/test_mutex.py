@@ -1,6 +1,8 @@
 """client.lock(), in place of a threading.RLock."""
 
 import asyncio
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import caslock
-from support import eventually, is_free
+from support import PATIENCE, eventually, is_free
 
 
 def elsewhere(function, *arguments, **options):
@@ -97,3 +99,50 @@ def test_another_task_of_the_thread_does_not_re_enter(local):
             await asyncio.create_task(intrude())
 
     asyncio.run(main())
+
+
+def test_it_fits_a_condition(local):
+    mutex = local.lock("a")
+    condition, news = threading.Condition(mutex), []
+
+    def tell():
+        with condition:
+            news.append(1)
+            condition.notify()
+
+    with pytest.raises(RuntimeError, match="un-acquired"):
+        condition.notify()
+    with ThreadPoolExecutor() as pool, condition, condition:
+        telling = pool.submit(tell)
+        assert condition.wait_for(lambda: news, PATIENCE)
+        assert mutex.current.held
+    telling.result()
+    assert is_free(local, "a")
+
+
+def test_the_child_of_a_fork_has_its_own_grant(tmp_path):
+    source = """
+import os, sys, caslock
+mutex = caslock.Client(sys.argv[-1]).lock("a", shared=True)
+with mutex:
+    if os.fork() == 0:
+        with mutex as lock:
+            print(mutex.current is lock, flush=True)
+        os._exit(0)
+    os.wait()
+"""
+    command = [sys.executable, "-c", source, f"sqlite:{tmp_path}/locks.db"]
+    assert subprocess.check_output(command, text=True, timeout=PATIENCE) == "True\n"
+
+
+def test_a_condition_does_not_wait_after_a_loss(local, memory):
+    mutex = local.lock("a")
+    condition = threading.Condition(mutex)
+
+    def lose_and_wait():
+        memory.force_loss("a")
+        eventually(lambda: not mutex.current.held)
+        condition.wait(0)
+
+    with pytest.raises(caslock.LostError), condition, condition:
+        lose_and_wait()

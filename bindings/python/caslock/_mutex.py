@@ -84,7 +84,9 @@ class Mutex:
     @property
     def current(self) -> Lock:
         """This thread's grant, for its token or its fence. `RuntimeError` if it has none."""
-        return self._entries(self._client._thread_owners.current(self._client))[0][0]
+        entries = self._entries(self._client._thread_owners.current(self._client))
+        # The child of a fork may have taken it again, inside a block of its parent's.
+        return next((lock for lock, _ in entries if not lock._is_inherited()), entries[0][0])
 
     def acquire(self, blocking: bool = True, timeout: Duration | None = -1) -> bool:
         """Returns False if the lock is still busy after `timeout`, or at once unless `blocking`."""
@@ -122,6 +124,25 @@ class Mutex:
 
     def __repr__(self) -> str:
         return f"<caslock.Mutex {self.name!r}>"
+
+    # threading.Condition calls these three, as it does on an RLock.
+    def _is_owned(self) -> bool:
+        return self._name in self._client._thread_owners.current(self._client).entered
+
+    def _release_save(self) -> int:
+        owner = self._client._thread_owners.current(self._client)
+        entries = self._entries(owner).copy()
+        try:
+            for _ in entries:
+                self.release()
+        except BaseException:
+            owner.entered[self._name] = entries  # The blocks round the wait have yet to end.
+            raise
+        return len(entries)
+
+    def _acquire_restore(self, depth: int) -> None:
+        for _ in range(depth):
+            self.acquire()
 
     def _take(self, wait: int) -> Lock | None:
         owner = self._client._thread_owners.current(self._client)
