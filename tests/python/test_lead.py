@@ -1,8 +1,10 @@
 """Stopping before the loss: grace, lead, cancel and cancel_on_loss."""
 
 import asyncio
+import contextlib
 import re
 import signal
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -185,3 +187,57 @@ def test_cancel_on_loss_keeps_another_cancellation_and_ends_with_its_block(local
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(also_cancelled())
     assert asyncio.run(lost_at_the_end()) == "not cancelled"
+
+
+def test_an_async_leader_that_blocks_its_loop_sees_the_loss_and_its_stop(local, memory):
+    shutdown, seen = asyncio.Event(), []
+
+    async def work(lock, stop):
+        shutdown.set() if seen else memory.force_loss("a")
+        eventually(lambda: shutdown.is_set() or not lock.held)
+        seen.append(stop.is_set())
+
+    asyncio.run(local.lead_async("a", work, stop=shutdown))
+    assert seen == [True, True]
+
+
+def test_a_loss_inside_a_task_group_leads_to_another_term(local, memory):
+    terms = []
+
+    async def fail():
+        raise KeyError
+
+    async def work(lock, stop):
+        terms.append(lock.token)
+        memory.force_loss("a")
+        await stop.wait()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(lock.renew_async() if len(terms) == 1 else fail())
+
+    with pytest.raises(ExceptionGroup) as raised:
+        asyncio.run(local.lead_async("a", work))
+    assert [type(error) for error in raised.value.exceptions] == [KeyError]
+    assert len(terms) == 2
+
+
+def test_cancel_ends_a_wait_for_a_database_that_has_just_stopped_answering(tmp_path):
+    path, cancel = tmp_path / "locks.db", threading.Event()
+    with caslock.Client(f"sqlite:{path}", timeout=10) as client:
+        client.acquire("warm").release()
+        client.acquire("b", cancel=cancel).release()
+        with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as writer:
+            writer.execute("BEGIN IMMEDIATE")
+            threading.Timer(0.05, cancel.set).start()
+            with pytest.raises(caslock.CancelledError):
+                client.try_acquire("a", cancel=cancel)
+
+
+def test_closing_the_client_stops_its_leader_with_no_grace(local, memory):
+    def work(lock, stop):
+        local.close()
+        assert stop.is_set()
+        with caslock.Client(memory.url) as rival:
+            assert is_free(rival, "a")
+
+    with pytest.raises(caslock.CancelledError):
+        local.lead("a", work)

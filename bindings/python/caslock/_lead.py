@@ -5,13 +5,14 @@ run signal handlers, greenlets and coroutines.
 """
 
 import contextlib
+import functools
 import inspect
 import math
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from datetime import timedelta
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from . import _native, _outcome
 from ._errors import CancelledError, LostError, UnavailableError
@@ -48,6 +49,25 @@ class _Stop(threading.Event):
                 return False
             super().wait(min(left, CHECK_SECONDS))
         return True
+
+
+@functools.cache
+def _async_stop() -> Callable[[Callable[[], bool]], "asyncio.Event"]:
+    """The same for a task, whose work may keep its loop from running the callback that sets it."""
+    import asyncio
+
+    class AsyncStop(asyncio.Event):
+        def __init__(self, condition: Callable[[], bool]) -> None:
+            super().__init__()
+            self._is_due = condition
+
+        def is_set(self) -> bool:
+            return super().is_set() or self._is_due()
+
+        async def wait(self) -> Literal[True]:
+            return self.is_set() or await super().wait()
+
+    return AsyncStop
 
 
 class Leader:
@@ -136,12 +156,11 @@ class Leader:
     async def _serve_async(
         self, lock: AsyncLock, work: AsyncWork, stop: "asyncio.Event | None"
     ) -> None:
-        import asyncio
-
+        stopped: Callable[[], bool] = (lambda: False) if stop is None else stop.is_set
         try:
-            term = asyncio.Event()
+            term = _async_stop()(lambda: stopped() or not lock.held)
             with self._term(lock), LossNotice([lock], on_loop(term.set)), _when_set(stop, term.set):
-                if not (stop and stop.is_set()):
+                if not stopped():
                     await work(lock, term)
         finally:
             with contextlib.suppress(LostError):
@@ -153,8 +172,10 @@ class Leader:
         lock.__enter__()
         try:
             yield
-        except LostError:
-            if lock.why_lost is None or lock._is_inherited():
+        except (LostError, ExceptionGroup) as error:
+            # A TaskGroup wraps the errors of its tasks.
+            others = isinstance(error, ExceptionGroup) and error.split(LostError)[1]
+            if others or lock.why_lost is None or lock._is_inherited():
                 raise
         self._goes_on = lock.why_lost is not None and not lock._is_inherited()
 

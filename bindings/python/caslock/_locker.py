@@ -217,22 +217,22 @@ class Locker(ABC):
         own = _event_loop.find_own(self, names) if wait and _event_loop.is_running() else None
         if own:
             wait = 0  # A shared lock may still be granted.
-        # After Ctrl-C, only a request gives a grant back without its minimum hold.
-        if ask or len(names) != 1 or _threads.hub() or given.get("min_hold"):
+        # Only a request can be cancelled, or give a grant back without its minimum hold at Ctrl-C.
+        interruptible = cancel is not None or given.get("min_hold")
+        if ask or len(names) != 1 or _threads.hub() or interruptible:
             handles = self._request(ask or self._ask, names, options, wait, cancel)
         else:
-            handles = self._acquire_on_this_thread(names, options, wait, cancel)
+            handles = self._acquire_on_this_thread(names, options, wait)
         if handles is None and own:
             raise _event_loop.refusal(own, async_form)
         return self._keep(Lock, handles, names)
 
     # A blocking call runs its statement on the caller's thread, which saves three thread switches
-    # but cannot be interrupted. So the main thread, and a call that can be cancelled, make one
-    # attempt only, amid other grants.
+    # but cannot be interrupted. So the main thread makes one attempt only, amid other grants.
     def _acquire_on_this_thread(
-        self, names: list[bytes], options: _native.AcquireOptions, wait: int, cancel: Flag | None
+        self, names: list[bytes], options: _native.AcquireOptions, wait: int
     ) -> _Handles:
-        if cancel is None and threading.get_ident() != threading.main_thread().ident:
+        if threading.get_ident() != threading.main_thread().ident:
             handle = self._native_locker.try_acquire(names[0], options, wait)
             return None if handle is None else [handle]
 
@@ -251,7 +251,7 @@ class Locker(ABC):
             if wait != FOREVER:
                 wait = max(wait - int((monotonic() - start) * 1e6), 0)
 
-        handles = self._request(self._ask, names, options, wait, cancel)
+        handles = self._request(self._ask, names, options, wait, None)
         if handles is not None:
             self._responsive_until = start + _RESPONSIVE_SECONDS
         return handles
