@@ -74,7 +74,7 @@ public:
     /// roll back. If it returns one, the lock passes to nobody until that transaction ends. On
     /// MySQL Group Replication, and on Galera in the plain dialect, it is an UPDATE that matches
     /// one row or none. It is the same for as long as the hold lasts. Throws `lost` if the lock is
-    /// not held, and `invalid` on memory:.
+    /// not held. On memory: that is the only check, and the statement always returns a row.
     [[nodiscard]] std::string fence_sql() const;
 
     /// Starts a new lease now. Throws `lost` if the lock is not held. After `unavailable`, or past

@@ -15,7 +15,8 @@
 namespace caslock {
 
 /// A database in the memory of this process, and the faults that a test can cause in it. Clients
-/// use the same code on it as on a server. It has no fence(). Thread-safe.
+/// use the same code on it as on a server. A fence checks the hold, but does not prolong it to the
+/// commit. Thread-safe.
 class CASLOCK_API MemoryDatabase {
 public:
     /// A new one, which no other test shares.

@@ -1,10 +1,12 @@
+import contextlib
 import logging
+from urllib.parse import urlsplit
 
 import pytest
 
 import caslock
 from caslock.testing import MemoryDatabase
-from support import BACKENDS, Database, eventually, server_url, unique
+from support import BACKENDS, Database, among, eventually, server_url, unique
 
 
 @pytest.fixture(scope="session", params=BACKENDS)
@@ -70,3 +72,30 @@ def waiters(caplog):
         eventually(lambda: begun() >= count)
 
     return wait
+
+
+@pytest.fixture(scope="module", params=among("sqlite", "postgresql", "pgbouncer", "mariadb", "mysql"))
+def site(request, tmp_path_factory):
+    """A new database, as an application has: the default lock table, and one account."""
+    with contextlib.ExitStack() as stack:
+        if request.param == "sqlite":
+            site = Database("sqlite", f"sqlite:{tmp_path_factory.mktemp('site')}/site.db")
+        else:
+            server, name = Database(request.param, server_url(request.param)), unique("site")
+            server.execute(f"CREATE DATABASE {name}")
+            force = " WITH (FORCE)" if server.is_postgresql else ""
+            stack.callback(server.execute, f"DROP DATABASE {name}{force}")
+            site = Database(request.param, urlsplit(server.address)._replace(path=name).geturl())
+        site.execute(
+            "CREATE TABLE account (id int PRIMARY KEY, balance int)",
+            "INSERT INTO account VALUES (1, 0)",
+        )
+        yield site
+
+
+@pytest.fixture
+def rival(site):
+    """Another client of `site`, whose account is empty again."""
+    site.execute("UPDATE account SET balance = 0")
+    with site.client() as client:
+        yield client

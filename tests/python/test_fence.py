@@ -143,11 +143,6 @@ def test_a_holder_paused_after_the_fence_keeps_the_lock_until_it_commits(
         assert output_of(holder) == "1 False\n"
 
 
-def test_memory_has_no_fence(local):
-    with local.acquire("a") as lock, pytest.raises(caslock.InvalidError, match="SQL database"):
-        lock.fence_sql()
-
-
 @pytest.mark.parametrize("database", among("postgresql", "mariadb", "mysql"), indirect=True)
 def test_a_snapshot_from_before_the_grant_is_not_fenced(database, client, connection, name):
     client.acquire(name).release()

@@ -121,9 +121,12 @@ TEST_F(InMemory, ClaimsThatCouldNotBeReadBackAreDamage) {
     EXPECT_NE(store_.read_one("a", store::Access::look, {detail::never}).damage, "");
 }
 
-TEST_F(InMemory, FenceNeedsAnSqlDatabase) {
+TEST_F(InMemory, FenceReadsTheRowAsItIsNow) {
     soci::session sql;
-    EXPECT_EQ(kind_thrown_by([&] { store_.fence(sql, {}); }), ErrorKind::invalid);
+    const store::FencedGrant grant{"a", "", 0, Mode::exclusive};
+    EXPECT_FALSE(store_.fence(sql, grant).exists);
+    ASSERT_TRUE(acquire());
+    EXPECT_TRUE(store_.fence(sql, grant).exists);
 }
 
 TEST_F(InMemory, ATableIsSharedByNameWhileAnythingRefersToIt) {

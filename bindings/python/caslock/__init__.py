@@ -5,11 +5,12 @@
         work(lock.token)
 
 No two owners are told that they hold conflicting locks at the same instant. A holder that pauses
-can still act after its lease has expired: `Lock.token` and `Lock.fence_sql()` answer that.
+can still act after its lease has expired: `Lock.token` and `Lock.fence()` answer that.
 """
 
 from ._client import Client, Session
 from ._errors import (
+    BusyError,
     CancelledError,
     DeadlockError,
     Error,
@@ -32,6 +33,7 @@ __all__ = [
     "AsyncLockSet",
     "Backoff",
     "BreakAfter",
+    "BusyError",
     "CancelledError",
     "Client",
     "ClientOptions",

@@ -2,7 +2,11 @@
 
 
 class Error(Exception):
-    """The base of all. Its message holds no password. A busy lock is never an error."""
+    """The base of all. Its message holds no password."""
+
+
+class BusyError(Error):
+    """Another owner still has the lock after `wait`. The `try_` forms return None instead."""
 
 
 class InvalidError(Error, ValueError):

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Self, TypeVar, overload
 
-from . import _native, _outcome, _process, _threads, _waiting
+from . import _fence, _native, _outcome, _process, _threads, _waiting
 from ._errors import Error, LostError
 from ._options import Duration, microseconds
 from ._readers import logger
@@ -189,6 +189,15 @@ class Lock(_Grant):
         self._on_loss.append(watcher)
         self._handle.post_loss(notices.mailbox, notices.subscribe_weakly(watcher, _OnLoss.run))
 
+    def fence(self, connection: object) -> None:
+        """Call it last in a transaction on the lock's database, and then commit.
+
+        It takes a DB-API connection or cursor. If it returns, the lock passes to nobody until that
+        transaction ends. If it raises, roll back: `LostError` after a loss, `InvalidError` with no
+        open transaction, and `UnavailableError` for a snapshot that is older than the grant.
+        """
+        _fence.fence(self, connection)
+
     def fence_sql(self) -> str:
         """One statement, to run without parameters last in a transaction on the lock's database.
 
@@ -263,6 +272,10 @@ class AsyncLock(Lock, _AsyncGrant):
             self.on_lost(notify)
             self._lost = lost
         await self._lost.wait()
+
+    async def fence_async(self, connection: object) -> None:
+        """As `fence`, for psycopg's `AsyncConnection`, asyncpg, aiomysql or aiosqlite."""
+        await _fence.fence_async(self, connection)
 
     async def renew_async(self) -> None:
         await _waiting.run_async(self.renew)

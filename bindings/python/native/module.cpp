@@ -13,6 +13,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 namespace nanobind::detail {
 
 // Text comes in as bytes, which the library checks. It goes out as str, whatever it holds.
@@ -302,6 +304,14 @@ void bind_jobs(nb::module_& module) {
     nb::class_<RunRecorder>(module, "RunRecorder").def("finish", &RunRecorder::finish, Blocks{});
 }
 
+// Whether the database shows this hold now, whatever an application's transaction sees.
+bool stands(ClientHandle& handle, const LockHandle& held) {
+    const auto status = Admin{handle.client()}.status(held.lock.name());
+    return std::ranges::any_of(status.holds, [&](const HoldInfo& hold) {
+        return hold.token == held.lock.token() && hold.state == HoldState::held;
+    });
+}
+
 void bind_testing(nb::module_& module) {
     nb::class_<MemoryDatabase>(module, "MemoryDatabase")
         .def(nb::init<>())
@@ -328,6 +338,7 @@ void bind(nb::module_& module) {
     module.def("process_id", &process_id);
     module.def("close_all", &ClientHandle::close_all);
     module.def("check_name", [](Text name) { check_name(name); });
+    module.def("stands", &stands, Blocks{});
     module.def("parse_duration", [](Text text) { return parse_duration(text); });
     bind_options(module);
     bind_mailbox(module);

@@ -1,6 +1,5 @@
 #include "store/backends/memory/memory_store.hpp"
 
-#include "base/text.hpp"
 #include "store/examination.hpp"
 #include "store/sql/window.hpp"
 
@@ -24,12 +23,6 @@ void visit_window(MemoryTable::Records& records, const Window& window, const Vis
          next != records.end() && next->first <= window.last;) {
         if (const auto at = next++; at->first.starts_with(window.prefix)) visit(at);
     }
-}
-
-[[noreturn]] void refuse_fence(std::string_view database) {
-    detail::fail(ErrorKind::invalid,
-                 "fence needs an SQL database, and {} is not one: use sqlite:PATH",
-                 printable(database));
 }
 
 }  // namespace
@@ -151,10 +144,13 @@ Location MemoryStore::locate(Call call) {
 
 Examination MemoryStore::examine(Call /*call*/) { return {.engine = "memory"}; }
 
-Snapshot MemoryStore::fence(soci::session& /*sql*/, const FencedGrant& /*grant*/) {
-    refuse_fence(describe());
+// The application's transaction is on another database, so these can only check the hold.
+Snapshot MemoryStore::fence(soci::session& /*sql*/, const FencedGrant& grant) {
+    return read_one(grant.name, Access::write, {detail::never});
 }
 
-std::string MemoryStore::fence_sql(const FencedGrant& /*grant*/) const { refuse_fence(describe()); }
+std::string MemoryStore::fence_sql(const FencedGrant& /*grant*/) const {
+    return "SELECT 1 AS held";
+}
 
 }  // namespace caslock::store

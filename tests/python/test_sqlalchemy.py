@@ -1,0 +1,311 @@
+"""caslock.sqlalchemy.begin, on the real SQLAlchemy."""
+
+import asyncio
+import contextlib
+import gc
+import sqlite3
+import ssl
+import time
+import weakref
+
+import anyio
+import pytest
+from sqlalchemy import create_engine, event, exc, make_url, select, text, update
+from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker, create_async_engine
+from sqlalchemy.orm import (
+    DeclarativeBase,
+    Mapped,
+    Session,
+    mapped_column,
+    scoped_session,
+    sessionmaker,
+)
+
+import caslock
+from caslock.sqlalchemy import begin, get_client
+from caslock.testing import MemoryDatabase
+from marks import on_servers
+from sites import at_once, balance, connect_arguments, is_kept, recipe, revoke, sqlalchemy_url
+from support import PATIENCE, among, is_free
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Account(Base):
+    __tablename__ = "account"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    balance: Mapped[int]
+
+
+class RefusedError(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def engine(site):
+    engine = create_engine(sqlalchemy_url(site), connect_args=connect_arguments(site))
+    yield engine
+    engine.dispose()
+
+
+@pytest.fixture
+def run(site):
+    """Runs an async function that takes an engine."""
+
+    async def main(test):
+        engine = create_async_engine(sqlalchemy_url(site, True), connect_args=connect_arguments(site))
+        try:
+            await test(engine)
+        finally:
+            await engine.dispose()
+
+    return lambda test: asyncio.run(main(test))
+
+
+def add(given):
+    before = given.scalar(select(Account.balance))
+    time.sleep(0.002)  # Without a lock, another thread would read the same balance.
+    given.execute(update(Account).values(balance=before + 1))
+
+
+def add_under(bind, name, then=lambda given: None, **options):
+    with begin(bind, name, **{"wait": PATIENCE, **options}) as given:
+        add(given)
+        then(given)
+
+
+def refuse(_):
+    raise RefusedError
+
+
+def test_concurrent_threads_lose_no_update(site, engine, rival, name):
+    def work(_):
+        with engine.connect() as connection, Session(engine) as session:
+            scoped = scoped_session(sessionmaker(engine))
+            for bind in (engine, connection, session, sessionmaker(engine), scoped):
+                add_under(bind, name)
+            for outer in (connection, session):
+                for end in (outer.commit, outer.rollback):
+                    outer.begin()
+                    add_under(outer, name)
+                    time.sleep(0.002)
+                    end()
+
+    at_once(work)
+    assert (is_free(rival, name), balance(site)) == (True, 4 * 7)
+
+
+def test_concurrent_tasks_lose_no_update(site, run, rival, name):
+    async def add_async(bind):
+        async with begin(bind, name, wait=PATIENCE) as given:
+            before = await given.scalar(select(Account.balance))
+            await asyncio.sleep(0.002)
+            await given.execute(update(Account).values(balance=before + 1))
+
+    async def work(engine):
+        async with engine.connect() as connection, AsyncSession(engine) as session:
+            for bind in (engine, connection, session, async_sessionmaker(engine)):
+                await add_async(bind)
+            for outer in (connection, session):
+                for end in (outer.commit, outer.rollback):
+                    await outer.begin()
+                    await add_async(outer)
+                    await asyncio.sleep(0.002)
+                    await end()
+
+    run(lambda engine: asyncio.gather(*(work(engine) for _ in range(3))))
+    assert (is_free(rival, name), balance(site)) == (True, 3 * 6)
+
+
+def test_the_recipe(site, engine, run, rival):
+    names = {"Account": Account}
+    exec(recipe("SQLAlchemy"), names)
+    names["deposit"](engine, 1, 5)
+    run(lambda engine: names["deposit_async"](AsyncSession(engine), 1, 7))
+    assert balance(site) == 12
+
+
+@pytest.mark.parametrize("end", ["commit", "rollback", "close"])
+@pytest.mark.parametrize("kind", ["connection", "session"])
+def test_an_outer_transaction_keeps_the_lock_to_its_end(site, engine, rival, name, kind, end):
+    with engine.connect() if kind == "connection" else Session(engine) as outer:
+        outer.begin()
+        add_under(outer, name, lambda given: add_under(given, name, wait=0))
+        with pytest.raises(RefusedError):
+            add_under(outer, name, refuse, wait=0)
+        assert is_kept(site, rival, name)
+        getattr(outer, end)()
+        assert (is_free(rival, name), balance(site)) == (True, 2 if end == "commit" else 0)
+
+
+def test_a_failure_or_a_busy_lock_commits_nothing(site, engine, rival, name):
+    with pytest.raises(RefusedError):
+        add_under(engine, name, refuse)
+    with rival.try_acquire(name), pytest.raises(caslock.BusyError):
+        add_under(engine, name, wait=0.05)
+    assert (balance(site), engine.pool.checkedout()) == (0, 0)
+
+
+@on_servers
+@pytest.mark.parametrize("commits_itself", [False, True])
+@pytest.mark.parametrize("kind", ["connection", "session"])
+def test_a_lost_lock_commits_nothing(site, engine, rival, name, kind, commits_itself):
+    def lose(given):
+        revoke(site, name)
+        if commits_itself:
+            given.commit()
+
+    with engine.connect() if kind == "connection" else Session(engine) as bind:
+        with pytest.raises(caslock.LostError, match=name):
+            add_under(bind, name, lose)
+        bind.rollback()
+        add_under(bind, name + "b", lambda given: given.commit())
+    assert balance(site) == 1
+
+
+@on_servers
+def test_a_task_that_loses_its_lock_commits_nothing(site, run, rival, name):
+    async def lose(engine):
+        async with begin(async_sessionmaker(engine), name) as session:
+            (await session.get(Account, 1)).balance += 1
+            revoke(site, name)
+
+    with pytest.raises(caslock.LostError):
+        run(lose)
+    assert balance(site) == 0
+
+
+@pytest.mark.parametrize("outer", [False, True])
+def test_a_cancelled_task_commits_nothing_and_releases(site, run, rival, name, outer):
+    async def cancel(engine):
+        with anyio.CancelScope() as scope:
+            async with AsyncSession(engine) as session:
+                if outer:
+                    await session.begin()
+                async with begin(session, [name, name + "b"], lease=3600):
+                    await session.execute(update(Account).values(balance=1))
+                    scope.cancel()
+                    await anyio.sleep(PATIENCE)
+        (await rival.try_acquire_all_async([name, name + "b"], wait=PATIENCE)).release()
+
+    run(cancel)
+    assert balance(site) == 0
+
+
+@on_servers
+def test_an_old_snapshot_raises(site, engine, rival, name):
+    rival.acquire(name).release()
+    with Session(engine.execution_options(isolation_level="REPEATABLE READ")) as session:
+        session.get(Account, 1)
+        with pytest.raises(caslock.UnavailableError, match="snapshot"), begin(session, name):
+            pass
+        site.execute("UPDATE account SET balance = 10")
+        # Some servers refuse the write before the fence can.
+        with pytest.raises((caslock.UnavailableError, exc.OperationalError)):
+            add_under(session, name)
+        session.commit()
+        add_under(session, name)
+    assert balance(site) == 11
+
+
+def test_objects_from_before_the_grant_are_read_again(site, engine, run, rival, name):
+    with Session(engine, expire_on_commit=False) as session:
+        account = session.get(Account, 1)
+        session.commit()
+        site.execute("UPDATE account SET balance = 10")
+        with begin(session, name):
+            account.balance += 1
+
+    async def in_a_task(engine):
+        async with AsyncSession(engine, expire_on_commit=False) as session:
+            account = await session.get(Account, 1)
+            await session.commit()
+            site.execute("UPDATE account SET balance = balance + 10")
+            async with begin(session, name):
+                account.balance += 1
+
+    run(in_a_task)
+    assert balance(site) == 22
+
+
+def test_sessions_in_a_transaction_of_a_test_do_not_stall(site, engine, rival, name):
+    with engine.connect() as connection, connection.begin() as test:
+        if site.backend == "sqlite":
+            add(connection)
+        for _ in range(2):
+            add_under(Session(connection, join_transaction_mode="create_savepoint"), name, wait=0)
+        test.rollback()
+    assert (is_free(rival, name), balance(site)) == (True, 0)
+
+
+@on_servers
+def test_a_dropped_session_releases(site, engine, rival, name):
+    session = Session(engine)
+    session.begin()
+    add_under(session, name, lease=3600)
+    del session
+    gc.collect()
+    rival.try_acquire(name, wait=PATIENCE).release()
+    assert balance(site) == 0
+
+
+@on_servers
+def test_autocommit_is_refused_before_the_block(site, engine, rival, name):
+    with pytest.raises(caslock.InvalidError, match="AUTOCOMMIT"):
+        add_under(engine.execution_options(isolation_level="AUTOCOMMIT"), name)
+    assert (is_free(rival, name), balance(site)) == (True, 0)
+
+
+@on_servers
+@pytest.mark.parametrize("way", ["connect_args", "do_connect"])
+def test_the_login_may_be_outside_the_url(site, rival, name, way):
+    url = make_url(sqlalchemy_url(site))
+    login = {"user": url.username, "password": url.password}
+    bare = url._replace(username=None, password=None)
+    engine = create_engine(bare, connect_args=login if way == "connect_args" else {})
+    if way == "do_connect":
+        event.listen(engine, "do_connect", lambda *given: given[3].update(login))
+    add_under(engine, name, lambda _: pytest.fail() if is_free(rival, name) else None)
+    client = weakref.ref(get_client(engine))
+    assert url.password not in repr(client())
+    engine.dispose()
+    assert client() is None
+
+
+@pytest.mark.parametrize("site", among("mariadb", "mysql"), indirect=True)
+def test_tls_settings_are_applied_or_refused(site, name, tmp_path):
+    def engine_with(tls):
+        return create_engine(sqlalchemy_url(site), connect_args={"ssl": tls})
+
+    with pytest.raises(caslock.InvalidError, match="SSLContext.*client="):
+        get_client(engine_with(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)))
+    (tmp_path / "ca.pem").touch()
+    engine = engine_with({"ca": str(tmp_path / "ca.pem")})
+    with pytest.raises(caslock.RefusedError, match=r"TLS|SSL"):
+        get_client(engine).try_acquire(name)
+
+
+def test_sqlite_in_memory_has_its_locks_in_memory():
+    engine = create_engine("sqlite://")
+    Base.metadata.create_all(engine)
+    with begin(engine, "a") as connection:
+        connection.execute(text("INSERT INTO account VALUES (1, 0)"))
+    memory = MemoryDatabase(get_client(engine).database)
+    with pytest.raises(caslock.LostError):
+        add_under(engine, "a", lambda _: memory.force_loss("a"))
+    with begin(engine, "a") as connection:
+        assert connection.scalar(select(Account.balance)) == 0
+
+
+def test_misuse_is_refused(local):
+    engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(":memory:"))
+    with pytest.raises(caslock.InvalidError, match="client="), begin(engine, "a"):
+        pass
+    with begin(engine, "a", client=local):
+        assert not is_free(local, "a")
+    with pytest.raises(TypeError, match="AsyncEngine"), contextlib.ExitStack() as stack:
+        stack.enter_context(begin(create_async_engine("sqlite+aiosqlite://"), "a"))
+    with pytest.raises(TypeError, match="got Engine"):
+        asyncio.run(begin(engine, "a").__aenter__())

@@ -1,0 +1,209 @@
+"""Times each lock round a transaction beside the hand-written glue that it replaces.
+
+Each round runs a batch of one and then of the other, and the order alternates. It prints the
+medians of the rounds: microseconds for a transaction, and the ratio, which must not exceed 1.
+
+Usage: python transactions.py URL [ROUNDS]. It creates and drops the table caslock_bench_account.
+"""
+
+import asyncio
+import functools
+import statistics
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import pymysql  # type: ignore[import-untyped]
+import sqlalchemy
+from django.conf import settings
+from django.db import connection, transaction
+from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.orm import Session
+
+import caslock.django
+import caslock.sqlalchemy
+
+# A batch uses each name once, so the glue never waits for its own late release.
+NAMES = [f"bench.{number}" for number in range(20)]
+WORK = "UPDATE caslock_bench_account SET balance = balance + 1"
+WORK_TEXT = sqlalchemy.text(WORK)
+
+url = sqlalchemy.make_url(sys.argv[1].replace("sqlite:", "sqlite:///"))
+rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 60
+backend, driver, async_driver = {
+    "sqlite": ("sqlite3", "sqlite", "sqlite+aiosqlite"),
+    "postgresql": ("postgresql", "postgresql+psycopg", "postgresql+asyncpg"),
+    "mariadb": ("mysql", "mysql+pymysql", "mysql+aiomysql"),
+    "mysql": ("mysql", "mysql+pymysql", "mysql+aiomysql"),
+}[url.drivername]
+pymysql.install_as_MySQLdb()
+database = {"ENGINE": f"django.db.backends.{backend}", "NAME": url.database}
+login = {"HOST": url.host, "PORT": url.port, "USER": url.username, "PASSWORD": url.password}
+settings.configure(DATABASES={"default": database | {k: v for k, v in login.items() if v}})
+engine = sqlalchemy.create_engine(url.set(drivername=driver))
+async_engine = create_async_engine(url.set(drivername=async_driver))
+client = caslock.Client(sys.argv[1])
+runner = asyncio.Runner()
+threads = ThreadPoolExecutor(4)
+
+
+def require(found: Any) -> Any:
+    if found is None:
+        raise RuntimeError("the lock is busy or lost")
+    return found
+
+
+def django_call(name: str) -> None:
+    with caslock.django.atomic(name, wait=10), connection.cursor() as cursor:
+        cursor.execute(WORK)
+
+
+def django_glue(name: str) -> None:
+    lock = require(client.try_acquire(name, wait=10))
+    with lock, transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(WORK)
+        cursor.execute(lock.fence_sql())
+        require(cursor.fetchone())
+
+
+def engine_call(name: str) -> None:
+    with caslock.sqlalchemy.begin(engine, name, wait=10) as given:
+        given.execute(WORK_TEXT)
+
+
+def engine_glue(name: str) -> None:
+    with require(client.try_acquire(name, wait=10)) as lock, engine.begin() as given:
+        given.execute(WORK_TEXT)
+        require(given.execute(sqlalchemy.text(lock.fence_sql())).first())
+
+
+def session_call(name: str) -> None:
+    with Session(engine) as session, caslock.sqlalchemy.begin(session, name, wait=10):
+        session.execute(WORK_TEXT)
+
+
+def session_glue(name: str) -> None:
+    lock = require(client.try_acquire(name, wait=10))
+    with lock, Session(engine) as session, session.begin():
+        session.execute(WORK_TEXT)
+        require(session.execute(sqlalchemy.text(lock.fence_sql())).first())
+
+
+async def async_call(name: str) -> None:
+    async with caslock.sqlalchemy.begin(async_engine, name, wait=10) as given:
+        await given.execute(WORK_TEXT)
+
+
+async def async_glue(name: str) -> None:
+    lock = require(await client.try_acquire_async(name, wait=10))
+    async with lock, async_engine.begin() as given:
+        await given.execute(WORK_TEXT)
+        require((await given.execute(sqlalchemy.text(lock.fence_sql()))).first())
+
+
+def with_fence(glue: bool, raw: Any, name: str) -> None:
+    with client.acquire(name) as lock:
+        cursor = raw.cursor()
+        cursor.execute(WORK)
+        if glue:
+            cursor.execute(lock.fence_sql())
+            require(cursor.fetchone())
+        else:
+            lock.fence(raw)
+        raw.commit()
+
+
+async def with_fence_async(glue: bool, raw: Any, name: str) -> None:
+    async with client.acquire_async(name) as lock:
+        if backend == "postgresql":
+            async with raw.transaction():
+                await raw.execute(WORK)
+                if glue:
+                    require(await raw.fetchrow(lock.fence_sql()))
+                else:
+                    await lock.fence_async(raw)
+            return
+        async with raw.cursor() as cursor:
+            await cursor.execute(WORK)
+            if glue:
+                await cursor.execute(lock.fence_sql())
+                require(await cursor.fetchone())
+            else:
+                await lock.fence_async(raw)
+        await raw.commit()
+
+
+def batch(one: Callable[[str], None]) -> Callable[[], None]:
+    def run() -> None:
+        for name in NAMES:
+            one(name)
+
+    return run
+
+
+def crowd(one: Callable[[str], None]) -> Callable[[], None]:
+    """Four threads ask for one name."""
+
+    def run() -> None:
+        list(threads.map(one, [NAMES[-1]] * len(NAMES)))
+
+    return run
+
+
+def async_batch(one: Callable[[str], Awaitable[None]]) -> Callable[[], None]:
+    async def run() -> None:
+        for name in NAMES:
+            await one(name)
+
+    return lambda: runner.run(run())
+
+
+def microseconds(run: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    run()
+    # A release that is left to the background belongs to the batch that caused it.
+    client.acquire(NAMES[-1]).release()
+    return (time.perf_counter() - start) / len(NAMES) * 1e6
+
+
+def compare(title: str, call: Callable[[], None], glue: Callable[[], None]) -> None:
+    pairs = []
+    for number in range(rounds + 1):
+        times = {run: microseconds(run) for run in ((call, glue) if number % 2 else (glue, call))}
+        pairs.append((times[call], times[glue]))
+    del pairs[0]  # It warms up.
+    ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
+    low, ratio, high = statistics.quantiles(a / b for a, b in pairs)
+    print(f"{title:28} {ours:6.0f} / {theirs:6.0f} us  {ratio:.2f}  quartiles {low:.2f} {high:.2f}")
+
+
+def main() -> None:
+    compare("atomic", batch(django_call), batch(django_glue))
+    outer = transaction.atomic
+    compare("atomic, outer transaction", batch(outer(django_call)), batch(outer(django_glue)))
+    compare("the same, contended", crowd(outer(django_call)), crowd(outer(django_glue)))
+    compare("begin, engine", batch(engine_call), batch(engine_glue))
+    compare("begin, session", batch(session_call), batch(session_glue))
+    compare("begin, async engine", async_batch(async_call), async_batch(async_glue))
+    pooled = engine.raw_connection()
+    raw = pooled.driver_connection
+    compare("fence", *(batch(functools.partial(with_fence, glue, raw)) for glue in (False, True)))
+    pooled.close()
+    borrowed = runner.run(async_engine.connect().start())
+    raw = runner.run(borrowed.get_raw_connection()).driver_connection
+    forms = (functools.partial(with_fence_async, glue, raw) for glue in (False, True))
+    compare("fence_async", *map(async_batch, forms))
+    runner.run(borrowed.close())
+
+
+client.acquire(NAMES[0]).release()  # A file that caslock creates is in WAL mode.
+with connection.cursor() as setup:
+    setup.execute("CREATE TABLE caslock_bench_account AS SELECT 0 AS balance")
+    try:
+        main()
+    finally:
+        setup.execute("DROP TABLE caslock_bench_account")
+        runner.run(async_engine.dispose())
+        runner.close()
