@@ -74,7 +74,9 @@ def waiters(caplog):
     return wait
 
 
-@pytest.fixture(scope="module", params=among("sqlite", "postgresql", "pgbouncer", "mariadb", "mysql"))
+@pytest.fixture(
+    scope="module", params=among("sqlite", "postgresql", "pgbouncer", "mariadb", "mysql")
+)
 def site(request, tmp_path_factory):
     """A new database, as an application has: the default lock table, and one account."""
     with contextlib.ExitStack() as stack:

@@ -55,7 +55,9 @@ def run(site):
     """Runs an async function that takes an engine."""
 
     async def main(test):
-        engine = create_async_engine(sqlalchemy_url(site, True), connect_args=connect_arguments(site))
+        engine = create_async_engine(
+            sqlalchemy_url(site, True), connect_args=connect_arguments(site)
+        )
         try:
             await test(engine)
         finally:
@@ -251,6 +253,17 @@ def test_a_dropped_session_releases(site, engine, rival, name):
     assert balance(site) == 0
 
 
+def test_a_plain_lock_fences_a_connection(site, engine, rival, name):
+    with rival.acquire(name) as lock, engine.connect() as connection:
+        with pytest.raises(caslock.InvalidError, match="open transaction"):
+            lock.fence(connection)
+        connection.rollback()
+        add(connection)
+        lock.fence(connection)
+        connection.commit()
+    assert balance(site) == 1
+
+
 @on_servers
 def test_autocommit_is_refused_before_the_block(site, engine, rival, name):
     with pytest.raises(caslock.InvalidError, match="AUTOCOMMIT"):
@@ -267,7 +280,8 @@ def test_the_login_may_be_outside_the_url(site, rival, name, way):
     engine = create_engine(bare, connect_args=login if way == "connect_args" else {})
     if way == "do_connect":
         event.listen(engine, "do_connect", lambda *given: given[3].update(login))
-    add_under(engine, name, lambda _: pytest.fail() if is_free(rival, name) else None)
+    with begin(engine.execution_options(logging_token="copy"), name):
+        assert not is_free(rival, name)
     client = weakref.ref(get_client(engine))
     assert url.password not in repr(client())
     engine.dispose()
@@ -279,7 +293,7 @@ def test_tls_settings_are_applied_or_refused(site, name, tmp_path):
     def engine_with(tls):
         return create_engine(sqlalchemy_url(site), connect_args={"ssl": tls})
 
-    with pytest.raises(caslock.InvalidError, match="SSLContext.*client="):
+    with pytest.raises(caslock.InvalidError, match=r"SSLContext.*client="):
         get_client(engine_with(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)))
     (tmp_path / "ca.pem").touch()
     engine = engine_with({"ca": str(tmp_path / "ca.pem")})

@@ -1,7 +1,7 @@
 """Times each lock round a transaction beside the hand-written glue that it replaces.
 
 Each round runs a batch of one and then of the other, and the order alternates. It prints the
-medians of the rounds: microseconds for a transaction, and the ratio, which must not exceed 1.
+median of the rounds' ratios with its quartiles, and what a transaction costs through the glue.
 
 Usage: python transactions.py URL [ROUNDS]. It creates and drops the table caslock_bench_account.
 """
@@ -15,6 +15,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import django
 import pymysql  # type: ignore[import-untyped]
 import sqlalchemy
 from django.conf import settings
@@ -26,12 +27,12 @@ import caslock.django
 import caslock.sqlalchemy
 
 # A batch uses each name once, so the glue never waits for its own late release.
-NAMES = [f"bench.{number}" for number in range(20)]
+NAMES = [f"bench.{number}" for number in range(8)]
 WORK = "UPDATE caslock_bench_account SET balance = balance + 1"
 WORK_TEXT = sqlalchemy.text(WORK)
 
 url = sqlalchemy.make_url(sys.argv[1].replace("sqlite:", "sqlite:///"))
-rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 60
+rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 100
 backend, driver, async_driver = {
     "sqlite": ("sqlite3", "sqlite", "sqlite+aiosqlite"),
     "postgresql": ("postgresql", "postgresql+psycopg", "postgresql+asyncpg"),
@@ -42,8 +43,12 @@ pymysql.install_as_MySQLdb()
 database = {"ENGINE": f"django.db.backends.{backend}", "NAME": url.database}
 login = {"HOST": url.host, "PORT": url.port, "USER": url.username, "PASSWORD": url.password}
 settings.configure(DATABASES={"default": database | {k: v for k, v in login.items() if v}})
-engine = sqlalchemy.create_engine(url.set(drivername=driver))
-async_engine = create_async_engine(url.set(drivername=async_driver))
+django.setup()
+# The glue has engines of its own, on which caslock listens for no event.
+engine, glue_engine = (sqlalchemy.create_engine(url.set(drivername=driver)) for _ in range(2))
+async_engine, async_glue_engine = (
+    create_async_engine(url.set(drivername=async_driver)) for _ in range(2)
+)
 client = caslock.Client(sys.argv[1])
 runner = asyncio.Runner()
 threads = ThreadPoolExecutor(4)
@@ -74,7 +79,7 @@ def engine_call(name: str) -> None:
 
 
 def engine_glue(name: str) -> None:
-    with require(client.try_acquire(name, wait=10)) as lock, engine.begin() as given:
+    with require(client.try_acquire(name, wait=10)) as lock, glue_engine.begin() as given:
         given.execute(WORK_TEXT)
         require(given.execute(sqlalchemy.text(lock.fence_sql())).first())
 
@@ -86,7 +91,7 @@ def session_call(name: str) -> None:
 
 def session_glue(name: str) -> None:
     lock = require(client.try_acquire(name, wait=10))
-    with lock, Session(engine) as session, session.begin():
+    with lock, Session(glue_engine) as session, session.begin():
         session.execute(WORK_TEXT)
         require(session.execute(sqlalchemy.text(lock.fence_sql())).first())
 
@@ -98,7 +103,7 @@ async def async_call(name: str) -> None:
 
 async def async_glue(name: str) -> None:
     lock = require(await client.try_acquire_async(name, wait=10))
-    async with lock, async_engine.begin() as given:
+    async with lock, async_glue_engine.begin() as given:
         await given.execute(WORK_TEXT)
         require((await given.execute(sqlalchemy.text(lock.fence_sql()))).first())
 
@@ -160,23 +165,30 @@ def async_batch(one: Callable[[str], Awaitable[None]]) -> Callable[[], None]:
     return lambda: runner.run(run())
 
 
-def microseconds(run: Callable[[], None]) -> float:
-    start = time.perf_counter()
+def measure(run: Callable[[], None]) -> tuple[float, float]:
+    """Microseconds for a transaction: by the clock, and of this process's CPU."""
+    start, cpu = time.perf_counter(), time.process_time()
     run()
-    # A release that is left to the background belongs to the batch that caused it.
-    client.acquire(NAMES[-1]).release()
-    return (time.perf_counter() - start) / len(NAMES) * 1e6
+    scale = 1e6 / len(NAMES)
+    times = (time.perf_counter() - start) * scale, (time.process_time() - cpu) * scale
+    # The glue may leave its releases to the background, where they would slow the next batch.
+    client.acquire_all(NAMES).release()
+    return times
 
 
 def compare(title: str, call: Callable[[], None], glue: Callable[[], None]) -> None:
-    pairs = []
+    found = []
     for number in range(rounds + 1):
-        times = {run: microseconds(run) for run in ((call, glue) if number % 2 else (glue, call))}
-        pairs.append((times[call], times[glue]))
-    del pairs[0]  # It warms up.
-    ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-    low, ratio, high = statistics.quantiles(a / b for a, b in pairs)
-    print(f"{title:28} {ours:6.0f} / {theirs:6.0f} us  {ratio:.2f}  quartiles {low:.2f} {high:.2f}")
+        times = {run: measure(run) for run in ((call, glue) if number % 2 else (glue, call))}
+        found.append((times[call], times[glue]))
+    del found[0]  # It warms up.
+    print(f"{title:26}", end="")
+    for index, kind in enumerate(("time", "CPU")):
+        pairs = [(ours[index], theirs[index]) for ours, theirs in found]
+        low, ratio, high = statistics.quantiles(ours / theirs for ours, theirs in pairs)
+        usual = statistics.median(theirs for _, theirs in pairs)
+        print(f"  {kind} {ratio:.2f} ({low:.2f} to {high:.2f}) of {usual:5.0f} us", end="")
+    print(flush=True)
 
 
 def main() -> None:
@@ -206,4 +218,5 @@ with connection.cursor() as setup:
     finally:
         setup.execute("DROP TABLE caslock_bench_account")
         runner.run(async_engine.dispose())
+        runner.run(async_glue_engine.dispose())
         runner.close()

@@ -1,6 +1,7 @@
 """A lock's fence, run through the application's own database driver."""
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -74,9 +75,12 @@ def check_stands(lock: "Lock") -> None:
 
 def count_rows(connection: Any, statement: str) -> int:
     """On a cursor of its own, since the caller's may still have rows to read."""
-    with contextlib.closing(connection.cursor()) as cursor:
+    cursor = connection.cursor()
+    try:
         cursor.execute(statement)
-        return len(cursor.fetchall()) if cursor.description else int(cursor.rowcount)
+        return len(cursor.fetchall()) if _has_uncounted_rows(cursor) else int(cursor.rowcount)
+    finally:
+        cursor.close()
 
 
 async def _count_rows_async(connection: Any, statement: str) -> int:
@@ -85,7 +89,11 @@ async def _count_rows_async(connection: Any, statement: str) -> int:
         return int((await connection.execute(statement)).rpartition(" ")[2])
     async with connection.cursor() as cursor:
         await cursor.execute(statement)
-        return len(await cursor.fetchall()) if cursor.description else int(cursor.rowcount)
+        return len(await cursor.fetchall()) if _has_uncounted_rows(cursor) else int(cursor.rowcount)
+
+
+def _has_uncounted_rows(cursor: Any) -> bool:
+    return bool(cursor.rowcount != 1 and cursor.description)
 
 
 def _explain(lock: "Lock", failure: Exception | None) -> NoReturn:
@@ -116,6 +124,7 @@ def _no_transaction() -> InvalidError:
 def _connection_of(target: Any) -> Any:
     # Cursors have one, and so have Django's and SQLAlchemy's connections.
     connection = getattr(target, "connection", target)
+    connection = getattr(connection, "dbapi_connection", connection)  # SQLAlchemy's pool
     if connection is None:
         raise _no_transaction()
     if not hasattr(connection, "cursor"):
@@ -124,7 +133,12 @@ def _connection_of(target: Any) -> Any:
 
 
 def _is_async(connection: Any) -> bool:
-    return _is_asyncpg(connection) or inspect.iscoroutinefunction(connection.commit)
+    return _is_asyncpg(connection) or _commits_by_coroutine(connection.__class__)
+
+
+@functools.cache
+def _commits_by_coroutine(kind: type) -> bool:
+    return inspect.iscoroutinefunction(getattr(kind, "commit", None))
 
 
 def _is_asyncpg(connection: Any) -> bool:
@@ -132,11 +146,13 @@ def _is_asyncpg(connection: Any) -> bool:
 
 
 def _is_known_to_be_open(connection: Any) -> bool:
-    """Raises if there is no transaction. DB-API has no call for this, so each driver has its own."""
+    """Raises if there is no transaction. DB-API has no call for this, so drivers differ."""
     if hasattr(connection, "in_transaction"):  # sqlite3, aiosqlite, MySQL Connector
         is_open = connection.in_transaction
-    elif hasattr(info := getattr(connection, "info", None), "transaction_status"):  # psycopg
-        is_open = info.transaction_status != 0
+    elif hasattr(getattr(connection, "info", None), "transaction_status"):  # psycopg
+        is_open = connection.info.transaction_status != 0
+    elif hasattr(connection, "_in_transaction"):  # pg8000
+        is_open = connection._in_transaction
     elif _is_asyncpg(connection):
         is_open = connection.is_in_transaction()
     else:  # PyMySQL and aiomysql do not update this after a SELECT.

@@ -24,7 +24,7 @@ class Connection(NamedTuple):
 
 
 def become_writer(connection: Connection) -> None:
-    """Otherwise any grant between the transaction's first read and its first write would fail it."""
+    """Without this, any grant between its first read and first write would fail a transaction."""
     # The pragma is a write that needs no table and changes no data.
     began = connection.driver.in_transaction
     try:

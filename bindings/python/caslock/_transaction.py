@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,18 +18,24 @@ DEFAULT_WAIT = 30
 
 
 class Wanted:
-    """The arguments of one block. They are checked here, since a block may need no new grant."""
+    """The arguments of one block."""
 
     def __init__(self, names: Names, wait: Duration | None, options: AcquireOptions) -> None:
-        if isinstance(names, bytes) or not isinstance(names, Iterable):
+        if isinstance(names, str):
+            self.names = [names]
+        elif isinstance(names, Iterable) and not isinstance(names, bytes):
+            self.names = list(dict.fromkeys(names))
+        else:
             raise TypeError(f"name must be a str or a list of them, not {type(names).__name__}")
-        self.names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-        for name in name_list(self.names):
-            _native.check_name(name)
-        wait_microseconds(wait)
-        acquire_options(options)
         self.wait, self.options = wait, options
         self.shared = bool(options.get("shared") or options.get("limit"))
+
+    def check(self) -> None:
+        """For a block that needs no new grant, and so does not reach the client's checks."""
+        for name in name_list(self.names):
+            _native.check_name(name)
+        wait_microseconds(self.wait)
+        acquire_options(self.options)
 
 
 @dataclass(slots=True)
@@ -37,6 +43,25 @@ class _Held:
     lock: Lock
     shared: bool
     open_blocks: int = 0
+
+
+@dataclass(slots=True)
+class _Block:
+    """Fences each lock if it ends well, unless an enclosing block will or it is released."""
+
+    locks: list[_Held]
+    fence: Callable[[Lock], None]
+
+    def __enter__(self) -> None:
+        for held in self.locks:
+            held.open_blocks += 1
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        for held in self.locks:
+            held.open_blocks -= 1
+        for held in () if failure else self.locks:
+            if not held.open_blocks and not held.lock._released:
+                self.fence(held.lock)
 
 
 class TransactionLocks(ABC):
@@ -52,7 +77,8 @@ class TransactionLocks(ABC):
     def __del__(self) -> None:
         # The connection was dropped in the middle of its transaction.
         for held in self._held.values():
-            TransactionLocks._let_go(self, held.lock)
+            with contextlib.suppress(LostError):
+                held.lock.__exit__(None)
 
     def take(self, client: Client, wanted: Wanted, sqlite: _sqlite.Connection | None) -> None:
         """Gets what the transaction lacks. `sqlite` is its connection, if it has begun there."""
@@ -67,8 +93,10 @@ class TransactionLocks(ABC):
             else:
                 _fence.check_held(held.lock)
         if not names:
+            wanted.check()
             return
         if sqlite and client.database.startswith("sqlite:") and _sqlite.has_used_file(sqlite):
+            wanted.check()
             _sqlite.stand_in_for_locks(sqlite, client, names, wanted.options)
             return
         locks = self._acquire(client, names, wanted)
@@ -78,21 +106,9 @@ class TransactionLocks(ABC):
         for name, lock in zip(names, locks, strict=True):
             self._held[client._address, name] = _Held(lock, wanted.shared)
 
-    @contextlib.contextmanager
-    def block(self, client: Client, wanted: Wanted) -> Iterator[None]:
-        """Fences these locks if the block ends well, unless an enclosing block will."""
-        keys = [key for name in wanted.names if (key := (client._address, name)) in self._held]
-        entered = [self._held[key] for key in keys]
-        for held in entered:
-            held.open_blocks += 1
-        try:
-            yield
-        finally:
-            for held in entered:
-                held.open_blocks -= 1
-        for key, held in zip(keys, entered, strict=True):
-            if not held.open_blocks and self._held.get(key) is held:
-                self._fence(held.lock)
+    def block(self, client: Client, wanted: Wanted) -> "_Block":
+        found = [self._held.get((client._address, name)) for name in wanted.names]
+        return _Block([held for held in found if held], self._fence)
 
     @property
     def in_block(self) -> bool:
@@ -105,12 +121,16 @@ class TransactionLocks(ABC):
                 self._fence(held.lock)
 
     def release(self) -> None:
-        if not self._held:
-            return
-        # Each is released, even if a task is cancelled at the first.
-        with contextlib.ExitStack() as stack:
-            while self._held:
-                stack.callback(self._let_go, self._held.popitem()[1].lock)
+        cancelled = None
+        while self._held:
+            try:
+                self._let_go(self._held.popitem()[1].lock)
+            except LostError:
+                pass  # A loss after the fence has done no harm, and one before it has been raised.
+            except BaseException as error:
+                cancelled = error
+        if cancelled:
+            raise cancelled
 
     def release_after(self, connection: object, *methods: str) -> None:
         """Neither framework has a hook that follows both a commit and a rollback."""
@@ -130,12 +150,13 @@ class TransactionLocks(ABC):
     def _fence(self, lock: Lock) -> None: ...
 
     def _acquire(self, client: Client, names: list[str], wanted: Wanted) -> Sequence[Lock] | None:
-        return client.try_acquire_all(names, wanted.wait, **wanted.options)
+        if len(names) > 1:
+            return client.try_acquire_all(names, wanted.wait, **wanted.options)
+        lock = client.try_acquire(names[0], wanted.wait, **wanted.options)
+        return None if lock is None else (lock,)
 
     def _let_go(self, lock: Lock) -> None:
-        # A loss after the fence has done no harm, and one before it has been raised.
-        with contextlib.suppress(LostError):
-            lock.__exit__(None)
+        lock.__exit__(None)
 
     def _call(self, function: Callable[[], None]) -> None:
         _waiting.run(function)

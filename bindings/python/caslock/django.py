@@ -121,6 +121,7 @@ class _Locks(TransactionLocks):
             _fence.run(lock, self._count_rows)
 
     def _count_rows(self, statement: str) -> int:
+        # Django's own cursor is slower, and would show in assertNumQueries.
         with self._connection.wrap_database_errors:
             return _fence.count_rows(self._connection.connection, statement)
 

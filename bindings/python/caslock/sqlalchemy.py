@@ -19,7 +19,7 @@ from sqlalchemy.util import await_only, greenlet_spawn
 
 from . import _driver_arguments, _fence, _sqlite, _waiting
 from ._client import Client
-from ._errors import InvalidError, LostError
+from ._errors import InvalidError
 from ._lock import AsyncLock, Lock
 from ._options import AcquireOptions, Duration
 from ._transaction import DEFAULT_WAIT, Names, TransactionLocks, Wanted
@@ -94,6 +94,8 @@ def get_client(engine: "Engine | AsyncEngine") -> Client:
     """The client for an engine's database, until the engine is disposed of."""
     engine = engine if isinstance(engine, Engine) else engine.sync_engine
     if (client := _clients.get(engine.dialect)) is None:
+        while hasattr(engine, "_proxied"):  # A copy does not hear of its original's disposal.
+            engine = engine._proxied
         with _making_client:
             if not event.contains(engine.dialect, "do_connect", _tell_arguments):
                 event.listen(engine.dialect, "do_connect", _tell_arguments)
@@ -108,7 +110,9 @@ class _Begin:
         self._bind, self._wanted, self._client = bind, wanted, client
 
     def __enter__(self) -> Any:
-        if not isinstance(self._bind, Engine | Connection | Session | sessionmaker | scoped_session):
+        if not isinstance(
+            self._bind, Engine | Connection | Session | sessionmaker | scoped_session
+        ):
             raise _wrong_bind(self._bind)
         self._open = self._open_blocking()
         return self._open.__enter__()
@@ -173,7 +177,9 @@ def _enter(
 ) -> Any:
     """Does all that comes before the block, and leaves on `stack` all that comes after it."""
     nests = not isinstance(bind, Engine) and bind.in_transaction()
-    source = (bind.connection() if nests else bind.get_bind()) if isinstance(bind, Session) else bind
+    source = (
+        (bind.connection() if nests else bind.get_bind()) if isinstance(bind, Session) else bind
+    )
     client = client or get_client(source.engine)
     # A session that has not begun may be bound to a connection that has.
     outer = source if isinstance(source, Connection) and source.in_transaction() else None
@@ -184,7 +190,7 @@ def _enter(
         locks.follow(outer)
     else:
         stack.callback(locks.release)
-    sqlite = outer and _on_sqlite(outer)
+    sqlite = _on_sqlite(outer) if outer else None
     locks.take(client, wanted, sqlite)
     if sqlite:
         # Before the savepoint, whose release would commit if sqlite3 had not yet sent BEGIN.
@@ -211,12 +217,12 @@ def _up_to_date(session: Session, is_async: bool) -> Iterator[None]:
         session.flush()
         # In async code an expired attribute cannot be read, so those in use are loaded again.
         states = [inspect(each) for each in session] if is_async else []
-        in_use = [(s.object, [key for key in s.attrs.keys() if key in s.dict]) for s in states]
+        in_use = [(s.object, s.dict.keys() & s.attrs.keys()) for s in states]
         session.expire_all()
         for each, keys in in_use:
             with contextlib.suppress(InvalidRequestError):  # Its row has been deleted.
                 if keys:
-                    session.refresh(each, keys)
+                    session.refresh(each, list(keys))
     yield
     session.flush()
 
@@ -275,8 +281,7 @@ class _AsyncLocks(_Locks):
 
     def _let_go(self, lock: Lock) -> None:
         assert isinstance(lock, AsyncLock)
-        with contextlib.suppress(LostError):
-            await_only(lock.__aexit__(None))
+        await_only(lock.__aexit__(None))
 
     def _call(self, function: Callable[[], None]) -> None:
         await_only(_waiting.run_async(function))
@@ -317,7 +322,7 @@ def _make_client(engine: Engine) -> Client:
     if any(positional) or "dsn" in keywords:
         raise InvalidError("put the parts of this engine's DSN in its URL, or give client=")
     # The client must not keep its engine alive.
-    alive = weakref.ref(getattr(engine, "_proxied", engine))
+    alive = weakref.ref(engine)
     return _driver_arguments.server_client(
         engine.dialect.name, keywords, lambda: _arguments_of(alive())[1]
     )
