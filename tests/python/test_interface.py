@@ -27,8 +27,9 @@ def test_the_package_is_typed_and_carries_its_library():
 
 
 def test_importing_it_imports_no_framework():
-    code = "import caslock, sys; print({'asyncio', 'gevent', 'multiprocessing'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    code = "import caslock, sys; print(set(sys.argv) & set(sys.modules))"
+    frameworks = ["asyncio", "django", "gevent", "multiprocessing", "sqlalchemy"]
+    assert subprocess.check_output([sys.executable, "-c", code, *frameworks]) == b"set()\n"
 
 
 def test_a_failed_build_names_every_package_that_the_library_needs():

@@ -13,8 +13,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 namespace nanobind::detail {
 
 // Text comes in as bytes, which the library checks. It goes out as str, whatever it holds.
@@ -307,9 +305,10 @@ void bind_jobs(nb::module_& module) {
 // Whether the database shows this hold now, whatever an application's transaction sees.
 bool stands(ClientHandle& handle, const LockHandle& held) {
     const auto status = Admin{handle.client()}.status(held.lock.name());
-    return std::ranges::any_of(status.holds, [&](const HoldInfo& hold) {
-        return hold.token == held.lock.token() && hold.state == HoldState::held;
-    });
+    for (const auto& hold : status.holds) {
+        if (hold.token == held.lock.token()) return hold.state == HoldState::held;
+    }
+    return false;
 }
 
 void bind_testing(nb::module_& module) {
