@@ -3,7 +3,8 @@
 Each round runs a batch of one and then of the other, and the order alternates. It prints the
 median of the rounds' ratios with its quartiles, and what a transaction costs through the glue.
 
-Usage: python transactions.py URL [ROUNDS]. It creates and drops the table caslock_bench_account.
+Usage: python transactions.py URL [ROUNDS [TITLE...]]
+It creates and drops the table caslock_bench_account.
 """
 
 import asyncio
@@ -33,6 +34,7 @@ WORK_TEXT = sqlalchemy.text(WORK)
 
 url = sqlalchemy.make_url(sys.argv[1].replace("sqlite:", "sqlite:///"))
 rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 100
+titles = sys.argv[3:]
 backend, driver, async_driver = {
     "sqlite": ("sqlite3", "sqlite", "sqlite+aiosqlite"),
     "postgresql": ("postgresql", "postgresql+psycopg", "postgresql+asyncpg"),
@@ -49,7 +51,7 @@ engine, glue_engine = (sqlalchemy.create_engine(url.set(drivername=driver)) for 
 async_engine, async_glue_engine = (
     create_async_engine(url.set(drivername=async_driver)) for _ in range(2)
 )
-client = caslock.Client(sys.argv[1])
+client, sweeper = caslock.Client(sys.argv[1]), caslock.Client(sys.argv[1])
 runner = asyncio.Runner()
 threads = ThreadPoolExecutor(4)
 
@@ -60,17 +62,22 @@ def require(found: Any) -> Any:
     return found
 
 
-def django_call(name: str) -> None:
-    with caslock.django.atomic(name, wait=10), connection.cursor() as cursor:
+def django_work() -> None:
+    with connection.cursor() as cursor:
         cursor.execute(WORK)
+
+
+def django_call(name: str) -> None:
+    with caslock.django.atomic(name, wait=10):
+        django_work()
 
 
 def django_glue(name: str) -> None:
-    lock = require(client.try_acquire(name, wait=10))
-    with lock, transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute(WORK)
-        cursor.execute(lock.fence_sql())
-        require(cursor.fetchone())
+    with require(client.try_acquire(name, wait=10)) as lock, transaction.atomic():
+        django_work()
+        with connection.cursor() as cursor:
+            cursor.execute(lock.fence_sql())
+            require(cursor.fetchone())
 
 
 def engine_call(name: str) -> None:
@@ -172,11 +179,13 @@ def measure(run: Callable[[], None]) -> tuple[float, float]:
     scale = 1e6 / len(NAMES)
     times = (time.perf_counter() - start) * scale, (time.process_time() - cpu) * scale
     # The glue may leave its releases to the background, where they would slow the next batch.
-    client.acquire_all(NAMES).release()
+    sweeper.acquire_all(NAMES).release()
     return times
 
 
 def compare(title: str, call: Callable[[], None], glue: Callable[[], None]) -> None:
+    if titles and title not in titles:
+        return
     found = []
     for number in range(rounds + 1):
         times = {run: measure(run) for run in ((call, glue) if number % 2 else (glue, call))}
