@@ -256,6 +256,16 @@ def test_a_transaction_that_has_written_never_waits(site, rival, name, held, wan
     assert balance(site) == 2 + admitted
 
 
+@on_sqlite
+def test_nor_does_it_stand_in_for_the_locks_of_another_file(site, rival, name, tmp_path):
+    other = caslock.Client(f"sqlite:{tmp_path}/locks.db")
+    with other, other.acquire(name), transaction.atomic():
+        add()
+        with pytest.raises(caslock.InvalidError, match="same database"):
+            atomic(name, client=other)(add)()
+    assert balance(site) == 1
+
+
 @pytest.mark.parametrize("site", among("mariadb", "mysql"), indirect=True)
 def test_the_login_may_be_in_an_option_file(site, rival, name, tmp_path):
     given = django_settings(site)

@@ -124,6 +124,9 @@ def test_the_async_form(site, rival, name):
             await execute("BEGIN")
             await execute(WRITE)
             await lock.fence_async(connection)
+            if site.backend != "postgresql":  # asyncpg has no such cursor.
+                async with connection.cursor() as cursor:
+                    await lock.fence_async(cursor)
             await execute("COMMIT")
             revoke(site, name)
             await execute("BEGIN")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import logging
 import sqlite3
 import ssl
 import time
@@ -10,7 +11,7 @@ import weakref
 
 import anyio
 import pytest
-from sqlalchemy import create_engine, event, exc, make_url, select, text, update
+from sqlalchemy import URL, create_engine, event, exc, make_url, select, text, update
 from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker, create_async_engine
 from sqlalchemy.orm import (
     DeclarativeBase,
@@ -24,7 +25,7 @@ from sqlalchemy.orm import (
 import caslock
 from caslock.sqlalchemy import begin, get_client
 from caslock.testing import MemoryDatabase
-from marks import on_servers
+from marks import on_servers, on_sqlite
 from sites import at_once, balance, connect_arguments, is_kept, recipe, revoke, sqlalchemy_url
 from support import PATIENCE, among, is_free
 
@@ -167,6 +168,40 @@ def test_a_lost_lock_commits_nothing(site, engine, rival, name, kind, commits_it
     assert balance(site) == 1
 
 
+@pytest.mark.parametrize("site", among("mariadb", "mysql"), indirect=True)
+def test_nor_does_a_commit_in_two_phases(site, engine, rival, name):
+    def lose(session):
+        revoke(site, name)
+        session.commit()
+
+    with Session(engine, twophase=True) as session:
+        with pytest.raises(caslock.LostError, match=name):
+            add_under(session, name, lose)
+        add_under(session, name + "b", Session.commit)
+        add_under(session, name + "b")
+    assert (is_free(rival, name + "b"), balance(site)) == (True, 2)
+
+
+@on_servers
+@pytest.mark.parametrize("mode", ["conditional_savepoint", "create_savepoint"])
+@pytest.mark.parametrize("then", [lambda _: None, refuse], ids=["ends", "fails"])
+def test_nor_does_a_session_that_commits_into_an_outer_transaction(
+    site, engine, rival, name, mode, then
+):
+    def lose(session):
+        revoke(site, name)
+        session.commit()
+        then(session)
+
+    with engine.connect() as connection:
+        connection.begin()
+        with pytest.raises((caslock.LostError, RefusedError)):
+            add_under(Session(connection, join_transaction_mode=mode), name, lose)
+        with pytest.raises(caslock.LostError):
+            connection.commit()
+    assert balance(site) == 0
+
+
 @on_servers
 def test_a_task_that_loses_its_lock_commits_nothing(site, run, rival, name):
     async def lose(engine):
@@ -271,6 +306,36 @@ def test_autocommit_is_refused_before_the_block(site, engine, rival, name):
     assert (is_free(rival, name), balance(site)) == (True, 0)
 
 
+@on_sqlite
+def test_so_is_a_connection_that_skips_its_rollbacks(site, rival, name):
+    engine = create_engine(
+        sqlalchemy_url(site), isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True
+    )
+    with pytest.raises(caslock.InvalidError, match="AUTOCOMMIT"):
+        add_under(engine, name, refuse)
+    engine.dispose()
+    assert (is_free(rival, name), balance(site)) == (True, 0)
+
+
+def test_one_call_is_one_block(site, engine, rival, name):
+    block = begin(engine, name, wait=0)
+    with block as connection:
+        add(connection)
+        with pytest.raises(caslock.InvalidError, match="each block"), block:
+            pass
+    assert (is_free(rival, name), balance(site)) == (True, 1)
+
+
+@on_servers
+def test_the_password_is_not_logged(site, name, caplog):
+    engine = create_engine(sqlalchemy_url(site))
+    with caplog.at_level(logging.DEBUG, "sqlalchemy.pool"):
+        get_client(engine).acquire(name).release()
+    engine.dispose()
+    assert "Error on connect" in caplog.text
+    assert "password" not in caplog.text
+
+
 @on_servers
 @pytest.mark.parametrize("way", ["connect_args", "do_connect"])
 def test_the_login_may_be_outside_the_url(site, rival, name, way):
@@ -299,6 +364,37 @@ def test_tls_settings_are_applied_or_refused(site, name, tmp_path):
     engine = engine_with({"ca": str(tmp_path / "ca.pem")})
     with pytest.raises(caslock.RefusedError, match=r"TLS|SSL"):
         get_client(engine).try_acquire(name)
+
+
+def test_asyncpgs_ssl_checks_the_server(monkeypatch):
+    urls = []
+    monkeypatch.setattr("caslock._driver_arguments.Client", urls.append)
+    engine = create_async_engine("postgresql+asyncpg://u@127.0.0.1:1/d", connect_args={"ssl": True})
+    get_client(engine)
+    assert "sslmode=verify-full" in urls[0]
+    caslock.Client(urls[0]).close()
+
+
+@pytest.mark.parametrize("file", ["a?timeout=1", "a "])
+def test_a_path_that_no_url_can_name_is_refused(tmp_path, file):
+    engine = create_engine(URL.create("sqlite", database=str(tmp_path / file)))
+    with pytest.raises(caslock.InvalidError, match="cannot open"):
+        get_client(engine)
+
+
+@pytest.mark.parametrize("kind", ["connection", "session"])
+def test_a_commit_that_fails_releases(tmp_path, kind):
+    engine = create_engine(f"sqlite:///{tmp_path}/site.db")
+    event.listen(engine, "connect", lambda raw, _: raw.execute("PRAGMA foreign_keys = ON"))
+    with begin(engine, "a") as connection:
+        columns = "id PRIMARY KEY, parent REFERENCES t DEFERRABLE INITIALLY DEFERRED"
+        connection.execute(text(f"CREATE TABLE t ({columns})"))
+    with engine.connect() if kind == "connection" else Session(engine) as bind:
+        with pytest.raises(exc.IntegrityError), begin(bind, "a", lease=3600):
+            bind.execute(text("INSERT INTO t VALUES (1, 2)"))
+        with begin(bind, "a", wait=0):
+            assert bind.scalar(text("SELECT count(*) FROM t")) == 0
+    engine.dispose()
 
 
 def test_sqlite_in_memory_has_its_locks_in_memory():

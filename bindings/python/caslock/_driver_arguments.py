@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import ssl
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlencode, urlsplit
@@ -25,7 +26,10 @@ def sqlite_client(file: str | os.PathLike[str]) -> Client:
         path = "" if parse_qs(uri.query).get("mode") == ["memory"] else unquote(uri.path)
     if path in ("", ":memory:"):
         return memory_client()
-    return Client(f"sqlite:{os.path.abspath(path)}")
+    path = os.path.abspath(path)
+    if "?" in path or path != path.rstrip():  # In a URL it would mean another file.
+        raise InvalidError(f"caslock cannot open {path!r}: use a path with no ? and no last blank")
+    return Client(f"sqlite:{path}")
 
 
 def memory_client() -> Client:
@@ -37,7 +41,11 @@ def server_client(vendor: str, given: Arguments, read_again: Callable[[], Argume
     """`read_again` is called at each connect, since a password may rotate."""
     if vendor not in ("postgresql", "mysql", "mariadb"):
         raise InvalidError(f"caslock works on SQLite, PostgreSQL, MySQL and MariaDB, not {vendor}")
-    arguments = _with_option_file(given)
+    arguments = dict(_with_option_file(given))
+    if vendor == "postgresql" and arguments.get("ssl") is True:
+        # To asyncpg this means a check of the server, and in a URL it means none.
+        authorities = ssl.get_default_verify_paths().cafile
+        arguments |= {"ssl": None, "sslmode": "verify-full", "sslrootcert": authorities}
     parameters = [pair for item in arguments.items() for pair in _parameters(*item)]
     url = f"{vendor}:///?{urlencode(parameters, quote_via=quote)}"
     if not any(arguments.get(key) for key in _PASSWORDS):

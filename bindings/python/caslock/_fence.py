@@ -124,6 +124,8 @@ def _no_transaction() -> InvalidError:
 def _connection_of(target: Any) -> Any:
     # Cursors have one, and so have Django's and SQLAlchemy's connections.
     connection = getattr(target, "connection", target)
+    if type(target).__module__ == "aiosqlite.cursor":  # That is the one of its worker thread.
+        connection = target._conn
     connection = getattr(connection, "dbapi_connection", connection)  # SQLAlchemy's pool
     if connection is None:
         raise _no_transaction()

@@ -1,5 +1,6 @@
 """A transaction on the SQLite file that also has the locks. The file has one writer at a time."""
 
+import os
 import sqlite3
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -60,6 +61,13 @@ def stand_in_for_locks(
     if options.get("min_hold"):
         raise InvalidError(
             "on SQLite, min_hold needs the lock before the transaction first reads or writes"
+        )
+    # No fence follows, which would find this out.
+    file = connection.rows("PRAGMA database_list")[0][2]
+    if os.path.realpath(file) != os.path.realpath(client.database.removeprefix("sqlite:")):
+        raise InvalidError(
+            f"the locks are in {client.database} and this transaction is not: give a client of "
+            "the same database"
         )
     become_writer(connection)
     table = (client._address[2] or "caslock_locks").rpartition(".")[2]

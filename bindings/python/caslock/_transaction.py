@@ -43,6 +43,7 @@ class _Held:
     lock: Lock
     shared: bool
     open_blocks: int = 0
+    has_unfenced_work: bool = False
 
 
 @dataclass(slots=True)
@@ -62,6 +63,10 @@ class _Block:
         for held in () if failure else self.locks:
             if not held.open_blocks and not held.lock._released:
                 self.fence(held.lock)
+
+    def leave_fence_to_commit(self) -> None:
+        for held in self.locks:
+            held.has_unfenced_work = True
 
 
 class TransactionLocks(ABC):
@@ -114,10 +119,10 @@ class TransactionLocks(ABC):
     def in_block(self) -> bool:
         return any(held.open_blocks for held in self._held.values())
 
-    def fence_open_blocks(self) -> None:
-        """For a commit in the middle of a block."""
+    def fence_before_commit(self) -> None:
+        """For blocks that have not reached their own fence, or have failed and left work behind."""
         for held in self._held.values():
-            if held.open_blocks:
+            if held.open_blocks or held.has_unfenced_work:
                 self._fence(held.lock)
 
     def release(self) -> None:

@@ -106,6 +106,8 @@ def get_client(engine: "Engine | AsyncEngine") -> Client:
 
 
 class _Begin:
+    _open: contextlib.AbstractContextManager[Any]
+
     def __init__(self, bind: Any, wanted: Wanted, client: Client | None) -> None:
         self._bind, self._wanted, self._client = bind, wanted, client
 
@@ -114,19 +116,23 @@ class _Begin:
             self._bind, Engine | Connection | Session | sessionmaker | scoped_session
         ):
             raise _wrong_bind(self._bind)
-        self._open = self._open_blocking()
-        return self._open.__enter__()
+        return self._start(self._open_blocking())
 
     def __exit__(self, *error: Any) -> None:
         self._open.__exit__(*error)
 
     # The same code runs in SQLAlchemy's greenlet, where each wait is handed to the event loop.
     async def __aenter__(self) -> Any:
-        self._open = self._open_async()
-        return await greenlet_spawn(self._open.__enter__)
+        return await greenlet_spawn(self._start, self._open_async())
 
     async def __aexit__(self, *error: Any) -> None:
         await greenlet_spawn(self._open.__exit__, *error)
+
+    def _start(self, block: contextlib.AbstractContextManager[Any]) -> Any:
+        # In one step, since threads that shared this object would end each other's blocks.
+        if vars(self).setdefault("_open", block) is not block:
+            raise InvalidError("this result of begin has been used: call begin for each block")
+        return block.__enter__()
 
     @contextlib.contextmanager
     def _open_blocking(self) -> Iterator[Any]:
@@ -198,13 +204,24 @@ def _enter(
 
     # A waiter has taken no connection from the pool.
     given = stack.enter_context(bind.connect()) if isinstance(bind, Engine) else bind
-    stack.enter_context(given.begin_nested() if nests else given.begin())
+    transaction = stack.enter_context(given.begin_nested() if nests else given.begin())
     connection = given.connection() if isinstance(given, Session) else given
     if not outer:
         locks.follow(connection)
         if sqlite := _on_sqlite(connection):
             _sqlite.become_writer(sqlite)
-    stack.enter_context(locks.block(client, wanted))
+    block = locks.block(client, wanted)
+
+    def after_fence(failure: object, *_: object) -> None:
+        # A block that has committed into the outer transaction can no longer be rolled back alone.
+        if failure and transaction is not (
+            given.get_nested_transaction() or given.get_transaction()
+        ):
+            block.leave_fence_to_commit()
+
+    if outer:
+        stack.push(after_fence)
+    stack.enter_context(block)
     if isinstance(given, Session):
         stack.enter_context(_up_to_date(given, connection.dialect.is_async))
     return given
@@ -240,11 +257,14 @@ class _Locks(TransactionLocks):
     def follow(self, connection: Connection) -> None:
         """Ties the locks to this connection's transactions."""
         raw: Any = connection.connection.dbapi_connection
-        if connection.dialect.name == "sqlite":
-            # There we send BEGIN ourselves. Only this setting turns commit() off.
-            autocommits = getattr(raw, "autocommit", None) is True
+        dialect: Any = connection.dialect
+        if dialect.name == "sqlite":
+            # There we send BEGIN ourselves. Only these settings turn commit() or rollback() off.
+            autocommits = getattr(raw, "autocommit", None) is True or (
+                dialect.skip_autocommit_rollback and dialect.detect_autocommit_setting(raw)
+            )
         else:
-            autocommits = connection.dialect.detect_autocommit_setting(raw)
+            autocommits = dialect.detect_autocommit_setting(raw)
         if autocommits:
             raise InvalidError(
                 "begin needs a transaction, and this connection commits each statement: use an "
@@ -253,19 +273,31 @@ class _Locks(TransactionLocks):
         if hasattr(connection, "_caslock_locks"):
             return
         self._connection = connection
-        commit, rollback = connection._commit_impl, connection._rollback_impl
-
-        def fence_and_commit() -> None:
-            try:
-                self.fence_open_blocks()
-            except BaseException:
-                rollback()  # SQLAlchemy takes a failed commit for the transaction's end.
-                raise
-            commit()
-
-        vars(connection).update(_caslock_locks=self, _commit_impl=fence_and_commit)
+        vars(connection).update(
+            _caslock_locks=self,
+            _commit_impl=self._fenced(connection._commit_impl, connection._rollback_impl),
+            _commit_twophase_impl=self._fenced(
+                connection._commit_twophase_impl, connection._rollback_twophase_impl
+            ),
+            _prepare_twophase_impl=self._fenced(connection._prepare_twophase_impl, lambda _: None),
+        )
         self.release_after(connection, "_commit_impl", "_rollback_impl")
         self.release_after(connection, "_commit_twophase_impl", "_rollback_twophase_impl")
+
+    def _fenced(self, end: Callable[..., None], undo: Callable[..., None]) -> Callable[..., None]:
+        def fence_and_end(*arguments: Any) -> None:
+            if arguments[1:] == (True,):  # It is prepared, and was fenced before that.
+                return end(*arguments)
+            try:
+                self.fence_before_commit()
+                return end(*arguments)
+            except BaseException:
+                # SQLAlchemy takes a failed commit for the transaction's end, and SQLite does not.
+                with contextlib.suppress(Exception):
+                    undo(*arguments)
+                raise
+
+        return fence_and_end
 
     def _fence(self, lock: Lock) -> None:
         _fence.run(lock, self._count_rows, self._call)
@@ -290,6 +322,16 @@ class _AsyncLocks(_Locks):
 class _Arguments(BaseException):
     """Ends a connect as soon as it has shown what the driver would be given."""
 
+    def __init__(self, positional: list[Any], keywords: dict[str, Any]) -> None:
+        super().__init__()
+        self.given = positional, keywords
+
+    # The pool logs this, so it must not show the password.
+    def __repr__(self) -> str:
+        return "none: caslock has only asked for the arguments"
+
+    __str__ = __repr__
+
 
 def _tell_arguments(_dialect: object, _record: object, positional: Any, keywords: Any) -> None:
     if _only_asking.get():
@@ -304,7 +346,7 @@ def _arguments_of(engine: Engine | None) -> tuple[list[Any], dict[str, Any]]:
     try:
         engine.pool.recreate().connect().invalidate()
     except _Arguments as arguments:
-        return arguments.args[0], arguments.args[1]
+        return arguments.given
     except MissingGreenlet:
         pass
     finally:
