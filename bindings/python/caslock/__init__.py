@@ -5,7 +5,7 @@
         work(lock.token)
 
 No two owners are told that they hold conflicting locks at the same instant. A holder that pauses
-can still act after its lease has expired: `Lock.token` and `Lock.fence_sql()` answer that.
+can still act after its lease has expired: `Lock.token` and `Lock.fence()` answer that.
 """
 
 from ._client import Client, Session

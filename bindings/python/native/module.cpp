@@ -264,6 +264,15 @@ void bind_jobs(nb::module_& module) {
     nb::class_<RunRecorder>(module, "RunRecorder").def("finish", &RunRecorder::finish, Blocks{});
 }
 
+// Whether the database shows this hold now, whatever an application's transaction sees.
+bool stands(ClientHandle& handle, const LockHandle& held) {
+    const auto status = Admin{handle.client()}.status(held.lock.name());
+    for (const auto& hold : status.holds) {
+        if (hold.token == held.lock.token()) return hold.state == HoldState::held;
+    }
+    return false;
+}
+
 void bind_testing(nb::module_& module) {
     nb::class_<MemoryDatabase>(module, "MemoryDatabase")
         .def(nb::init<>())
@@ -290,6 +299,7 @@ void bind(nb::module_& module) {
     module.def("process_id", &process_id);
     module.def("close_all", &ClientHandle::close_all);
     module.def("check_name", [](Text name) { check_name(name); });
+    module.def("stands", &stands, Blocks{});
     module.def("parse_duration", [](Text text) { return parse_duration(text); });
     bind_options(module);
     bind_mailbox(module);
