@@ -4,7 +4,7 @@ project(caslock VERSION 1.2.0 LANGUAGES CXX
 
 # The number in the SONAME. It rises whenever a built program would no longer fit the library,
 # whatever the version does.
-set(caslock_soversion 2)
+set(caslock_soversion 3)
 # That of the C library never rises, since its ABI only grows. tests/c/abi holds it to that.
 set(caslock_c_soversion 1)
 # What a C program links besides, if the libraries are static.

@@ -31,6 +31,8 @@ set(CPACK_DEBIAN_CASLOCK_MANUAL_PACKAGE_RECOMMENDS libcaslock-dev)
 
 caslock_deb(caslock_tools caslock-bin database
   "A command like flock(1) for many hosts, and an SQLite extension.")
+# Only `metrics --listen` loads it, so dpkg cannot tell.
+set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS libmicrohttpd12)
 set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_BREAKS "${unsplit}")
 set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_REPLACES "${unsplit}")
 
@@ -60,7 +62,8 @@ if(BUILD_SHARED_LIBS)
   list(JOIN driver_packages ", " every_driver)
   list(JOIN driver_packages " | " any_driver)
   set(CPACK_DEBIAN_CASLOCK_LIBRARY_PACKAGE_RECOMMENDS "${every_driver}")
-  set(CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS "${library} (>= ${PROJECT_VERSION}), ${any_driver}")
+  string(APPEND CPACK_DEBIAN_CASLOCK_TOOLS_PACKAGE_DEPENDS
+    ", ${library} (>= ${PROJECT_VERSION}), ${any_driver}")
   foreach(package IN LISTS driver_packages)
     string(APPEND CPACK_DEBIAN_CASLOCK_MANUAL_PACKAGE_DEPENDS ", ${package} (= ${PROJECT_VERSION})")
   endforeach()

@@ -100,7 +100,7 @@ if(TARGET caslock_cli)
   install(FILES dist/caslock.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
   install(FILES dist/caslock.bash RENAME caslock
     DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
-  install(FILES dist/crontab DESTINATION "${CMAKE_INSTALL_DATADIR}/caslock")
+  install(FILES dist/crontab dist/caslock.rules.yml DESTINATION "${CMAKE_INSTALL_DATADIR}/caslock")
 
   # systemd needs the command's full path, which is known only at install time.
   set(service "${PROJECT_BINARY_DIR}/package/caslock-reap.service")

@@ -57,7 +57,7 @@ FROM (SELECT name, owner, 'exclusive' AS mode, state, token, acquired_at AS sinc
      (SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6)) AS now) AS clock
 WHERE state NOT IN ('free', 'waiting') OR expires_at > now;
 
--- The last runs of each name that records them. Locks do not need it.
+-- The runs of each name that records them. Locks do not need it.
 CREATE TABLE IF NOT EXISTS `caslock_locks_runs` (
     name       VARBINARY(1024) NOT NULL,
     token      BIGINT          NOT NULL,
@@ -67,5 +67,7 @@ CREATE TABLE IF NOT EXISTS `caslock_locks_runs` (
     ended_at   BIGINT          NOT NULL,
     outcome    VARBINARY(16)   NOT NULL,
     exit_code  INT             NOT NULL,
+    reason     VARBINARY(2048) NOT NULL DEFAULT '',
+    revoked_by VARBINARY(255)  NOT NULL DEFAULT '',
     PRIMARY KEY (name, token)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;

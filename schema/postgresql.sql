@@ -51,7 +51,7 @@ FROM (SELECT name, owner, 'exclusive' AS mode, state, token, acquired_at AS sinc
      (SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint AS now) AS clock
 WHERE state NOT IN ('free', 'waiting') OR expires_at > now;
 
--- The last runs of each name that records them. Locks do not need it.
+-- The runs of each name that records them. Locks do not need it.
 CREATE TABLE IF NOT EXISTS "caslock_locks_runs" (
     name       text COLLATE "C" NOT NULL,
     token      bigint  NOT NULL,
@@ -61,5 +61,7 @@ CREATE TABLE IF NOT EXISTS "caslock_locks_runs" (
     ended_at   bigint  NOT NULL,
     outcome    text    NOT NULL,
     exit_code  integer NOT NULL,
+    reason     text    NOT NULL DEFAULT '',
+    revoked_by text    NOT NULL DEFAULT '',
     PRIMARY KEY (name, token)
 );

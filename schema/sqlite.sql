@@ -52,7 +52,7 @@ FROM (SELECT name, owner, 'exclusive' AS mode, state, token, acquired_at AS sinc
      (SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000 AS now)
 WHERE state NOT IN ('free', 'waiting') OR expires_at > now;
 
--- The last runs of each name that records them. Locks do not need it.
+-- The runs of each name that records them. Locks do not need it.
 CREATE TABLE IF NOT EXISTS "caslock_locks_runs" (
     name       TEXT    NOT NULL,
     token      BIGINT  NOT NULL,
@@ -62,5 +62,7 @@ CREATE TABLE IF NOT EXISTS "caslock_locks_runs" (
     ended_at   BIGINT  NOT NULL,
     outcome    TEXT    NOT NULL,
     exit_code  INTEGER NOT NULL,
+    reason     TEXT    NOT NULL DEFAULT '',
+    revoked_by TEXT    NOT NULL DEFAULT '',
     PRIMARY KEY (name, token)
 ) WITHOUT ROWID;

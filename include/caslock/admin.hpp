@@ -2,6 +2,7 @@
 #pragma once
 
 #include <caslock/caslock.hpp>
+#include <caslock/jobs.hpp>
 #include <caslock/runs.hpp>
 
 #include <functional>
@@ -43,6 +44,7 @@ struct WaiterInfo {
     Mode mode{};
     std::size_t limit{};
     Time since{};
+    std::string note{};
 };
 
 /// One lock at one instant. All its text is valid UTF-8, but may hold control characters: see
@@ -53,7 +55,7 @@ struct LockInfo {
     /// Active holds, and those that expired or were revoked since the last grant.
     std::vector<HoldInfo> holds{};
     /// In arrival order. Beyond a Client's first eight, waiters that came in a row may all show the
-    /// owner and the time of the first of them.
+    /// owner, the time and the note of the first of them.
     std::vector<WaiterInfo> waiters{};
     std::string damage{};  ///< What is wrong with a row that cannot be read.
 };
@@ -100,6 +102,9 @@ struct ReapSummary {
     std::size_t revoked{};
     std::size_t deleted{};  ///< Idle rows.
     std::size_t damaged{};  ///< Rows that cannot be read, and were left.
+    std::size_t runs_deleted{};
+    /// Why old runs were left, if this user cannot read or delete them.
+    std::string runs_error{};
 };
 
 /// The operator's side of a Client. Thread-safe. Only init() and try_acquire_detached() create a
@@ -131,11 +136,12 @@ public:
     /// once. The lock is free when it lets go or its lease ends. Returns the holds that were
     /// revoked, as they are now: none if the lock is free. Throws `lost` if a token was given and
     /// no active hold has it. Throws `refused` if an SQL session holds it, with how to end that.
+    /// A recorded run is told who revoked it, if this user may update the table of runs.
     std::vector<HoldInfo> revoke(std::string_view name, const RevokeOptions& options = {}) const;
 
     /// One pass over the table, in bounded batches: frees expired holds and claims, revokes old
-    /// holds, deletes idle rows. Any number may run beside live traffic. Locking is correct
-    /// without it, but the table then keeps a row for every name ever used.
+    /// holds, deletes idle rows and old runs. Any number may run beside live traffic. Locking is
+    /// correct without it, but the table then keeps a row for every name ever used.
     ReapSummary reap(const ReapOptions& options = {},
                      const std::function<void(const Reaped&)>& report = {}) const;
 
@@ -149,9 +155,11 @@ public:
     void release_detached(std::string_view name, Token token) const;
 
     /// The runs that a RunRecorder has recorded; none if there is no table of runs. One that has
-    /// not ended is running while its hold is renewed, and then crashed. These three throw
+    /// not ended is running while its hold is renewed, and then crashed. These four throw
     /// `refused` if the user has no grant on that table, on MySQL also if it does not exist.
     [[nodiscard]] History history(std::string_view name) const;
+    /// A choice of those, of one name or of many.
+    [[nodiscard]] History runs(const RunsOptions& options) const;
     /// Of at most `limit` names that begin with `prefix`: first those that have never succeeded,
     /// then the oldest.
     [[nodiscard]] std::vector<LastSuccess> last_successes(std::string_view prefix,
@@ -159,6 +167,11 @@ public:
     /// Ends the run with this token as crashed, for a process that has seen it die. Returns false
     /// if there is no such run, or its end is recorded already.
     bool record_crash(std::string_view name, Token token) const;
+
+    /// The names that begin with `prefix`, and have an entry or runs that this user can read.
+    [[nodiscard]] JobList jobs(std::string_view prefix = {}) const;
+    /// Deletes a job's entry and its runs, but not its mark. Returns false if it had neither.
+    bool forget_job(std::string_view name) const;
 
 private:
     std::shared_ptr<detail::Core> core_;

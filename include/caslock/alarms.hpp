@@ -1,6 +1,6 @@
 // Monitoring: a verdict on the locks of a table, and their figures for Prometheus.
 //
-// The memory of a call does not grow with the table. A hold's age counts from its grant. A minimum
+// The memory of a call does not grow with the locks. A hold's age counts from its grant. A minimum
 // hold has no age, since nobody is working under it. The mark of a job counts as no hold at all.
 #pragma once
 
@@ -65,19 +65,31 @@ struct SuccessReport {
 [[nodiscard]] CASLOCK_API SuccessReport check_success(const Admin& admin, std::string_view name,
                                                       Duration within);
 
+struct MissedReport {
+    Health health{};
+    Time now{};                     ///< The database's clock at the reading.
+    std::size_t jobs{};             ///< All that have a schedule or a period.
+    std::vector<JobInfo> missed{};  ///< The latest first.
+};
+
+/// Critical if a job whose name begins with `prefix` has a firing that is older than `grace`, with
+/// no success since. Throws as check() does.
+[[nodiscard]] CASLOCK_API MissedReport check_missed(const Admin& admin, Duration grace,
+                                                    std::string_view prefix = {});
+
 struct MetricsOptions {
     /// Only names that begin with this.
     std::string prefix{};
     /// How many locks get series of their own: those with the oldest holds. As many jobs do:
-    /// those whose last success is the oldest.
+    /// those that are the latest, and those whose last success is the oldest.
     std::size_t max_names{100};
 };
 
-/// Gauges in the Prometheus text format: 11 series for the table, and 3 for each of at most
+/// Gauges in the Prometheus text format: 13 series for the table, and 3 for each of at most
 /// `max_names` locks. Their `name` label is printable() of the name with its backslashes doubled.
 ///
-/// At most `max_names` more have the time of a job's last recorded success, or 0. If this user
-/// cannot read the table of runs, a comment stands in their place.
+/// At most `max_names` more have how late a job is, and as many the time of a job's last recorded
+/// success, or 0. If this user cannot read the table of runs, a comment stands for the last.
 [[nodiscard]] CASLOCK_API std::string metrics(const Admin& admin,
                                               const MetricsOptions& options = {});
 

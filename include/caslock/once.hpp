@@ -8,7 +8,8 @@
 //
 // The job runs under the ordinary lock of its name. That a period is done is kept in a second row
 // of the lock table, the job's mark. So a plain acquire of the name is a rerun: it never overlaps
-// with the job, and counts for no period.
+// with the job, and counts for no period. A third row, the job's entry, keeps its period and how it
+// last went: see <caslock/jobs.hpp>.
 #pragma once
 
 #include <caslock/caslock.hpp>
@@ -29,6 +30,7 @@ enum class OnceState {
     granted,  ///< The job is due, and the caller has its locks.
     done,     ///< It has succeeded in this period, or with Retry::forbidden has started.
     busy,     ///< It is not done, and another owner has one of the locks.
+    skipped,  ///< It is not done, and its period began too long ago for a start.
 };
 
 /// The answer of try_acquire_once(). It releases its locks when it is destroyed, and without
@@ -50,7 +52,8 @@ public:
     /// Marks the period as done. Call it before the locks are released. It tries for
     /// ClientOptions::timeout, and then throws `unavailable`: call it again, or the job may run
     /// again. Throws `invalid` unless granted. Throws `lost` if a lock was lost before the first
-    /// call, since the job may have stopped early for that reason.
+    /// call, since the job may have stopped early for that reason. With Retry::forbidden it throws
+    /// neither, and only tells the job's entry.
     void succeed();
     /// The same, for a job that a loss does not interrupt. It never throws `lost`.
     void succeed_despite_loss();
@@ -58,7 +61,7 @@ public:
 private:
     struct Job;
     friend CASLOCK_API Once try_acquire_once(Client&, const std::vector<std::string>&,
-                                             const Period&, const AcquireOptions&, Retry);
+                                             const Period&, const AcquireOptions&, Retry, Duration);
     CASLOCK_PRIVATE Once(OnceState state, Interval period);
 
     OnceState state_;
@@ -74,10 +77,17 @@ private:
 /// done by then, even if that period is over. Throws `invalid` for a shared lock or a minimum hold.
 /// Throws `refused` if the mark is more than a period ahead of the database's clock.
 /// With Retry::forbidden, an `unavailable` may leave the period marked though the job never ran.
+///
+/// The answer is `skipped` if the job would start more than `start_within` after its period began.
 [[nodiscard]] CASLOCK_API Once try_acquire_once(Client& client,
                                                 const std::vector<std::string>& names,
                                                 const Period& period,
                                                 const AcquireOptions& options = {},
-                                                Retry retry = Retry::allowed);
+                                                Retry retry = Retry::allowed,
+                                                Duration start_within = forever);
+
+/// Tells the entry of the job that a rerun under this lock has succeeded, so that the job is no
+/// longer late. It marks no period. Throws `lost` unless the lock is held.
+CASLOCK_API void note_rerun_success(const Lock& lock);
 
 }  // namespace caslock

@@ -81,6 +81,8 @@ struct ReapOptions {
     bool dry_run{};
     /// Ends the pass between two batches.
     std::stop_token cancel{};
+    /// Deletes recorded runs that are older than this, but not the last success of a name.
+    Duration keep_runs{std::chrono::days{30}};
 };
 
 struct ClientOptions {

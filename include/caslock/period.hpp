@@ -10,6 +10,8 @@
 
 namespace caslock {
 
+inline constexpr std::size_t max_schedule_bytes = 512;
+
 /// From `begin` up to `end`, which is left out.
 struct Interval {
     Time begin{};
@@ -46,6 +48,21 @@ public:
     [[nodiscard]] static Period parse(std::string_view length, std::string_view time_zone = {},
                                       std::string_view start = {});
 
+    /// Periods that run from one firing of a schedule to the next. `schedule` is the five fields of
+    /// crontab(5), such as "30 2 * * mon-fri", or a word such as "@daily". Throws `invalid` for
+    /// anything else, for "@reboot", and if it never fires.
+    ///
+    /// It follows the clocks if its times of day are never further apart than the change, as those
+    /// of "0 * * * *" are.
+    [[nodiscard]] static Period of_schedule(std::string_view schedule,
+                                            std::string_view time_zone = {});
+
+    /// The schedule, in small letters and with single blanks. Empty for periods of one length.
+    [[nodiscard]] const std::string& schedule() const noexcept;
+    /// The zone, and the start, which is 0 for a schedule.
+    [[nodiscard]] const PeriodOptions& options() const noexcept;
+
+    /// Of a schedule, the shortest time between two of its times of day, or a day.
     [[nodiscard]] Duration length() const noexcept;
     /// How early a job may start and still be on time: a tenth of the length, at most 20 s.
     [[nodiscard]] Duration early_margin() const noexcept;
@@ -56,6 +73,8 @@ public:
 
 private:
     struct Calendar;
+    CASLOCK_PRIVATE explicit Period(std::shared_ptr<const Calendar> calendar);
+
     std::shared_ptr<const Calendar> calendar_;
 };
 

@@ -4,16 +4,18 @@
 //     caslock::RunRecorder run{lock};
 //     run.finish(make_report());
 //
-// It is kept in the table <table>_runs, which the reaper leaves alone. Admin::history() reads it.
-// Locks never depend on it.
+// It is kept in the table <table>_runs, for ReapOptions::keep_runs. Admin::history() and
+// Admin::runs() read it. Locks never depend on it.
 #pragma once
 
 #include <caslock/caslock.hpp>
 
 namespace caslock {
 
-/// A name keeps this many runs, and beside them its last success.
-inline constexpr std::size_t max_recorded_runs = 20;
+/// A name keeps at most this many runs, and beside them its last success.
+inline constexpr std::size_t max_recorded_runs = 10'000;
+/// The most runs that one call gives.
+inline constexpr std::size_t max_listed_runs = 100'000;
 
 enum class RunOutcome {
     running,
@@ -36,14 +38,30 @@ struct RunInfo {
     /// So far, if it is running. Nothing after a crash that nobody saw.
     std::optional<Duration> duration{};
     std::optional<int> exit_code{};
+    std::string name{};
+    std::string reason{};      ///< Why it lost its lock.
+    std::string revoked_by{};  ///< "user@host", if Admin::revoke() has revoked its hold.
+};
+
+struct RunsOptions {
+    /// By default, all names that begin with `prefix`.
+    std::optional<std::string> name{};
+    std::string prefix{};
+    /// Only runs that began or ended at most this long ago, or are running.
+    Duration since{forever};
+    /// Only runs that failed, were lost or crashed.
+    bool failed{};
+    /// Only this many of the newest.
+    std::size_t limit{max_listed_runs};
 };
 
 struct History {
-    std::string name{};
+    std::string name{};           ///< Empty if the runs are of all names.
     Time now{};                   ///< The database's clock at the reading.
     std::vector<RunInfo> runs{};  ///< The newest first.
-    /// When the last success ended.
+    /// When the last success of that name ended.
     std::optional<Time> last_success{};
+    bool truncated{};  ///< Whether the limit has left runs out.
 };
 
 struct LastSuccess {
@@ -58,8 +76,8 @@ struct LastSuccess {
 /// Client sends one at a time, so that renewals and releases find a connection.
 class CASLOCK_API RunRecorder {
 public:
-    /// Records the start, and deletes the runs that are no longer kept. It creates a missing table,
-    /// if ClientOptions::create_table is on. Throws `lost` if the lock is not held.
+    /// Records the start, and deletes the runs beyond `max_recorded_runs`. It creates a missing
+    /// table, if ClientOptions::create_table is on. Throws `lost` if the lock is not held.
     explicit RunRecorder(const Lock& lock);
     RunRecorder(RunRecorder&& other) noexcept;
     RunRecorder& operator=(RunRecorder&& other) noexcept;
@@ -71,8 +89,9 @@ public:
     /// crashed in between. Returns whether the end is recorded. A further call tries to record the
     /// first one's outcome again.
     bool finish(int exit_code) noexcept;
-    /// The same, for a job that was stopped because its lock was about to be lost.
-    bool finish_as_lost(int exit_code) noexcept;
+    /// The same, for a job that was stopped because its lock was about to be lost. The default
+    /// `reason` is Lock::why_lost().
+    bool finish_as_lost(int exit_code, std::string_view reason = {}) noexcept;
 
     /// What went wrong in the last of these calls, with the cure.
     [[nodiscard]] std::optional<Error> error() const;

@@ -107,6 +107,28 @@ std::string render(const TableFigures& table) {
     return text;
 }
 
+std::string render_jobs(const Admin& admin, const MetricsOptions& options) {
+    auto [now, jobs] = admin.jobs(options.prefix);
+    std::erase_if(jobs, [](const JobInfo& job) { return job.schedule.empty(); });
+    const auto lateness = [now = now](const JobInfo& job) { return alarms::lateness(job, now); };
+    std::ranges::stable_sort(jobs, std::greater{}, lateness);
+    auto text = fmt::format(
+        "# HELP caslock_jobs Jobs that have a schedule or a period.\n"
+        "# TYPE caslock_jobs gauge\ncaslock_jobs {}\n"
+        "# HELP caslock_late_jobs Jobs that have not succeeded since a firing.\n"
+        "# TYPE caslock_late_jobs gauge\ncaslock_late_jobs {}\n"
+        "# HELP caslock_job_late_seconds Age of the oldest such firing of this job, or 0.\n"
+        "# TYPE caslock_job_late_seconds gauge\n",
+        jobs.size(),
+        std::ranges::count_if(jobs, [](auto& job) { return job.late_since.has_value(); }));
+    jobs.resize(std::min(jobs.size(), options.max_names));
+    for (const JobInfo& job : jobs) {
+        text += fmt::format("caslock_job_late_seconds{{name=\"{}\"}} {}\n", label_value(job.name),
+                            seconds(lateness(job)));
+    }
+    return text;
+}
+
 // Those who do not record runs need no grant on their table, and get no series.
 std::string render_successes(const Admin& admin, const MetricsOptions& options) try {
     constexpr std::string_view metric = "caslock_last_success_timestamp_seconds";
@@ -132,7 +154,7 @@ std::string metrics(const Admin& admin, const MetricsOptions& options) {
     TableFigures table{.exists = admin.table().exists};
     admin.list({.prefix = options.prefix, .include_ended = true},
                [&](const LockInfo& lock) { add(table, lock, options.max_names); });
-    return render(table) + render_successes(admin, options);
+    return render(table) + render_jobs(admin, options) + render_successes(admin, options);
 }
 
 }  // namespace caslock

@@ -38,7 +38,7 @@ SuccessReport check_success(const Admin& admin, std::string_view name, Duration 
         throw Error{ErrorKind::invalid, "the time for a success must be above 0, such as 25h"};
     }
     alarms::require_table(admin);
-    const auto history = admin.history(name);
+    const auto history = admin.runs({.name = std::string{name}, .limit = 1});
     SuccessReport report{.health = Health::critical};
     std::string success = "has never succeeded";
     if (history.last_success > history.now + clock_tolerance) {

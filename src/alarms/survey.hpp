@@ -25,6 +25,11 @@ inline Duration working_age(const HoldInfo& hold, Time now) {
     return std::max(now - hold.acquired_at, Duration{});
 }
 
+/// The age of the oldest firing that no success has followed; zero if there is none.
+inline Duration lateness(const JobInfo& job, Time now) {
+    return now - job.late_since.value_or(now);
+}
+
 /// Keeps the `limit` items of highest `rank`, in falling order. Of equals, the earliest stay.
 template <class Item, class Rank>
 void keep_top(std::vector<Item>& top, Item item, std::size_t limit, Rank rank) {

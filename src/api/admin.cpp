@@ -1,8 +1,10 @@
 #include "api/checks.hpp"
+#include "api/history.hpp"
 #include "api/inspect.hpp"
 #include "api/reaper.hpp"
 #include "base/text.hpp"
 #include "engine/loss.hpp"
+#include "rules/entry.hpp"
 #include "rules/mark.hpp"
 #include "rules/revoke.hpp"
 
@@ -72,12 +74,8 @@ std::vector<LockInfo> Admin::status_all(const std::vector<std::string>& names) c
     const std::set<std::string_view> different{names.begin(), names.end()};
     const std::vector<std::string_view> sorted{different.begin(), different.end()};
     std::map<std::string_view, LockInfo> found;
-    core_->for_each_batch(std::span{sorted}, store::max_names_in_a_call, [&](auto some) {
-        const auto rows = core_->call_store(some.front(), [&](store::Store& store, Call call) {
-            return store.read(some, store::Access::look, call);
-        });
-        for (std::size_t i = 0; i < some.size(); ++i) found.emplace(some[i], to_lock_info(rows[i]));
-    });
+    const auto rows = core_->read_rows(sorted, store::Access::look);
+    for (std::size_t i = 0; i < rows.size(); ++i) found.emplace(sorted[i], to_lock_info(rows[i]));
     std::vector<LockInfo> locks;
     locks.reserve(names.size());
     for (const auto& name : names) locks.push_back(found.at(name));
@@ -89,6 +87,7 @@ void Admin::list(const ListOptions& options,
     check_prefix(options.prefix);
     const auto show = [&](const Snapshot& seen) {
         if (!seen.row.name.starts_with(options.prefix)) return;
+        if (seen.row.name.starts_with(entry_prefix) && rules::is_entry(seen.row)) return;
         if (const auto info = to_lock_info(seen); is_listed(info, options)) visit(info);
     };
     // A name that only SQL sessions use has no row.
@@ -137,6 +136,7 @@ std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& 
              *options.token);
     }
     if (holds.empty()) refuse_if_in_sql(status(name));
+    note_revoker(*core_, name, holds);
     return holds;
 }
 

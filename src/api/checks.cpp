@@ -74,6 +74,7 @@ void check(const ReapOptions& options) {
     check_prefix(options.prefix);
     check_unless_forever("held_longer", options.held_longer, 0s);
     check_range("retention", options.retention, min_retention, max_duration);
+    check_unless_forever("keep_runs", options.keep_runs, 0s);
 }
 
 }  // namespace caslock::detail

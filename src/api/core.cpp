@@ -45,6 +45,18 @@ void Core::change(std::string_view name, store::Durability durability, const eng
     });
 }
 
+std::vector<Snapshot> Core::read_rows(std::span<const std::string_view> names,
+                                      store::Access access) {
+    std::vector<Snapshot> rows;
+    for_each_batch(names, store::max_names_in_a_call, [&](auto some) {
+        const auto read = [&](store::Store& store, Call call) {
+            return store.read(some, access, call);
+        };
+        std::ranges::move(call_store(some.front(), read), std::back_inserter(rows));
+    });
+    return rows;
+}
+
 void Core::call_back(std::function<void()> callback) {
     // It may destroy its own Client.
     callbacks.post([self = shared_from_this(), call = std::move(callback)] {

@@ -95,6 +95,9 @@ public:
         }
     }
 
+    /// Reads the rows of names that differ, in their order, with few statements.
+    std::vector<Snapshot> read_rows(std::span<const std::string_view> names, store::Access access);
+
     /// Runs a user's callback on the thread for those, which must have been started.
     void call_back(std::function<void()> callback);
     void warn(std::string message) noexcept;

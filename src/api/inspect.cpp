@@ -84,7 +84,7 @@ LockInfo to_lock_info(const Snapshot& seen) {
     for (const auto& claim : current.queue) {
         info.waiters.insert(
             info.waiters.end(), claim.run_length,
-            {claim.owner, claim.mode, claim.limit, std::min(claim.since, seen.now)});
+            {claim.owner, claim.mode, claim.limit, std::min(claim.since, seen.now), claim.note});
     }
     add_sessions(info, seen);
     return info;

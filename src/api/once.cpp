@@ -2,11 +2,14 @@
 
 #include "api/access.hpp"
 #include "api/checks.hpp"
+#include "api/job_entry.hpp"
 #include "base/text.hpp"
 #include "engine/loss.hpp"
 #include "rules/mark.hpp"
 
 #include <caslock/text.hpp>
+
+#include <array>
 
 namespace caslock {
 
@@ -14,12 +17,14 @@ using namespace detail;
 
 namespace {
 
-void check_once(const std::vector<std::string>& names, const AcquireOptions& options) {
+void check_once(const std::vector<std::string>& names, const AcquireOptions& options,
+                Duration start_within) {
     if (names.empty()) fail(ErrorKind::invalid, "a job needs a name: give at least one");
     std::ranges::for_each(names, check_name);
     check_text("the name of a job that runs once per period", names.front(),
                max_name_bytes - once_suffix.size());
     check(options);
+    if (start_within != forever) check_range("start_within", start_within, 1s, max_duration);
     if (options.mode != Mode::exclusive) {
         fail(ErrorKind::invalid,
              "a job that runs once per period needs an exclusive lock: do not share it");
@@ -31,11 +36,8 @@ void check_once(const std::vector<std::string>& names, const AcquireOptions& opt
     }
 }
 
-// Not as a look, since a standby may not have the mark yet.
-Snapshot read_mark(Core& core, const std::string& name, const Period& period) {
-    auto seen = core.call_store(name, [&](store::Store& store, Call call) {
-        return store.read_one(name, store::Access::create, call);
-    });
+void check_mark(const Core& core, const Snapshot& seen, const Period& period) {
+    const auto& name = seen.row.name;
     if (!seen.damage.empty()) {
         throw Error{ErrorKind::table,
                     engine::damage_message(name, core.options.table, seen.damage)};
@@ -47,7 +49,33 @@ Snapshot read_mark(Core& core, const std::string& name, const Period& period) {
              "it is right now, revoke {}",
              format_time(seen.row.exclusive.since), format_time(seen.now), quote(name));
     }
-    return seen;
+}
+
+// A mark ends with its period, and the reaper then deletes it. But by a schedule that has changed,
+// that period may not be over. So the mark is moved to its new end, or is put back.
+void adapt_mark(Core& core, Snapshot& seen, const std::optional<rules::Entry>& entry,
+                const Period& period) {
+    if (entry && entry->timetable == rules::Timetable::of(period)) return;
+    const auto name = seen.row.name;
+    if (rules::is_marked(seen.row, Time{})) {
+        const auto started = seen.row.exclusive.since;
+        const auto end = period.of_start(started).end;
+        if (end == seen.row.exclusive.hold_until) return;
+        core.change(name, store::Durability::full, [&](rules::Row& row, Time time, bool) {
+            rules::move_mark_end(row, time, started, end);
+        });
+    } else if (!seen.exists && entry) {
+        const auto current = period.of_start(seen.now);
+        if (period.of_start(entry->marked) != current) return;
+        const auto note =
+            entry->succeeded_at >= entry->marked ? rules::mark_of_success : rules::mark_of_start;
+        const rules::Mark mark{core.runtime.new_grant_id(), owner_label(new_owner_id()),
+                               entry->marked, current.end, std::string{note}};
+        core.change(name, store::Durability::full, [&](rules::Row& row, Time time, bool) {
+            rules::set_mark(row, time, mark, mark.started);
+            seen.row = row;
+        });
+    }
 }
 
 }  // namespace
@@ -56,9 +84,12 @@ struct Once::Job {
     std::shared_ptr<Core> core;
     std::string mark_name;
     rules::Mark mark;
-    Time earliest;                         // The first start that counts for its period.
+    Time earliest;  // The first start that counts for its period.
+    JobEntry entry;
+    Token token;
     std::vector<engine::HoldPtr> holds{};  // Until the job is known to have ended under them.
     bool marked = false;
+    bool succeeded = false;
 
     // Returns false if another's mark has come first.
     bool write_mark() {
@@ -83,10 +114,12 @@ Once& Once::operator=(Once&& other) noexcept = default;
 Once::~Once() = default;
 
 void Once::succeed() {
-    if (job_ && !job_->marked) {
+    if (job_ && !job_->succeeded) {
         for (const auto& hold : job_->holds) {
             const auto why = hold->why_lost(now());
-            if (!why.empty()) throw lost_error(hold->grant.name, why);
+            if (why.empty()) continue;
+            if (job_->marked) return;
+            throw lost_error(hold->grant.name, why);
         }
         job_->holds.clear();
     }
@@ -96,13 +129,16 @@ void Once::succeed() {
 void Once::succeed_despite_loss() {
     if (!job_) fail(ErrorKind::invalid, "the job was not granted, so it cannot succeed");
     if (!job_->marked) job_->write_mark();
+    if (!std::exchange(job_->succeeded, true))
+        job_->entry.note_success(job_->token, job_->mark.started);
 }
 
 Once try_acquire_once(Client& client, const std::vector<std::string>& names, const Period& period,
-                      const AcquireOptions& options, Retry retry) {
+                      const AcquireOptions& options, Retry retry, Duration start_within) {
     const auto core = Access::core(client);
-    check_once(names, options);
+    check_once(names, options, start_within);
     const auto mark_name = names.front() + std::string{once_suffix};
+    JobEntry entry{core, names.front(), period};
     const auto earliest_for = [&](Interval one) { return one.begin - period.early_margin(); };
     const auto asked_at = now();
 
@@ -110,10 +146,23 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
         return options.wait == forever ? forever
                                        : std::max(options.wait - (now() - asked_at), Duration{});
     };
+    const auto is_too_late = [&](Time time) {
+        return time - period.of_start(time).begin > start_within;
+    };
+    std::optional<Snapshot> entry_row;  // It is read once, with the mark.
     // Nothing in an outage, if there is time left: the wait for the locks deals with that.
     const auto try_to_read_mark = [&]() -> std::optional<Snapshot> {
         try {
-            return read_mark(*core, mark_name, period);
+            const std::array<std::string_view, 2> both{mark_name, entry.name()};
+            // Not as a look, since a standby may not have the mark yet.
+            auto rows =
+                core->read_rows(std::span{both}.first(entry_row ? 1 : 2), store::Access::create);
+            check_mark(*core, rows[0], period);
+            if (!entry_row) {
+                adapt_mark(*core, rows[0], rules::entry_of(rows[1].row), period);
+                entry_row = std::move(rows[1]);
+            }
+            return std::move(rows[0]);
         } catch (const Error& error) {
             if (error.kind() != ErrorKind::unavailable || time_left() == Duration{}) throw;
             return std::nullopt;
@@ -124,7 +173,12 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
     std::optional<Interval> asked;
     if (const auto seen = try_to_read_mark()) {
         asked = period.of_start(seen->now);
-        if (rules::is_marked(seen->row, earliest_for(*asked))) return {OnceState::done, *asked};
+        const bool done = rules::is_marked(seen->row, earliest_for(*asked));
+        const bool over = done || is_too_late(seen->now);
+        // Before the wait, so that a job which never gets its lock is missed.
+        entry.note_call(entry_row.value_or(Snapshot{}), seen->row,
+                        over ? asked->end : asked->begin);
+        if (over) return {done ? OnceState::done : OnceState::skipped, *asked};
     }
 
     std::optional<std::vector<Lock>> locks;
@@ -142,6 +196,9 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
         // Only a caller that has asked early is early: not one that has waited until then.
         if (started < asked->end)
             started = std::min(started, asked->end - period.early_margin() - Duration{1});
+        if (is_too_late(started)) return {OnceState::skipped, period.of_start(started)};
+        if (const auto own = Access::unreleased(locks->front()))
+            entry.note_start(own->hold->grant, seen->row, period.of_start(started));
         // With Retry::forbidden, a job that cannot start must not use up its period.
         if (options.cancel.stop_requested()) {
             fail(ErrorKind::cancelled, "the wait for the job {} was cancelled",
@@ -156,14 +213,15 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
     }
 
     Once once{OnceState::granted, period.of_start(started)};
-    rules::Mark mark{
-        .id = core->runtime.new_grant_id(),
-        .owner = locks->front().owner(),
-        .started = started,
-        .period_end = once.period_.end,
-        .note = retry == Retry::allowed ? "succeeded" : "started, and may not be retried"};
-    once.job_ = std::make_unique<Once::Job>(
-        Once::Job{core, mark_name, std::move(mark), earliest_for(once.period_)});
+    rules::Mark mark{.id = core->runtime.new_grant_id(),
+                     .owner = locks->front().owner(),
+                     .started = started,
+                     .period_end = once.period_.end,
+                     .note = std::string{retry == Retry::allowed ? rules::mark_of_success
+                                                                 : rules::mark_of_start}};
+    once.job_ = std::make_unique<Once::Job>(Once::Job{core, mark_name, std::move(mark),
+                                                      earliest_for(once.period_), std::move(entry),
+                                                      locks->front().token()});
     for (const auto& lock : *locks) {
         if (const auto own = Access::unreleased(lock)) once.job_->holds.push_back(own->hold);
     }

@@ -2,6 +2,7 @@
 
 #include "api/inspect.hpp"
 #include "rules/revoke.hpp"
+#include "store/run_table.hpp"
 
 namespace caslock::detail {
 namespace {
@@ -19,6 +20,7 @@ struct ReaperPass {
     const ReapOptions& options;
     const std::function<void(const Reaped&)>& report;
     ReapSummary summary{};
+    Token oldest_hold = rules::number_limit;
 
     struct Found {
         const Snapshot& seen;
@@ -42,6 +44,10 @@ struct ReaperPass {
             if (!seen.damage.empty()) {
                 ++summary.damaged;
                 continue;
+            }
+            for (const auto* grant : rules::grants(seen.row)) {
+                if (grant->state != rules::State::free && grant->active(seen.now))
+                    oldest_hold = std::min(oldest_hold, grant->token);
             }
             auto next = seen.row;
             auto reaping = rules::reap(next, seen.now, options.held_longer);
@@ -84,6 +90,24 @@ struct ReaperPass {
         throw_first(failures);
     }
 
+    // Those who record no runs need no grant on their table.
+    void prune_runs() try {
+        const store::Pruning pruning{options.keep_runs, oldest_hold, options.dry_run};
+        std::optional<store::Window> window;
+        const auto next_window = [&](store::Store& store, Call call) {
+            return store.runs().window(options.prefix, window ? &*window : nullptr, call);
+        };
+        while (!options.cancel.stop_requested() && (window = core.call_store({}, next_window))) {
+            summary.runs_deleted +=
+                core.call_store({}, [&, &names = *window](store::Store& store, Call call) {
+                    return store.runs().prune(names, pruning, call);
+                });
+        }
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::table) throw;
+        summary.runs_error = error.what();
+    }
+
     [[nodiscard]] store::Durability durability() const {
         return options.held_longer == forever ? store::Durability::relaxed
                                               : store::Durability::full;
@@ -120,6 +144,7 @@ ReapSummary reap(Core& core, const ReapOptions& options,
         } while (deleted > 0 && !options.dry_run && !options.cancel.stop_requested());
         return true;
     });
+    if (options.keep_runs != forever) pass.prune_runs();
     return pass.summary;
 }
 

@@ -11,6 +11,7 @@ struct RunRecorder::State {
         Instant at;
         RunOutcome outcome;
         int exit_code;
+        std::string reason{};
     };
 
     const std::shared_ptr<Core> core;
@@ -50,22 +51,14 @@ struct RunRecorder::State {
         end_recorded = end && added;
         // The read also tells if nothing was added since the server is read-only.
         if (added) doing = "delete the old runs";
-        const auto runs = send([&](store::RunTable& table, Call call) {
-            return table.read(name, store::Access::write, call).rows;
+        const auto count = send([&](store::RunTable& table, Call call) {
+            return table.count(name, hold->grant.token, call);
         });
-        if (end) end_recorded = has_ended(runs);
-        if (runs.size() <= max_recorded_runs) return;
-        const auto success =
-            std::ranges::find(runs, RunOutcome::succeeded, &store::RunRow::outcome);
+        if (end) end_recorded = count.has_ended;
+        if (count.excess == 0) return;
         send([&](store::RunTable& table, Call call) {
-            table.trim(name, runs[max_recorded_runs - 1].token,
-                       success == runs.end() ? 0 : success->token, call);
+            table.trim(name, count.excess + 1, count.success, call);
         });
-    }
-
-    [[nodiscard]] bool has_ended(const std::vector<store::RunRow>& runs) const {
-        const auto own = std::ranges::find(runs, hold->grant.token, &store::RunRow::token);
-        return own != runs.end() && own->outcome != RunOutcome::running;
     }
 
     bool end_run() {
@@ -83,6 +76,12 @@ struct RunRecorder::State {
                 if (end && !end_recorded && !end_run()) {
                     fail(ErrorKind::unavailable, "the database took no write: use the primary");
                 }
+                if (!end || end->reason.empty()) return;
+                doing = "record the reason for the loss";
+                send([&, &reason = end->reason](store::RunTable& table, Call call) {
+                    table.remark(hold->grant.name, hold->grant.token, store::RunRemark::reason,
+                                 at_most(reason, store::max_reason_bytes), call);
+                });
             } catch (const Error& cause) {
                 error.emplace(cause.kind(), fmt::format("could not {} of {}: {}", doing,
                                                         quote(hold->grant.name), cause.what()));
@@ -91,13 +90,16 @@ struct RunRecorder::State {
         });
     }
 
-    bool finish(int exit_code, bool lost) noexcept {
+    bool finish(int exit_code, bool lost, std::string_view reason = {}) noexcept {
         if (end_recorded || core->forked()) return end_recorded;
         if (!end) {
-            ignoring_errors([&] { lost = lost || !hold->why_lost(now()).empty(); });
+            std::string why;
+            ignoring_errors(
+                [&] { why = reason.empty() ? hold->why_lost(now()) : printable(reason); });
+            lost = lost || !why.empty();
             const auto by_code = exit_code == 0 ? RunOutcome::succeeded : RunOutcome::failed;
             end = {now(), lost ? RunOutcome::lost : by_code,
-                   std::max(exit_code, store::no_exit_code)};
+                   std::max(exit_code, store::no_exit_code), std::move(why)};
         }
         write();
         return end_recorded;
@@ -126,8 +128,8 @@ bool RunRecorder::finish(int exit_code) noexcept {
     return state_ && state_->finish(exit_code, false);
 }
 
-bool RunRecorder::finish_as_lost(int exit_code) noexcept {
-    return state_ && state_->finish(exit_code, true);
+bool RunRecorder::finish_as_lost(int exit_code, std::string_view reason) noexcept {
+    return state_ && state_->finish(exit_code, true, reason);
 }
 
 std::optional<Error> RunRecorder::error() const { return state_ ? state_->error : std::nullopt; }

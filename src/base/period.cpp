@@ -1,11 +1,12 @@
 #include <caslock/period.hpp>
 
+#include "base/crontab.hpp"
 #include "base/text.hpp"
 
 #include <cctz/time_zone.h>
 
 #include <algorithm>
-#include <vector>
+#include <optional>
 
 namespace caslock {
 namespace {
@@ -15,6 +16,7 @@ using Second = std::chrono::sys_seconds;
 
 constexpr Duration max_period = std::chrono::weeks{52};
 constexpr Duration max_early_margin = 20s;
+constexpr std::size_t max_zone_bytes = 128;
 
 // Shorter periods must fit the hour or the day, or they would begin at other times each day.
 std::chrono::seconds checked_length(Duration length) {
@@ -53,7 +55,8 @@ cctz::time_zone load_zone(std::string_view text) {
     const auto lower = detail::ascii_lower(name);
     // cctz also takes paths and the host's own zone, which differ from host to host.
     const bool is_name =
-        !lower.empty() && lower[0] != '/' && !lower.ends_with("localtime") &&
+        !lower.empty() && lower.size() <= max_zone_bytes && lower[0] != '/' &&
+        !lower.ends_with("localtime") &&
         lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/_+-") == lower.npos;
     cctz::time_zone zone;
     for (const auto& spelling : {std::string{name}, capitalised(lower, "/_-"),
@@ -68,60 +71,95 @@ cctz::time_zone load_zone(std::string_view text) {
 
 }  // namespace
 
+// A firing is a time on the zone's clocks, and a start is an instant at which a period begins.
 struct Period::Calendar {
-    std::chrono::seconds length;
-    cctz::civil_second origin;
-    cctz::time_zone zone;
+    Calendar(std::chrono::seconds every, const PeriodOptions& given)
+        : length{every}, zone{load_zone(given.time_zone)}, options{zone.name(), given.start} {}
 
-    // The instants at which a period begins because the zone's clocks show, or skip, `shown`.
-    void add_starts(cctz::civil_second shown, std::vector<Second>& starts) const {
-        const auto found = zone.lookup(shown);
-        const bool follows_clocks = std::chrono::abs(found.post - found.pre) >= length;
-        if (found.kind == cctz::time_zone::civil_lookup::SKIPPED) {
-            if (!follows_clocks) starts.push_back(found.trans);
-            return;
-        }
-        starts.push_back(found.pre);
-        if (follows_clocks) starts.push_back(found.post);
+    std::chrono::seconds length;
+    std::chrono::seconds longest_gap = length;
+    cctz::time_zone zone;
+    PeriodOptions options;
+    cctz::civil_second origin =
+        cctz::civil_second{1970, 1, 5} + checked_start(options.start).count();
+    std::optional<detail::Crontab> crontab{};
+    std::string schedule{};
+
+    [[nodiscard]] cctz::civil_second firing_after(cctz::civil_second shown) const {
+        if (crontab) return crontab->first_after(shown);
+        const auto step = length.count();
+        return shown + (step - ((shown - origin) % step + step) % step);
     }
 
-    // Among them are the last one up to `time`, and the next. Those may lie beyond a change of the
-    // clocks, so the offsets from before and after it are tried too.
-    [[nodiscard]] std::vector<Second> starts_near(Second time) const {
-        std::vector<Second> starts;
-        for (const auto nearby : {time - 2 * length, time, time + 2 * length}) {
-            const auto shown =
-                cctz::civil_second{} + time.time_since_epoch().count() + zone.lookup(nearby).offset;
-            const auto index = (shown - origin) / length.count();
-            for (auto each = index - 2; each <= index + 2; ++each) {
-                add_starts(origin + each * length.count(), starts);
-            }
+    [[nodiscard]] cctz::civil_second firing_before(cctz::civil_second shown) const {
+        return crontab ? crontab->last_before(shown) : firing_after(shown - 1) - length.count();
+    }
+
+    // Cuts `period`, which holds `time`, at each start that is due to the clocks showing or
+    // skipping `firing`.
+    void cut(Interval& period, Time time, cctz::civil_second firing) const {
+        const auto cut_at = [&](Time start) {
+            if (start <= time) period.begin = std::max(period.begin, start);
+            if (start > time) period.end = std::min(period.end, start);
+        };
+        const auto found = zone.lookup(firing);
+        const bool follows_clocks = std::chrono::abs(found.post - found.pre) >= longest_gap;
+        if (found.kind == cctz::time_zone::civil_lookup::SKIPPED) {
+            if (!follows_clocks) cut_at(Second{found.trans});
+            return;
         }
-        return starts;
+        cut_at(Second{found.pre});
+        if (follows_clocks) cut_at(Second{found.post});
     }
 };
 
+Period::Period(std::shared_ptr<const Calendar> calendar) : calendar_{std::move(calendar)} {}
+
 Period::Period(Duration length, const PeriodOptions& options)
-    : calendar_{std::make_shared<Calendar>(
-          Calendar{checked_length(length),
-                   cctz::civil_second{1970, 1, 5} + checked_start(options.start).count(),
-                   load_zone(options.time_zone)})} {}
+    : Period{std::make_shared<Calendar>(checked_length(length), options)} {}
+
+Period Period::of_schedule(std::string_view schedule, std::string_view time_zone) {
+    detail::Crontab crontab{schedule};
+    PeriodOptions options;
+    if (!time_zone.empty()) options.time_zone = time_zone;
+    auto calendar = std::make_shared<Calendar>(crontab.shortest_gap(), options);
+    calendar->longest_gap = crontab.longest_gap();
+    calendar->schedule = crontab.text();
+    calendar->crontab = std::move(crontab);
+    return Period{std::move(calendar)};
+}
+
+const std::string& Period::schedule() const noexcept { return calendar_->schedule; }
+
+const PeriodOptions& Period::options() const noexcept { return calendar_->options; }
 
 Duration Period::length() const noexcept { return calendar_->length; }
 
 Duration Period::early_margin() const noexcept { return std::min(length() / 10, max_early_margin); }
 
 Interval Period::containing(Time time) const {
-    Interval found{Time::min(), Time::max()};
-    for (const Time start :
-         calendar_->starts_near(std::chrono::floor<std::chrono::seconds>(time))) {
-        if (start <= time) {
-            found.begin = std::max(found.begin, start);
-        } else {
-            found.end = std::min(found.end, start);
-        }
+    const auto second = std::chrono::floor<std::chrono::seconds>(time);
+    const auto shown_with_offset_of = [&](Second nearby) {
+        return cctz::civil_second{} + second.time_since_epoch().count() +
+               calendar_->zone.lookup(nearby).offset;
+    };
+    // Near a change of the clocks, starts need not come in the order of their firings. So every
+    // firing is tried that the offset from before or after it could put on the other side of
+    // `time`.
+    const auto [earliest, latest] =
+        std::minmax({shown_with_offset_of(second - 25h), shown_with_offset_of(second),
+                     shown_with_offset_of(second + 25h)});
+    Interval period{Time::min(), Time::max()};
+    for (auto firing = earliest; firing <= latest || period.end == Time::max();) {
+        firing = calendar_->firing_after(firing);
+        calendar_->cut(period, time, firing);
     }
-    return found;
+    auto firing = earliest + 1;
+    do {
+        firing = calendar_->firing_before(firing);
+        calendar_->cut(period, time, firing);
+    } while (period.begin == Time::min());
+    return period;
 }
 
 }  // namespace caslock

@@ -95,6 +95,11 @@ void check_text(std::string_view what, std::string_view bytes, std::size_t max_b
     }
 }
 
+std::string_view at_most(std::string_view text, std::size_t bytes) {
+    while (bytes > 0 && bytes < text.size() && (text[bytes] & 0xc0) == 0x80) --bytes;
+    return text.substr(0, bytes);
+}
+
 void check_range(std::string_view what, Duration value, Duration min, Duration max) {
     if (value < min || value > max) {
         fail(ErrorKind::invalid, "{} must be from {} to {} (got {})", what, format_duration(min),

@@ -26,6 +26,9 @@ bool is_text(std::string_view bytes);
 /// Throws `invalid` unless it is text of at most `max_bytes`. `what` begins the message.
 void check_text(std::string_view what, std::string_view bytes, std::size_t max_bytes);
 
+/// The longest start of this text that has at most so many bytes, and ends with a whole character.
+std::string_view at_most(std::string_view text, std::size_t bytes);
+
 void check_range(std::string_view what, Duration value, Duration min, Duration max);
 
 CASLOCK_FOR_DRIVERS std::string ascii_lower(std::string_view text);

@@ -100,7 +100,8 @@ private:
             {request.id, request.owner, request.mode, request.limit, first.since, claims_expire_},
             Time{},
             run_length,
-            next_look_};
+            next_look_,
+            request.note};
     }
 
     // Our claims are made anew from our waiters, whatever earlier writes have left in the row.

@@ -37,6 +37,7 @@ bool enqueue(Row& row, Time now, const Request& request, IfBusy if_busy) {
     // The version orders arrivals even when the clock does not.
     const Time since{Duration{next_version(row, now)}};
     row.queue.push_back({claim_of(request, since, now + waiter_lease)});
+    row.queue.back().note = request.note;
     bump_version(row, now);
     return true;
 }

@@ -37,8 +37,25 @@ void open_claim(std::string& out, const Claim& claim) {
     out += claim.unknown_keys;
 }
 
+// A waiter's claim must hold no brace, and an earlier release would undo an escape of JSON's.
+std::string without_braces(std::string_view note) {
+    std::string text;
+    for (const char c : note) text += c == claim_end ? "%7D" : c == '%' ? "%25" : std::string{c};
+    return text;
+}
+
+void restore_braces(std::string& text) {
+    for (auto at = text.find('%'); at != text.npos; at = text.find('%', at + 1)) {
+        if (text.compare(at, 3, "%7D") == 0) text.replace(at, 3, 1, claim_end);
+        if (text.compare(at, 3, "%25") == 0) text.erase(at + 1, 2);
+    }
+}
+
 void append_waiter(std::string& out, const Waiter& waiter) {
     open_claim(out, waiter);
+    // Where an earlier release puts the keys that it does not know, so that the text stays the
+    // same.
+    append_text(out, 'm', without_braces(waiter.note));
     append_number(out, 'c', static_cast<std::int64_t>(waiter.run_length));
     append_time(out, 'w', waiter.next_look);
     append_time(out, 'd', waiter.turn_ends);
@@ -182,6 +199,8 @@ private:
                 return time(grant.hold_until);
             case 'n':
                 return text(grant.note);
+            case 'm':
+                return text(waiter.note);
             case 'c':
                 return number(waiter.run_length);
             case 'w':
@@ -212,6 +231,7 @@ private:
         if (!row.queue.empty() && row.queue.back().since >= grant.since) return false;
         static_cast<Claim&>(waiter) = std::move(static_cast<Claim&>(grant));
         waiter.run_length = std::clamp<std::size_t>(waiter.run_length, 1, max_run_length);
+        restore_braces(waiter.note);
         row.queue.push_back(std::move(waiter));
         return row.shared.empty();
     }

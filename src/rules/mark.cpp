@@ -30,6 +30,14 @@ std::vector<Grant> revoke_mark(Row& row, Time now, std::span<const Token> tokens
     return revoked;
 }
 
+void move_mark_end(Row& row, Time now, Time started, Time period_end) {
+    auto& grant = row.exclusive;
+    if (!is_standing_mark(grant) || grant.since != started || grant.hold_until == period_end)
+        return;
+    grant.hold_until = grant.expires_at = period_end;
+    bump_version(row, now);
+}
+
 Marking set_mark(Row& row, Time now, const Mark& mark, Time earliest) {
     if (row.exclusive.id == mark.id) {
         // Its write was in doubt. It may be visible here, and yet not on the synchronous standby.

@@ -9,6 +9,10 @@
 
 namespace caslock::rules {
 
+/// The notes of marks. Every release writes these.
+inline constexpr std::string_view mark_of_success = "succeeded";
+inline constexpr std::string_view mark_of_start = "started, and may not be retried";
+
 struct Mark {
     std::string id;
     std::string owner;
@@ -29,6 +33,10 @@ enum class Marking {
     another,  ///< It has another, from `earliest` or later, which stays.
     in_use,   ///< Someone uses its name as a lock, and that stays.
 };
+
+/// For a schedule that has changed: lets the mark of the job that began at `started` last to the
+/// end of its period by the new one.
+void move_mark_end(Row& row, Time now, Time started, Time period_end);
 
 Marking set_mark(Row& row, Time now, const Mark& mark, Time earliest);
 

@@ -51,6 +51,7 @@ struct Waiter : Claim {
     std::size_t run_length = 1;
     /// Its client may not look at the row before then, so its turn does not start earlier.
     Time next_look{};
+    std::string note{};
 
     bool operator==(const Waiter&) const = default;
 };

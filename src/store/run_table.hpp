@@ -8,8 +8,17 @@
 namespace caslock::store {
 
 inline constexpr int no_exit_code = -1;
+/// About how many runs one statement of the reaper covers.
+inline constexpr std::int64_t runs_in_a_window = 5000;
+
+/// What a run may be told afterwards. A table of release 1.1 has no columns for these at first.
+enum class RunRemark { reason, revoked_by };
+
+inline constexpr std::size_t max_reason_bytes = 2048;
+inline constexpr std::size_t max_revoker_bytes = 255;
 
 struct RunRow {
+    std::string name{};
     Token token{};
     std::string owner{};
     Duration lease{};
@@ -17,6 +26,30 @@ struct RunRow {
     Time ended_at{};  ///< 0 while it is running.
     RunOutcome outcome{};
     int exit_code = no_exit_code;
+    std::string reason{};
+    std::string revoked_by{};
+};
+
+/// What the newest runs of a name say.
+struct RunSummary {
+    RunRow last{};
+    Token success{};  ///< Of the last success, or 0.
+    Time success_started_at{};
+    Time success_ended_at{};
+};
+
+/// What a recorder must know once it has added a run.
+struct RunCount {
+    Token excess{};   ///< Of the newest run beyond `max_recorded_runs`, or 0.
+    Token success{};  ///< Of the last success, or 0.
+    bool has_ended{};
+};
+
+struct Pruning {
+    Duration age{};
+    /// A run that has not ended is kept from this token on, since it may be running.
+    Token oldest_hold{};
+    bool dry_run{};
 };
 
 struct Runs {
@@ -49,10 +82,21 @@ public:
     virtual bool end(const RunReport& run, Call call) = 0;
     /// Deletes the runs with a token below `first`, but no success from the token `success` on.
     virtual void trim(std::string_view name, Token first, Token success, Call call) = 0;
-    virtual Runs read(std::string_view name, Access access, Call call) = 0;
-    /// The oldest first, after the names that have none.
-    virtual std::vector<LastSuccess> last_successes(std::string_view prefix, std::size_t limit,
-                                                    Call call) = 0;
+    /// Adds a missing column, as insert() would the table.
+    virtual void remark(std::string_view name, Token token, RunRemark what, std::string_view text,
+                        Call call) = 0;
+    virtual RunCount count(std::string_view name, Token own, Call call) = 0;
+    /// It takes a run that has not ended for one that is running, and also for one that has failed.
+    virtual Runs read(const RunsOptions& options, Call call) = 0;
+    /// Of the names from `first` on that begin with `prefix`, at most `limit`, in order.
+    virtual std::vector<RunSummary> summaries(std::string_view prefix, std::string_view first,
+                                              std::size_t limit, Call call) = 0;
+
+    /// The first batch of names, or the one after `previous`; nothing at the end.
+    virtual std::optional<Window> window(std::string_view prefix, const Window* previous,
+                                         Call call) = 0;
+    /// Deletes the old runs but for the last success of each name, and returns their number.
+    virtual std::size_t prune(const Window& window, const Pruning& pruning, Call call) = 0;
 };
 
 }  // namespace caslock::store

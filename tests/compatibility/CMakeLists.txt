@@ -32,11 +32,12 @@ foreach(release IN LISTS releases)
   endif()
 endforeach()
 
-set(cases crowd_test.cpp fleet_test.cpp functions_test.cpp output_test.cpp table_test.cpp)
+set(cases crowd_test.cpp fleet_test.cpp functions_test.cpp jobs_test.cpp output_test.cpp
+  table_test.cpp)
 if(BUILD_SHARED_LIBS)
   list(APPEND cases examples_test.cpp)
 endif()
 
-caslock_test(compatibility_test SOURCES fixture.cpp ${cases}
+caslock_test(compatibility_test SOURCES fixture.cpp ../library/harness/user.cpp ${cases}
   LIBRARIES caslock nlohmann_json::nlohmann_json DEPENDS caslock_cli caslock_sql
   FIXTURES releases rebuilt_examples)

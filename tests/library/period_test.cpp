@@ -115,6 +115,41 @@ TEST(Period, BadInputNamesTheCure) {
     EXPECT_ERROR(invalid, Period{forever});
 }
 
+TEST(Schedule, HasThePeriodsOfTheLengthThatItSpellsOut) {
+    for (const auto& [schedule, length, start] : {std::tuple{"*/15 * * * *", "15m", ""},
+                                                  {"@HOURLY", "1h", ""},
+                                                  {"0 */2 * * *", "2h", ""},
+                                                  {" 30\t02  * * *\n", "1d", "2:30"},
+                                                  {"30 2 * * Sunday", "1w", "Sun 2:30"},
+                                                  {"30 2 * * 7", "1w", "Sun 2:30"},
+                                                  {"0 0 * * 1,tue-SUN", "1d", ""},
+                                                  {"@weekly", "1w", "Sun"}}) {
+        const auto fired = Period::of_schedule(schedule, "Europe/Berlin");
+        const auto cut = Period::parse(length, "Europe/Berlin", start);
+        EXPECT_EQ(fired.early_margin(), cut.early_margin());
+        for (const auto* from : {"2026-03-28 23:50", "2026-10-24 23:50"}) {
+            EXPECT_EQ(period_starts(fired, from, 10), period_starts(cut, from, 10)) << schedule;
+        }
+    }
+}
+
+TEST(Schedule, BadInputNamesTheReason) {
+    for (const auto& [schedule, reason] : {std::pair{"0 0 31 feb,apr *", "never fires"},
+                                           {"0 0 0 * * *", "6 fields"},
+                                           {"@reboot", "each host"},
+                                           {"@often", "@daily"},
+                                           {"", "is empty"},
+                                           {"60 * * * *", "0 to 59"},
+                                           {"0 0 L * *", "day of the month"},
+                                           {"0 0 * * 5#2", "names like sun"},
+                                           {"1,,2 * * * *", "minute"},
+                                           {"*/0 * * * *", "step"},
+                                           {"0 22-2 * * *", "backwards"}}) {
+        EXPECT_ERROR_SAYS(invalid, reason, Period::of_schedule(schedule)) << schedule;
+    }
+    EXPECT_ERROR_SAYS(invalid, "512", Period::of_schedule(std::string(505, '0') + " * * * *"));
+}
+
 // What a zone's clocks show in each minute from `first` on, in minutes since Monday, 1970-01-05.
 std::vector<long> minutes_shown(const char* zone, Time first, long count) {
     const auto* own = std::getenv("TZ");

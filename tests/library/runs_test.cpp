@@ -113,27 +113,37 @@ TEST_P(RunRecord, TellsSuccessFailureLossAndCrashApart) {
     EXPECT_TRUE(history.runs.at(0).duration);
     EXPECT_FALSE(history.runs.at(0).exit_code);
     EXPECT_EQ(history.runs.at(1).exit_code, 143);
+    EXPECT_EQ(history.runs.at(2).reason, "it was revoked");
+    EXPECT_TRUE(history.runs.at(2).revoked_by.ends_with('@' + history.runs.at(2).host));
     EXPECT_FALSE(history.runs.at(3).exit_code);
     EXPECT_EQ(history.last_success,
               history.runs.at(4).started_at + history.runs.at(4).duration.value_or(-1s));
 }
 
-TEST_P(RunRecord, IsBoundedAndKeepsTheLastSuccess) {
+TEST_P(RunRecord, IsChosenFromAndPrunedButForTheLastSuccessAndWhatRuns) {
     record_run(client_, "other", 1);
     record_earlier_success("job");
     const auto success = record_run(client_, "job", 0);
-    const auto ended = admin_.history("job").last_success;
-    for (std::size_t count = 0; count < max_recorded_runs + 2; ++count) {
-        record_run(client_, "job", 1);
-    }
-    const auto history = admin_.history("job");
-    EXPECT_EQ(history.runs.size(), max_recorded_runs + 1);
-    EXPECT_EQ(history.runs.back().token, success);
-    EXPECT_EQ(history.last_success, ended);
-    record_run(client_, "job", 0);
     record_run(client_, "job", 1);
-    EXPECT_EQ(outcomes_of(admin_).size(), max_recorded_runs);
-    EXPECT_EQ(outcomes_of(admin_, "other"), Names{"failed"});
+    const auto lock = client_.acquire("leader");
+    const RunRecorder leading{lock};
+    record_earlier_success("clock");
+    EXPECT_TRUE(admin_.forget_job("clock"));
+
+    const auto failed = admin_.runs({.failed = true, .limit = 2});
+    EXPECT_EQ(failed.runs.size(), 2);
+    EXPECT_FALSE(failed.truncated);
+    EXPECT_EQ(admin_.runs({.since = 0s}).runs.size(), 1);
+    EXPECT_EQ(admin_.runs({.prefix = "oth"}).runs.at(0).name, "other");
+    const auto last = admin_.runs({.name = "job", .limit = 1});
+    EXPECT_TRUE(last.truncated);
+    EXPECT_EQ(last.last_success, admin_.history("job").last_success);
+
+    EXPECT_EQ(admin_.reap().runs_deleted, 0);
+    EXPECT_EQ(admin_.reap({.prefix = "j", .dry_run = true, .keep_runs = 0s}).runs_deleted, 2);
+    EXPECT_EQ(admin_.reap({.keep_runs = 0s}).runs_deleted, 3);
+    EXPECT_EQ(admin_.history("job").runs.at(0).token, success);
+    EXPECT_EQ(outcomes_of(admin_, "leader"), Names{"running"});
 }
 
 TEST_P(RunRecord, SharedHoldersHaveARunEach) {
@@ -217,7 +227,27 @@ TEST_P(RunTable, ARunWhoseHostDiedShowsAsCrashedAlsoUnderAMinimumHold) {
     }
 }
 
-TEST_P(RunTable, OutlastsTheReaper) {
+TEST_P(RunTable, IsCappedAndIsReadAndPrunedAcrossItsBatches) {
+    admin().init();
+    const auto add = [&](std::string_view name, std::string_view outcome, int count) {
+        sql().execute(fmt::format(
+            "INSERT INTO {0} (name, token, owner, lease, started_at, ended_at, outcome, exit_code)"
+            " WITH RECURSIVE d (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM d WHERE i < 99)"
+            " SELECT {1}, n, '', 1, n, n, {2}, 0 FROM (SELECT 1 + a.i * 100 + b.i AS n"
+            " FROM d AS a, d AS b) AS numbers WHERE n <= {3}",
+            runs(), name, outcome, count));
+    };
+    add("'job'", "CASE WHEN n = 1 THEN 'succeeded' ELSE 'failed' END", max_recorded_runs);
+    add(backend().engine == Engine::mysql ? "concat('n', n)" : "'n' || n", "'lost'", 1001);
+    record_run(client(), "job", 1);
+    record_run(client(), "job", 1);
+    EXPECT_EQ(run_count(), max_recorded_runs + 1 + 1001);
+    EXPECT_EQ(admin().jobs().jobs.size(), 1002);
+    EXPECT_EQ(admin().reap().runs_deleted, max_recorded_runs - 2 + 1001);
+    EXPECT_EQ(outcomes_of(admin()), (Names{"failed", "failed", "succeeded"}));
+}
+
+TEST_P(RunTable, ALastSuccessOutlastsTheReaper) {
     record_run(client(), "job", 0);
     age("job", 24h);
     sql().execute("UPDATE " + runs() + " SET started_at = 1, ended_at = 2");
@@ -321,6 +351,7 @@ TEST_P(RunServer, TheGrantsOfAnEarlierReleaseStillDoAllButRecord) {
         EXPECT_TRUE(contains(run.error().value_or(Error{{}, ""}).what(), "caslock init"));
         EXPECT_TRUE(contains(metrics(Admin{modest}), "\ncaslock_locks 1\n"));
         EXPECT_NO_THROW(lock.release());
+        EXPECT_NO_THROW(Admin{modest}.reap());
     };
     // Before PostgreSQL 15, every user may create tables.
     const bool may_create = backend().engine == Engine::postgresql &&
@@ -341,8 +372,8 @@ TEST_P(RunServer, TheDocumentedGrantsAreEnough) {
     sql().execute("GRANT SELECT, INSERT, UPDATE, DELETE ON " + runs() + " TO " + user.name());
     sql().execute("GRANT SELECT ON " + runs() + " TO " + reader.name());
     auto modest = connect_to(user.url(), {.create_table = false});
-    for (std::size_t count = 0; count <= max_recorded_runs; ++count) record_run(modest, "job", 0);
-    EXPECT_EQ(run_count(), max_recorded_runs);
+    record_run(modest, "job", 0);
+    EXPECT_EQ(run_count(), 1);
     auto watcher = connect_to(reader.url());
     EXPECT_EQ(check_success(Admin{watcher}, "job", 1h).health, Health::ok);
     EXPECT_TRUE(contains(metrics(Admin{watcher}), "timestamp_seconds{name=\"job\"}"));

@@ -34,7 +34,7 @@ def test_importing_it_imports_no_framework():
 def test_a_failed_build_names_every_package_that_the_library_needs():
     packages = re.search(r"build_packages=\((.*?)\)", (ROOT / "tools/dev").read_text(), re.S)[1]
     named = (ROOT / "pyproject.toml").read_text().split()
-    assert set(packages.split()) - set(named) == {"libcli11-dev"}
+    assert set(packages.split()) - set(named) == {"libcli11-dev", "libmicrohttpd-dev"}
 
 
 def test_every_declared_option_is_converted():

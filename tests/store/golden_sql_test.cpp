@@ -77,14 +77,29 @@ Described describe(Op op) {
             return {"has_runs: gives 1 if the table of runs exists"};
         case Op::read_runs:
             return {"read_runs: gives the runs of a name, the newest first"};
-        case Op::last_successes:
-            return {"last_successes: gives the names whose last success is the oldest"};
+        case Op::read_all_runs:
+            return {"read_all_runs: gives the runs of all names, the newest first"};
+        case Op::count_runs:
+            return {"count_runs: finds a name's runs beyond the cap, and its last success"};
+        case Op::sum_up_runs:
+            return {"sum_up_runs: gives the last run and the last success of each name"};
+        case Op::runs_window_end:
+            return {"runs_window_end: finds the last name of the next range to prune"};
+        case Op::count_old_runs:
+            return {"count_old_runs: counts the runs that prune_runs would delete"};
+        case Op::set_reason:
+            return {"set_reason: says why a run was lost"};
+        case Op::set_revoker:
+            return {"set_revoker: says who revoked a run"};
+        case Op::prune_runs:
+            return {"prune_runs: deletes the old runs in a range of names, but no last success"};
         case Op::insert_run:
             return {"insert_run: adds a run. :started and :ended count back from now"};
         case Op::end_run:
             return {"end_run: sets the outcome of a run that is running"};
         case Op::trim_runs:
-            return {"trim_runs: deletes the old runs of a name, but not its last success"};
+            return {
+                "trim_runs: deletes the runs of a name beyond the cap, but not its last success"};
     }
     return {};
 }

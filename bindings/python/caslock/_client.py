@@ -16,6 +16,7 @@ from ._options import (
     acquire_options,
     client_options,
     period,
+    scheduled,
     text,
 )
 
@@ -77,6 +78,8 @@ class Client(Locker):
         once_per: Duration | None = None,
         time_zone: str | None = None,
         period_start: str | None = None,
+        schedule: str | None = None,
+        start_within: Duration | None = None,
         retry: bool = True,
         record: bool = False,
         **options: Unpack[AcquireOptions],
@@ -93,14 +96,37 @@ class Client(Locker):
         Periods go by the database's clock in `time_zone`, by default UTC, and one begins at
         `period_start`, such as "03:30" or "Mon 03:30". After a failure the next call runs it again,
         unless `retry` is False. `record` keeps each run for `caslock history`.
+
+        With `schedule`, such as "30 2 * * 1-5" or "@monthly", a period runs from one firing to the
+        next. A call more than `start_within` after its period began returns None.
         """
-        if once_per is None and (time_zone is not None or period_start is not None or not retry):
-            raise InvalidError("time_zone, period_start and retry are for a period: give once_per")
-        if once_per is not None and keep_for is not None:
-            raise InvalidError("keep_for would keep the other hosts waiting: give once_per alone")
-        periods = None if once_per is None else period(once_per, time_zone, period_start)
+        if schedule is not None:
+            if once_per is not None or period_start is not None:
+                raise InvalidError("schedule takes the place of once_per and period_start")
+            periods = scheduled(schedule, time_zone)
+        elif once_per is not None:
+            periods = period(once_per, time_zone, period_start)
+        elif (time_zone, period_start, start_within) == (None, None, None) and retry:
+            periods = None
+        else:
+            raise InvalidError(
+                "time_zone, period_start, start_within and retry are for a period: "
+                "give once_per or schedule"
+            )
+        if periods is not None and keep_for is not None:
+            raise InvalidError(
+                "keep_for would keep the other hosts waiting: give once_per or schedule alone"
+            )
         return Job(
-            self, name, wait, options, keep_for=keep_for, period=periods, retry=retry, record=record
+            self,
+            name,
+            wait,
+            options,
+            keep_for=keep_for,
+            period=periods,
+            start_within=start_within,
+            retry=retry,
+            record=record,
         )
 
     def close(self) -> None:

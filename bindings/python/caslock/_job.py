@@ -55,7 +55,11 @@ class _Run:
 
     def __init__(self, job: "Job") -> None:
         self._job = job
-        self._once = None if job._period is None else _native.Once(job._period, job._retry)
+        self._once = (
+            None
+            if job._period is None
+            else _native.Once(job._period, job._retry, job._start_within)
+        )
         self._recorder: _native.RunRecorder | None = None
 
     def ask(
@@ -124,6 +128,7 @@ class Job:
         *,
         keep_for: Duration | None,
         period: _native.Period | None,
+        start_within: Duration | None,
         retry: bool,
         record: bool,
     ) -> None:
@@ -135,6 +140,11 @@ class Job:
         self._keep_for = 0 if keep_for is None else microseconds("keep_for", keep_for)
         if self._keep_for > _native.MAX_DURATION:
             raise InvalidError("keep_for must be at most 3,650 days")
+        self._start_within = (
+            _native.FOREVER if start_within is None else microseconds("start_within", start_within)
+        )
+        if self._start_within < 1_000_000:
+            raise InvalidError("start_within must be at least 1 second")
         self._retry, self._record = flag("retry", retry), flag("record", record)
 
     @overload

@@ -127,6 +127,11 @@ def period(once_per: Duration, time_zone: str | None, start: str | None) -> _nat
     )
 
 
+def scheduled(schedule: str, time_zone: str | None) -> _native.Period:
+    zone = b"" if time_zone is None else text("time_zone", time_zone)
+    return _native.Period.of_schedule(text("schedule", schedule), zone)
+
+
 def _count(what: str, value: object, bits: int = 63) -> int:
     if not isinstance(value, int) or isinstance(value, bool):
         raise _wrong_type(what, "an int", value)

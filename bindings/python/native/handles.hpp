@@ -53,13 +53,16 @@ private:
 /// One call of a job that runs once in each period.
 class OnceHandle {
 public:
-    OnceHandle(Period period, bool retry)
-        : period_{std::move(period)}, retry_{retry ? Retry::allowed : Retry::forbidden} {}
+    OnceHandle(Period period, bool retry, Duration start_within)
+        : period_{std::move(period)},
+          retry_{retry ? Retry::allowed : Retry::forbidden},
+          start_within_{start_within} {}
 
-    /// Returns nothing if the job is done or busy.
+    /// Returns nothing if the job is done, skipped or busy.
     std::optional<std::vector<Lock>> acquire(Client& client, const std::string& name,
                                              const AcquireOptions& options) {
-        auto& once = once_.emplace(try_acquire_once(client, {name}, period_, options, retry_));
+        auto& once = once_.emplace(
+            try_acquire_once(client, {name}, period_, options, retry_, start_within_));
         return once ? std::optional{std::move(once.locks())} : std::nullopt;
     }
 
@@ -71,6 +74,7 @@ public:
 private:
     Period period_;
     Retry retry_;
+    Duration start_within_;
     std::optional<Once> once_;
 };
 

@@ -280,12 +280,18 @@ void bind_lockers(nb::module_& module) {
 
 void bind_jobs(nb::module_& module) {
     nb::class_<Period>(module, "Period")
-        .def_static("parse", [](Text length, Text time_zone, Text start) {
-            return Period::parse(length, time_zone, start);
+        .def_static("parse", [](Text length, Text time_zone,
+                                Text start) { return Period::parse(length, time_zone, start); })
+        .def_static(
+            "of_schedule",
+            [](Text schedule, Text time_zone) { return Period::of_schedule(schedule, time_zone); })
+        .def("containing", [](const Period& self, Duration time) {
+            const auto [begin, end] = self.containing(Time{time});
+            return nb::make_tuple(begin.time_since_epoch(), end.time_since_epoch());
         });
 
     nb::class_<OnceHandle>(module, "Once")
-        .def(nb::init<Period, bool>())
+        .def(nb::init<Period, bool, Duration>())
         .def(
             "acquire",
             [](OnceHandle& self, Request& request, ClientHandle& handle, Text name,

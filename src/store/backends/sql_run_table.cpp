@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "store/sql/run_queries.hpp"
+#include "store/sql/window.hpp"
 
 #include <limits>
 
@@ -36,6 +37,15 @@ Duration run_micros(const Cell& cell) {
 
 std::string run_text(const Cell& cell) {
     return detail::is_text(cell.text) ? cell.text : printable(cell.text);
+}
+
+RunRow to_run_row(const Cells& cells) {
+    const auto code =
+        std::clamp<long long>(cells[7].number, no_exit_code, std::numeric_limits<int>::max());
+    return {run_text(cells[0]),           cells[1].number,
+            run_text(cells[2]),           run_micros(cells[3]),
+            Time{run_micros(cells[4])},   Time{run_micros(cells[5])},
+            parse_outcome(cells[6].text), static_cast<int>(code)};
 }
 
 }  // namespace
@@ -79,7 +89,17 @@ Result SqlRunTable::send(Op op, const Parameters& parameters, Access access, Cal
     return result;
 }
 
-void SqlRunTable::init(Call call) { read("", Access::init, call); }
+void SqlRunTable::init(Call call) {
+    send(Op::read_runs, {{"name", ""}, {"since", 0}, {"failed", 0}, {"limit", 0}}, Access::init,
+         call);
+    try {
+        for (const auto what : {RunRemark::reason, RunRemark::revoked_by})
+            remark("", 0, what, "", call);
+    } catch (const Error& error) {
+        // A user who may only read or write the table could call this in release 1.1.
+        if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::table) throw;
+    }
+}
 
 bool SqlRunTable::insert(const RunReport& run, Call call) {
     return send(Op::insert_run, run_parameters(run), Access::create, call).count > 0;
@@ -94,30 +114,79 @@ void SqlRunTable::trim(std::string_view name, Token first, Token success, Call c
          call);
 }
 
-Runs SqlRunTable::read(std::string_view name, Access access, Call call) {
-    const auto result = send(Op::read_runs, {{"name", name}}, access, call);
-    std::vector<RunRow> runs;
-    for (const auto& cells : result.rows) {
-        if (cells[7].number == 0) continue;  // The row that brings the clock, if there is no other.
-        const auto code =
-            std::clamp<long long>(cells[6].number, no_exit_code, std::numeric_limits<int>::max());
-        runs.push_back({cells[0].number, run_text(cells[1]), run_micros(cells[2]),
-                        Time{run_micros(cells[3])}, Time{run_micros(cells[4])},
-                        parse_outcome(cells[5].text), static_cast<int>(code)});
-    }
-    return {std::move(runs), result.now};
+void SqlRunTable::remark(std::string_view name, Token token, RunRemark what, std::string_view text,
+                         Call call) {
+    send(what == RunRemark::reason ? Op::set_reason : Op::set_revoker,
+         {{"name", name}, {"token", token}, {"text", text}},
+         name.empty() ? Access::init : Access::write, call);
 }
 
-std::vector<LastSuccess> SqlRunTable::last_successes(std::string_view prefix, std::size_t limit,
-                                                     Call call) {
-    const auto most = std::min<std::size_t>(limit, std::numeric_limits<int>::max());
-    const Parameters parameters{{"prefix", prefix}, {"limit", static_cast<std::int64_t>(most)}};
-    std::vector<LastSuccess> found;
-    for (const auto& cells : send(Op::last_successes, parameters, Access::look, call).rows) {
-        found.push_back({run_text(cells[0])});
-        if (cells[1].number > 0) found.back().ended_at = Time{run_micros(cells[1])};
+RunCount SqlRunTable::count(std::string_view name, Token own, Call call) {
+    const auto result = send(
+        Op::count_runs, {{"name", name}, {"token", own}, {"kept", std::int64_t{max_recorded_runs}}},
+        Access::write, call);
+    if (result.rows.empty()) return {};
+    const auto& cells = result.rows[0];
+    return {cells[0].number, cells[1].number, cells[2].number != 0};
+}
+
+Runs SqlRunTable::read(const RunsOptions& options, Call call) {
+    const auto result =
+        send(options.name ? Op::read_runs : Op::read_all_runs,
+             {{options.name ? "name" : "prefix",
+               std::string_view{options.name ? *options.name : options.prefix}},
+              {"since", std::min<std::int64_t>(options.since.count(), rules::number_limit)},
+              {"failed", std::int64_t{options.failed}},
+              {"limit", static_cast<std::int64_t>(options.limit)}},
+             Access::look, call);
+    Runs runs{.rows = {}, .now = result.now};
+    for (const auto& cells : result.rows) {
+        if (cells[0].text.empty())
+            continue;  // The row that brings the clock, if there is no other.
+        auto& run = runs.rows.emplace_back(to_run_row(cells));
+        run.reason = run_text(cells[8]);
+        run.revoked_by = run_text(cells[9]);
+    }
+    return runs;
+}
+
+std::vector<RunSummary> SqlRunTable::summaries(std::string_view prefix, std::string_view first,
+                                               std::size_t limit, Call call) {
+    const Parameters parameters{
+        {"prefix", prefix}, {"first", first}, {"limit", static_cast<std::int64_t>(limit)}};
+    std::vector<RunSummary> found;
+    for (const auto& cells : send(Op::sum_up_runs, parameters, Access::look, call).rows) {
+        found.push_back({to_run_row(cells), cells[8].number, Time{run_micros(cells[9])},
+                         Time{run_micros(cells[10])}});
     }
     return found;
+}
+
+std::optional<Window> SqlRunTable::window(std::string_view prefix, const Window* previous,
+                                          Call call) {
+    auto next = start_window(prefix, previous);
+    if (!next) return std::nullopt;
+    const auto end = send(Op::runs_window_end,
+                          {{"prefix", prefix}, {"first", next->first}, {"limit", runs_in_a_window}},
+                          Access::look, call);
+    if (end.rows.empty() || end.rows[0][1].number == 0) return std::nullopt;
+    next->last = end.rows[0][0].text;
+    next->is_last = end.rows[0][1].number < runs_in_a_window;
+    return next;
+}
+
+std::size_t SqlRunTable::prune(const Window& window, const Pruning& pruning, Call call) {
+    const Parameters parameters{{"prefix", window.prefix},
+                                {"first", window.first},
+                                {"last", window.last},
+                                {"age", pruning.age.count()},
+                                {"oldest", pruning.oldest_hold}};
+    // On SQLite, even a DELETE that finds nothing makes the locks wait.
+    const auto old =
+        send(Op::count_old_runs, parameters, pruning.dry_run ? Access::look : Access::write, call);
+    const auto count = old.rows.empty() ? 0 : static_cast<std::size_t>(old.rows[0][0].number);
+    if (count == 0 || pruning.dry_run) return count;
+    return send(Op::prune_runs, parameters, Access::write, call).count;
 }
 
 }  // namespace caslock::store

@@ -16,9 +16,15 @@ public:
     bool insert(const RunReport& run, Call call) override;
     bool end(const RunReport& run, Call call) override;
     void trim(std::string_view name, Token first, Token success, Call call) override;
-    Runs read(std::string_view name, Access access, Call call) override;
-    std::vector<LastSuccess> last_successes(std::string_view prefix, std::size_t limit,
-                                            Call call) override;
+    void remark(std::string_view name, Token token, RunRemark what, std::string_view text,
+                Call call) override;
+    RunCount count(std::string_view name, Token own, Call call) override;
+    Runs read(const RunsOptions& options, Call call) override;
+    std::vector<RunSummary> summaries(std::string_view prefix, std::string_view first,
+                                      std::size_t limit, Call call) override;
+    std::optional<Window> window(std::string_view prefix, const Window* previous,
+                                 Call call) override;
+    std::size_t prune(const Window& window, const Pruning& pruning, Call call) override;
 
 private:
     class Turn;

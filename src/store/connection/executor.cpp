@@ -301,6 +301,11 @@ Result Executor::send_about_runs(Connection& connection, const Attempt& attempt)
                              where, failure.what(), runs);
             }
             if (failure.fault == Fault::mismatch || failure.unsupported) {
+                if (const auto column = newer_column(attempt.query.op);
+                    !column.empty() && !created) {
+                    schema_.add_to_runs(column, connection, attempt.access, deadline);
+                    continue;
+                }
                 detail::fail(ErrorKind::table,
                              "{} in {} is not a table of runs: {}; rename it, and run `caslock "
                              "init`",

@@ -216,6 +216,31 @@ void Schema::create_runs(Connection& connection, Access access, Instant deadline
     }
 }
 
+void Schema::add_to_runs(std::string_view column, Connection& connection, Access access,
+                         Instant deadline) const {
+    const auto locks = table();
+    const auto cannot_add = [&](std::string_view why) {
+        detail::fail(ErrorKind::table,
+                     "the table {}{} lacks the column {} ({}): have its owner run `caslock init`",
+                     locks.shown(), runs_suffix, column, why);
+    };
+    if (access != Access::init && !wanted_.may_create) cannot_add("create_table is off");
+    const auto ddl = statements_for(wanted_.ddl, locks).runs;
+    const auto begin = ddl.find(fmt::format("\n    {} ", column));
+    const auto quote = connection.dialect().tokens(Capabilities::plain()).quote;
+    const auto statement =
+        fmt::format("ALTER TABLE {} ADD COLUMN{}", locks.as_sql(quote, runs_suffix),
+                    ddl.substr(begin, ddl.find(',', begin) - begin));
+    try {
+        connection.change_schema([&] { connection.execute(statement, deadline); }, deadline);
+    } catch (const Failure& failure) {
+        if (failure.fault == Fault::denied || failure.fault == Fault::refused)
+            cannot_add(failure.what());
+        // Or else another client has just added it.
+        if (failure.fault != Fault::duplicate && failure.fault != Fault::mismatch) throw;
+    }
+}
+
 Schema::Found Schema::prepare(Connection& connection, Access access, Instant deadline) {
     std::optional<Failure> failure;
     for (bool created = false;; created = true) {

@@ -50,6 +50,9 @@ public:
 
     /// Creates the table of runs, which only those who record need. Throws as prepare() does.
     void create_runs(Connection& connection, Access access, Instant deadline) const;
+    /// Adds a column that a table of runs from release 1.1 lacks. Throws as prepare() does.
+    void add_to_runs(std::string_view column, Connection& connection, Access access,
+                     Instant deadline) const;
 
     /// The name that prepare() looks for in every schema; empty if it does not.
     [[nodiscard]] std::string_view sought() const;

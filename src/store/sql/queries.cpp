@@ -194,11 +194,19 @@ Sql sql_template(Query query, const Dialect& dialect) {
         case Op::clock:
             return Templates::clock();
         case Op::read_runs:
-        case Op::last_successes:
+        case Op::read_all_runs:
+        case Op::count_runs:
+        case Op::sum_up_runs:
+        case Op::runs_window_end:
+        case Op::count_old_runs:
         case Op::insert_run:
         case Op::end_run:
+        case Op::set_reason:
+        case Op::set_revoker:
+        case Op::prune_runs:
         case Op::trim_runs:
-            return run_template(query.op);
+            return run_template(query.op, query.has(Capability::batches) ? NameWalk::recursive
+                                                                         : NameWalk::distinct);
         case Op::find_obstacle:
         case Op::find_tables:
         case Op::has_functions:

@@ -28,9 +28,16 @@ enum class Op {
     sessions,
     has_runs,
     read_runs,  // The first of those on the table of runs.
-    last_successes,
+    read_all_runs,
+    count_runs,
+    sum_up_runs,
+    runs_window_end,
+    count_old_runs,
     insert_run,  // The first of those that write to it.
     end_run,
+    set_reason,
+    set_revoker,
+    prune_runs,
     trim_runs,
 };
 

@@ -1,4 +1,4 @@
-// list, status, history, revoke, init and schema.
+// list, status, revoke, init and schema.
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
 #include "commands/hints.hpp"
@@ -19,18 +19,10 @@
 namespace caslock::cli {
 namespace {
 
-std::string heading(const Client& client, const TableInfo& table) {
-    return fmt::format("Table {} in {}", table.name, client.database());
-}
-
-Source source(const Client& client, const Arguments& arguments, const TableInfo& table) {
-    return {client.database(), table_name(arguments.database), table.schema};
-}
-
 // The lock's status must not depend on the table of runs, which many users have no grant on.
 std::optional<RunInfo> last_run(const Admin& admin, const std::string& name) {
     try {
-        const auto runs = admin.history(name).runs;
+        const auto runs = admin.runs({.name = name, .limit = 1}).runs;
         if (!runs.empty()) return runs.front();
     } catch (const Error& error) {
         if (error.kind() != ErrorKind::refused) {
@@ -79,25 +71,6 @@ int status_command(const Arguments& arguments) {
         }
     }
     point_out_related_holds(Admin{client}, status);
-    return 0;
-}
-
-int history_command(const Arguments& arguments) {
-    Client client = open_client(arguments.database);
-    const TableInfo found = find_table(client);
-    const History history = Admin{client}.history(arguments.names.front());
-    if (arguments.json) {
-        print(history_json(history, source(client, arguments, found)) + '\n');
-        return 0;
-    }
-    print(fmt::format("{}, at {}\n", printable(heading(client, found)), format_time(history.now)));
-    if (history.runs.empty()) {
-        print(fmt::format(
-            "No run of {} is recorded{}\n", in_quotes(history.name),
-            per_host_runs(Admin{client}, history.name).value_or(": only run --record does that")));
-    } else {
-        print_runs(history.runs);
-    }
     return 0;
 }
 

@@ -2,6 +2,8 @@
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
 #include "commands/hints.hpp"
+#include "commands/http_server.hpp"
+#include "commands/waiting.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
 #include "output/plugin.hpp"
@@ -53,10 +55,47 @@ int check_job(const Admin& admin, const std::string& name, Duration within) {
     return static_cast<int>(report.health);
 }
 
+// Some monitors show only the first line, and so that names the first few.
+int check_jobs(const Admin& admin, Duration grace, const std::string& prefix) {
+    constexpr std::size_t most_named = 20;
+    const MissedReport report = check_missed(admin, grace, prefix);
+    const std::size_t count = report.missed.size();
+    std::string text = fmt::format("{} of {} jobs missed a firing", count, report.jobs);
+    for (std::size_t i = 0; i < std::min(count, most_named); ++i) {
+        text += (i == 0 ? ": " : ", ") + in_quotes(report.missed[i].name);
+    }
+    if (count > most_named) text += fmt::format(", and {} more", count - most_named);
+    print(fmt::format("CASLOCK {} - {} | missed={};;0;0 jobs={};;;0\n",
+                      plugin_status(report.health), plugin_text(text), count, report.jobs));
+    for (const JobInfo& job : report.missed) {
+        const Time due = job.late_since.value_or(report.now);
+        print(plugin_text(fmt::format("{} was due {} ago, at {}; last outcome: {}",
+                                      in_quotes(job.name), format_duration(report.now - due),
+                                      format_time(due),
+                                      job.last_outcome ? to_string(*job.last_outcome) : "none")) +
+              '\n');
+    }
+    return static_cast<int>(report.health);
+}
+
+int serve_metrics(const Arguments& arguments, const std::string& address,
+                  const MetricsOptions& options) {
+    const Signals signals;
+    const Interruption interruption{signals};
+    Client client = open_client(arguments.database);
+    const HttpServer server{address, {"/metrics", "text/plain; version=0.0.4; charset=utf-8", [&] {
+                                          return metrics(Admin{client}, options);
+                                      }}};
+    print_error("serving " + server.url());
+    while (!interruption.token().stop_requested()) pause_for(max_duration, interruption.token());
+    return 0;
+}
+
 }  // namespace
 
 int check_command(const Arguments& arguments) {
     Client client = open_client(arguments.database);
+    if (arguments.missed) return check_jobs(Admin{client}, *arguments.missed, arguments.prefix);
     if (arguments.succeeded_within) {
         return check_job(Admin{client}, arguments.names.front(), *arguments.succeeded_within);
     }
@@ -82,9 +121,10 @@ int check_failed(std::string_view cause) {
 }
 
 int metrics_command(const Arguments& arguments) {
-    Client client = open_client(arguments.database);
     MetricsOptions options{.prefix = arguments.prefix};
     options.max_names = arguments.max_names.value_or(options.max_names);
+    if (arguments.listen) return serve_metrics(arguments, *arguments.listen, options);
+    Client client = open_client(arguments.database);
     print(metrics(Admin{client}, options));
     return 0;
 }

@@ -18,6 +18,8 @@ int release_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int status_command(const Arguments& arguments);
 int history_command(const Arguments& arguments);
+int jobs_command(const Arguments& arguments);
+int probe_command(const Arguments& arguments);
 int revoke_command(const Arguments& arguments);
 int reap_command(const Arguments& arguments);
 int init_command(const Arguments& arguments);

@@ -104,6 +104,14 @@ Client open_client(const DatabaseArguments& database, Observer observer) {
     return Client{url, std::move(options)};
 }
 
+std::string heading(const Client& client, const TableInfo& table) {
+    return fmt::format("Table {} in {}", table.name, client.database());
+}
+
+Source source(const Client& client, const Arguments& arguments, const TableInfo& table) {
+    return {client.database(), table_name(arguments.database), table.schema};
+}
+
 TableInfo find_table(Client& client) {
     TableInfo table = Admin{client}.table();
     if (!table.exists) {

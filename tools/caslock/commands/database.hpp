@@ -2,6 +2,7 @@
 #pragma once
 
 #include "options/arguments.hpp"
+#include "output/json.hpp"
 
 namespace caslock::cli {
 
@@ -14,5 +15,9 @@ Client open_client(const DatabaseArguments& database, Observer observer = {});
 
 /// If the table does not exist, it prints a warning on standard error.
 TableInfo find_table(Client& client);
+
+/// Where an answer comes from, for people and for JSON.
+std::string heading(const Client& client, const TableInfo& table);
+Source source(const Client& client, const Arguments& arguments, const TableInfo& table);
 
 }  // namespace caslock::cli

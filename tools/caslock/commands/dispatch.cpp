@@ -22,6 +22,10 @@ int dispatch(const Arguments& arguments) {
             return status_command(arguments);
         case Action::history:
             return history_command(arguments);
+        case Action::jobs:
+            return jobs_command(arguments);
+        case Action::probe:
+            return probe_command(arguments);
         case Action::revoke:
             return revoke_command(arguments);
         case Action::reap:

@@ -30,10 +30,15 @@ ReapSummary text_pass(const Admin& admin, const ReapOptions& options, bool verbo
     const ReapSummary summary = admin.reap(
         options, [&](const Reaped& reaped) { print(reaped_line(reaped, options.dry_run)); });
     flush_output();
-    if (verbose || (options.dry_run && summary.deleted > 0)) {
-        print_error(fmt::format("{}holds freed: {}, holds revoked: {}, idle rows deleted: {}",
-                                options.dry_run ? "without --dry-run, " : "", summary.freed,
-                                summary.revoked, summary.deleted));
+    if (verbose || (options.dry_run && summary.deleted + summary.runs_deleted > 0)) {
+        print_error(fmt::format(
+            "{}holds freed: {}, holds revoked: {}, idle rows deleted: {}, old runs deleted: {}",
+            options.dry_run ? "without --dry-run, " : "", summary.freed, summary.revoked,
+            summary.deleted, summary.runs_deleted));
+    }
+    // Not always, since cron would mail it for a user who needs no grant on that table.
+    if ((verbose || options.dry_run) && !summary.runs_error.empty()) {
+        print_error("old runs are left: " + summary.runs_error);
     }
     return summary;
 }
@@ -52,9 +57,10 @@ ReapSummary json_pass(const Admin& admin, const ReapOptions& options) {
         if (begun) print("]}\n");  // What was done stays readable, and so does the next pass.
         throw;
     }
-    print(fmt::format(R"({}],"freed":{},"revoked":{},"deleted":{},"damaged":{},"dry_run":{}}})",
+    print(fmt::format(R"({}],"freed":{},"revoked":{},"deleted":{},"damaged":{},"dry_run":{},)"
+                      R"("runs_deleted":{}}})",
                       begun ? "" : opening, summary.freed, summary.revoked, summary.deleted,
-                      summary.damaged, options.dry_run) +
+                      summary.damaged, options.dry_run, summary.runs_deleted) +
           '\n');
     return summary;
 }
@@ -89,7 +95,8 @@ int reap_command(const Arguments& arguments) {
                               .held_longer = arguments.held_longer,
                               .retention = arguments.retention,
                               .dry_run = arguments.dry_run,
-                              .cancel = interruption.token()};
+                              .cancel = interruption.token(),
+                              .keep_runs = arguments.keep_runs};
     if (!arguments.every) {
         // Cron may well run it before the first lock is taken, and would send a mail each time.
         if (arguments.verbose || arguments.dry_run || isatty(STDERR_FILENO) == 1)

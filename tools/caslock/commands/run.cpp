@@ -54,7 +54,7 @@ public:
         // Before the guard is armed, since a slow statement would keep the renewals from it.
         record_start();
         if (locks_.lost() != nullptr || !job_.guard().arm(locks_.deadline(), locks_.tokens())) {
-            if (recorder_) recorder_->finish_as_lost(-1);
+            if (recorder_) recorder_->finish_as_lost(-1, loss_message());
             throw Error{ErrorKind::lost, loss_message() + "; the command was not started"};
         }
         job_.start(variables());
@@ -92,19 +92,25 @@ private:
     std::optional<std::vector<Lock>> request(const AcquireOptions& options) {
         if (!arguments_.once_per) return client_.try_acquire_all(arguments_.names, options);
         once_ = try_acquire_once(client_, arguments_.names, *arguments_.once_per, options,
-                                 arguments_.retry);
+                                 arguments_.retry, arguments_.start_within);
         return std::move(once_->locks());
     }
 
     /// The lock is busy, or the job is done. That is no news for cron, but is for someone who
     /// types.
     [[nodiscard]] int skip() const {
-        if (!once_ || once_->state() != OnceState::done) return arguments_.busy_exit_code;
-        if (arguments_.verbose || isatty(STDERR_FILENO) != 0) {
-            print_error(
-                fmt::format("{} has run in the period that ends at {}: add --rerun to run it again",
-                            in_quotes(arguments_.names.front()), format_time(once_->period().end)));
-        }
+        if (!once_ || once_->state() == OnceState::busy) return arguments_.busy_exit_code;
+        if (!arguments_.verbose && isatty(STDERR_FILENO) == 0) return 0;
+        const std::string name = in_quotes(arguments_.names.front());
+        const auto [begin, end] = once_->period();
+        print_error(
+            once_->state() == OnceState::done
+                ? fmt::format(
+                      "{} has run in the period that ends at {}: add --rerun to run it again", name,
+                      format_time(end))
+                : fmt::format("{} was due at {}, too long ago for --start-within: add --rerun to "
+                              "run it now",
+                              name, format_time(begin)));
         return 0;
     }
 
@@ -129,9 +135,10 @@ private:
     void check_for_loss() {
         if (loss_noticed_ || (!job_.stopped_by_guard() && locks_.lost() == nullptr)) return;
         loss_noticed_ = true;
-        if (job_.ended()) return print_error(loss_message());
-        print_error(loss_message() + (stops_on_loss() ? "; stopping the command"
-                                                      : "; the command goes on without it"));
+        why_lost_ = loss_message();
+        if (job_.ended()) return print_error(why_lost_);
+        print_error(why_lost_ + (stops_on_loss() ? "; stopping the command"
+                                                 : "; the command goes on without it"));
     }
 
     // An exception would release the locks beside the command. A crash leaves both to the guard.
@@ -171,8 +178,19 @@ private:
         if (!recorder_) return;
         const int code =
             was_cut_short() ? exit_code::signal_base + job_.interruption() : job_.exit_code();
-        loss_noticed_ ? recorder_->finish_as_lost(code) : recorder_->finish(code);
+        loss_noticed_ ? recorder_->finish_as_lost(code, why_lost_) : recorder_->finish(code);
         if (const auto error = recorder_->error()) print_error(error->what());
+    }
+
+    /// For a success that writes no mark. The job must not seem late after it.
+    void note_success() {
+        if (job_.exit_code() != 0 || was_cut_short() || (loss_noticed_ && stops_on_loss())) return;
+        try {
+            if (arguments_.rerun) note_rerun_success(locks_.all().front());
+            if (once_ && arguments_.retry == Retry::forbidden) once_->succeed_despite_loss();
+        } catch (const Error& error) {
+            print_error(std::string{"the job may seem late, though it succeeded: "} + error.what());
+        }
     }
 
     /// Returns false if the command has exited with 0, and yet the job may run again too soon.
@@ -204,6 +222,7 @@ private:
     int finish() {
         if (job_.escaped()) leave_to_lease();
         const bool may_repeat = !hold_off_next_run();
+        note_success();
         record_end();
         const bool lost = !releaser_.release(locks_.all(), loss_noticed_ || may_repeat);
         return may_repeat || ((loss_noticed_ || lost) && stops_on_loss()) ? exit_code::lost
@@ -225,6 +244,7 @@ private:
     HeldLocks locks_;
     std::optional<RunRecorder> recorder_;
     bool loss_noticed_{};
+    std::string why_lost_;
 };
 
 }  // namespace

@@ -32,6 +32,8 @@ enum class Action {
     list,
     status,
     history,
+    jobs,
+    probe,
     revoke,
     reap,
     check,
@@ -64,6 +66,8 @@ struct Arguments {
     bool signal_command_only{};
     bool stop_leftovers{};
     std::optional<Period> once_per{};  ///< None for a rerun.
+    bool rerun{};
+    Duration start_within{forever};
     Retry retry{Retry::allowed};
     bool record{};
 
@@ -79,6 +83,16 @@ struct Arguments {
     Duration retention{ReapOptions{}.retention};
     std::optional<Duration> every{};
     std::optional<std::size_t> max_names{};
+    std::optional<std::string> listen{};
+    std::optional<Duration> missed{};
+    Duration keep_runs{ReapOptions{}.keep_runs};
+
+    // history, jobs and probe
+    Duration since{forever};
+    bool failed{};
+    std::optional<std::size_t> max_runs{};
+    bool forget{};
+    std::optional<int> pid{};
 
     // init and schema
     bool functions{};

@@ -88,19 +88,26 @@ bool is_time_of_day(std::string_view word) {
 
 void finish_period(RawArguments& raw) {
     Arguments& arguments = raw.arguments;
-    if (!raw.once_per) {
-        if (raw.time_zone || raw.period_start || raw.rerun || arguments.retry != Retry::allowed) {
+    if (!raw.once_per && !raw.schedule) {
+        if (raw.time_zone || raw.period_start || arguments.rerun ||
+            arguments.retry != Retry::allowed || arguments.start_within != forever) {
             throw_usage_error(
-                "--time-zone, --period-start, --no-retry and --rerun need --once-per T");
+                "--time-zone, --period-start, --start-within, --no-retry and --rerun need "
+                "--once-per T or --schedule CRON");
         }
         return;
     }
-    if (arguments.hold_on_success != Duration{} || arguments.acquire.min_hold != Duration{}) {
+    if (raw.schedule && (raw.once_per || raw.period_start)) {
         throw_usage_error(
-            "--once-per takes the place of --hold-on-success and --min-hold: drop those");
+            "--schedule takes the place of --once-per and --period-start: drop those");
+    }
+    const std::string_view flag = raw.schedule ? "--schedule" : "--once-per";
+    if (arguments.hold_on_success != Duration{} || arguments.acquire.min_hold != Duration{}) {
+        throw_usage_error(fmt::format(
+            "{} takes the place of --hold-on-success and --min-hold: drop those", flag));
     }
     if (arguments.acquire.mode != Mode::exclusive) {
-        throw_usage_error("--once-per cannot go with --shared or --limit: drop one");
+        throw_usage_error(fmt::format("{} cannot go with --shared or --limit: drop one", flag));
     }
     // An empty one is a variable that was not set, and hosts must not disagree on the periods.
     for (const auto& part : {raw.time_zone, raw.period_start}) {
@@ -113,12 +120,29 @@ void finish_period(RawArguments& raw) {
         is_time_of_day(arguments.names.front())) {
         throw_usage_error("--period-start takes its day and time as one argument: quote them");
     }
-    const auto period =
-        Period::parse(*raw.once_per, raw.time_zone.value_or(""), raw.period_start.value_or(""));
-    if (!raw.rerun) arguments.once_per = period;
+    const auto zone = raw.time_zone.value_or("");
+    const auto period = raw.once_per
+                            ? Period::parse(*raw.once_per, zone, raw.period_start.value_or(""))
+                            : Period::of_schedule(raw.schedule.value_or(""), zone);
+    if (!arguments.rerun) arguments.once_per = period;
+}
+
+void finish_job_choice(const RawArguments& raw) {
+    if (raw.arguments.names.empty() ? raw.per_host : !raw.arguments.prefix.empty()) {
+        throw_usage_error("give a NAME, with or without --per-host, or else --prefix");
+    }
+    if (raw.arguments.forget && raw.arguments.json) {
+        throw_usage_error("--forget prints no JSON: drop --json");
+    }
 }
 
 void finish_check(const Arguments& arguments) {
+    if (arguments.missed &&
+        (!arguments.names.empty() || arguments.succeeded_within ||
+         arguments.held_longer != forever || arguments.warn_longer != forever)) {
+        throw_usage_error(
+            "--missed is about all jobs, or those of --prefix: ask the rest in a second check");
+    }
     if (arguments.succeeded_within.has_value() == arguments.names.empty()) {
         throw_usage_error(
             "NAME and --succeeded-within go together: type caslock check --succeeded-within T "
@@ -152,6 +176,7 @@ Arguments finish(const Command& command, RawArguments raw, std::vector<std::stri
         throw_usage_error("--flavour needs --functions");
     }
     if (command.action == Action::check) finish_check(raw.arguments);
+    if (command.action == Action::history || command.action == Action::jobs) finish_job_choice(raw);
     finish_period(raw);
     finish_grace(raw);
     finish_acquire(raw);

@@ -66,9 +66,20 @@ constexpr Flag prefix_flag{"--prefix", "TEXT", "only names that begin with TEXT"
 void set_token(RawArguments& raw, Text v) { raw.arguments.token = parse_number<Token>(v, 1); }
 void set_held_longer(RawArguments& raw, Text v) { raw.arguments.held_longer = parse_duration(v); }
 
+// For a time that may well be meant in months.
+Text without_months(Text text) {
+    if (text.ends_with('M'))
+        throw_usage_error("M could be months: write m for minutes, or give days");
+    return text;
+}
+
 void set_succeeded_within(RawArguments& raw, Text v) {
-    if (v.ends_with('M')) throw_usage_error("M could be months: write m for minutes, or give days");
-    raw.arguments.succeeded_within = parse_positive_duration(v);
+    raw.arguments.succeeded_within = parse_positive_duration(without_months(v));
+}
+
+void set_keep_runs(RawArguments& raw, Text v) {
+    const bool endless = strcasecmp(v.c_str(), "forever") == 0;
+    raw.arguments.keep_runs = endless ? forever : parse_duration(without_months(v));
 }
 
 void set_table(RawArguments& raw, Text v) {
@@ -141,14 +152,20 @@ std::vector<Flag> hold_flags() {
 std::vector<Flag> cron_flags() {
     return {{"--once-per", "T", "let CMD succeed once in each period, such as 5m, 1h, 1d or 1w",
              [](RawArguments& raw, Text v) { raw.once_per = v; }},
-            {"--time-zone,--tz", "ZONE", "of those periods, such as Europe/Berlin (UTC)",
+            {"--schedule", "CRON", "or once for each firing, such as '30 2 * * 1-5' or @monthly",
+             [](RawArguments& raw, Text v) { raw.schedule = v; }},
+            {"--start-within", "T", "skip a firing or a period that began more than T ago",
+             [](RawArguments& raw, Text v) {
+                 raw.arguments.start_within = parse_positive_duration(without_months(v));
+             }},
+            {"--time-zone,--tz", "ZONE", "of that schedule or period, such as Europe/Berlin (UTC)",
              [](RawArguments& raw, Text v) { raw.time_zone = v; }},
-            {"--period-start", "TIME", "when one begins, such as 03:30 or 'Mon 03:30' (00:00)",
+            {"--period-start", "TIME", "when a period begins, such as 03:30 or 'Mon 03:30' (00:00)",
              [](RawArguments& raw, Text v) { raw.period_start = v; }},
             {"--no-retry", "", "start CMD at most once in a period, even if it fails",
              [](RawArguments& raw, Text) { raw.arguments.retry = Retry::forbidden; }},
             {"--rerun", "", "run CMD now, and count it for no period",
-             [](RawArguments& raw, Text) { raw.rerun = true; }},
+             [](RawArguments& raw, Text) { raw.arguments.rerun = true; }},
             {"--record", "", "keep the outcome, for history, status, check and metrics",
              [](RawArguments& raw, Text) { raw.arguments.record = true; }}};
 }
@@ -177,6 +194,40 @@ std::vector<Flag> run_flags() {
     return flags;
 }
 
+std::vector<Flag> history_flags() {
+    return {{"--since", "T", "only runs that began or ended within T",
+             [](RawArguments& raw, Text v) {
+                 raw.arguments.since = parse_duration(without_months(v));
+             }},
+            {"--failed", "", "only runs that failed, were lost or crashed",
+             [](RawArguments& raw, Text) { raw.arguments.failed = true; }},
+            {"--limit", "N", "only the N newest (1000; with NAME or --since, 100000)",
+             [](RawArguments& raw, Text v) {
+                 raw.arguments.max_runs = parse_number<std::size_t>(v, 1, max_listed_runs);
+             }},
+            prefix_flag,
+            json_flag,
+            per_host_flag};
+}
+
+std::vector<Flag> jobs_flags() {
+    return {prefix_flag,
+            json_flag,
+            {"--forget", "NAME", "retire that job: delete its schedule and its recorded runs",
+             [](RawArguments& raw, Text v) {
+                 raw.arguments.forget = true;
+                 raw.arguments.names.push_back(v);
+             },
+             true},
+            per_host_flag};
+}
+
+std::vector<Flag> probe_flags() {
+    return {{"--pid", "PID", "only if the holder is that process",
+             [](RawArguments& raw, Text v) { raw.arguments.pid = parse_number(v, 1); }},
+            per_host_flag};
+}
+
 std::vector<Flag> revoke_flags() {
     return {{"--token", "N", "only the hold with this token", set_token},
             {"--reason", "TEXT", "why; told to the holder and shown by status",
@@ -190,6 +241,8 @@ std::vector<Flag> reap_flags() {
     return {{"--held-longer", "T", "also revoke holds that are older than T", set_held_longer},
             {"--retention", "T", "delete rows that have been idle for T (1h; at least 1m)",
              [](RawArguments& raw, Text v) { raw.arguments.retention = parse_duration(v); }},
+            {"--keep-runs", "T", "delete recorded runs that are older than T (30d), or forever",
+             set_keep_runs},
             prefix_flag,
             {"--dry-run", "", "say what would be done, and change nothing",
              [](RawArguments& raw, Text) { raw.arguments.dry_run = true; }},
@@ -248,27 +301,30 @@ std::vector<Command> make_commands() {
          "caslock status nightly",
          Action::status,
          {json_flag, per_host_flag}},
-        {"history",
-         "NAME",
-         "NAME",
-         "Show how the last runs of run --record have ended",
-         "caslock history nightly",
-         Action::history,
-         {json_flag, per_host_flag}},
+        {"history", "[NAME]", "[NAME]", "Show how the runs of run --record have ended",
+         "caslock history --since 12h --failed", Action::history, history_flags()},
+        {"jobs", "", "", "Show each job's schedule, how it last went, and whether it is late",
+         "caslock jobs", Action::jobs, jobs_flags()},
+        {"probe", "NAME", "NAME", "Exit with 0 if a process on this host holds a lock, or else 1",
+         "caslock probe scheduler", Action::probe, probe_flags()},
         {"revoke", "NAME", "NAME", "Tell a holder to stop, and free its lock when it has",
          "caslock revoke nightly --reason 'stuck since Monday'", Action::revoke, revoke_flags()},
-        {"reap", "", "", "Free expired holds and delete idle rows",
+        {"reap", "", "", "Free expired holds, and delete idle rows and old runs",
          "caslock reap --held-longer 6h --dry-run", Action::reap, reap_flags()},
         {"check",
          "[NAME]",
          "[NAME]",
-         "Raise an alarm about old holds or a job, as a Nagios plugin",
+         "Raise an alarm about old holds or late jobs, as a Nagios plugin",
          "caslock check --warn-longer 1h --held-longer 6h",
          Action::check,
          {{"-c,--held-longer", "T", "critical (exit 2) if a hold is older than T", set_held_longer},
           {"-w,--warn-longer", "T", "warning (exit 1) if a hold is older than T",
            [](RawArguments& raw, Text v) { raw.arguments.warn_longer = parse_duration(v); }},
           prefix_flag,
+          {"--missed", "T", "critical if any job has not succeeded since a firing T ago",
+           [](RawArguments& raw, Text v) {
+               raw.arguments.missed = parse_duration(without_months(v));
+           }},
           {"--succeeded-within", "T", "critical unless run --record NAME has succeeded within T",
            set_succeeded_within},
           per_host_flag}},
@@ -279,6 +335,8 @@ std::vector<Command> make_commands() {
          "caslock metrics --max-names 20",
          Action::metrics,
          {prefix_flag,
+          {"--listen", "[HOST:]PORT", "serve them over HTTP, at /metrics (on 127.0.0.1)",
+           [](RawArguments& raw, Text v) { raw.arguments.listen = v; }},
           {"--max-names", "N", "give the N oldest locks series of their own (100; at most 10000)",
            [](RawArguments& raw, Text v) {
                raw.arguments.max_names = parse_number<std::size_t>(v, 0, 10'000);

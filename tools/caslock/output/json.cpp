@@ -16,6 +16,10 @@ double seconds(Duration duration) { return std::chrono::duration<double>{duratio
 
 Json limit_json(std::size_t limit) { return limit == 0 ? Json{} : Json(limit); }
 
+Json text_json(const std::string& text) { return text.empty() ? Json{} : Json(text); }
+
+Json time_json(const std::optional<Time>& time) { return time ? Json(format_time(*time)) : Json{}; }
+
 Json hold_json(const HoldInfo& hold, Time now) {
     return {{"owner", hold.owner},
             {"state", to_string(hold.state)},
@@ -36,17 +40,33 @@ Json waiter_json(const WaiterInfo& waiter, Time now) {
             {"mode", to_string(waiter.mode)},
             {"limit", limit_json(waiter.limit)},
             {"since", format_time(waiter.since)},
-            {"age_seconds", seconds(now - waiter.since)}};
+            {"age_seconds", seconds(now - waiter.since)},
+            {"note", waiter.note}};
 }
 
 Json run_json(const RunInfo& run) {
-    return {{"outcome", to_string(run.outcome)},
+    return {{"name", run.name},
+            {"outcome", to_string(run.outcome)},
             {"exit_code", run.exit_code ? Json(*run.exit_code) : Json{}},
             {"started_at", format_time(run.started_at)},
             {"duration_seconds", run.duration ? Json(seconds(*run.duration)) : Json{}},
             {"host", run.host},
             {"owner", run.owner},
-            {"token", run.token}};
+            {"token", run.token},
+            {"reason", text_json(run.reason)},
+            {"revoked_by", text_json(run.revoked_by)}};
+}
+
+Json job_json(const JobInfo& job, Time now) {
+    return {{"name", job.name},
+            {"schedule", text_json(job.schedule)},
+            {"time_zone", text_json(job.time_zone)},
+            {"last_success", time_json(job.last_success)},
+            {"last_outcome", job.last_outcome ? Json(to_string(*job.last_outcome)) : Json{}},
+            {"next_firing", time_json(job.next_firing)},
+            {"late", job.late_since.has_value()},
+            {"late_since", time_json(job.late_since)},
+            {"late_seconds", seconds(now - job.late_since.value_or(now))}};
 }
 
 Json with_source(Json json, Time now, const Source& source) {
@@ -94,11 +114,17 @@ std::string status_json(const LockInfo& lock, const std::optional<RunInfo>& last
 std::string history_json(const History& history, const Source& source) {
     Json runs = Json::array();
     for (const RunInfo& run : history.runs) runs.push_back(run_json(run));
-    const auto& success = history.last_success;
-    return one_line(with_source({{"name", history.name},
+    return one_line(with_source({{"name", text_json(history.name)},
                                  {"runs", std::move(runs)},
-                                 {"last_success", success ? Json(format_time(*success)) : Json{}}},
+                                 {"last_success", time_json(history.last_success)},
+                                 {"truncated", history.truncated}},
                                 history.now, source));
+}
+
+std::string jobs_json(const JobList& list, const Source& source) {
+    Json jobs = Json::array();
+    for (const JobInfo& job : list.jobs) jobs.push_back(job_json(job, list.now));
+    return one_line(with_source({{"jobs", std::move(jobs)}}, list.now, source));
 }
 
 std::string grant_json(const std::vector<Lock>& locks, const std::string& fence_sql) {

@@ -43,7 +43,8 @@ void LockTable::add(const LockInfo& lock) {
     for (const WaiterInfo& waiter : lock.waiters) {
         lines_.add({name, "waiting", mode_text(waiter.mode, waiter.limit), printable(waiter.owner),
                     format_time(waiter.since),
-                    format_duration(std::max(lock.now - waiter.since, Duration{})), "-", "-", ""});
+                    format_duration(std::max(lock.now - waiter.since, Duration{})), "-", "-",
+                    printable(waiter.note)});
     }
     if (lock.waiters.empty() &&
         std::none_of(lock.holds.begin(), lock.holds.end(), std::mem_fn(&HoldInfo::active))) {

@@ -7,7 +7,9 @@
 
 namespace caslock::cli {
 
+enum class RunNames { hidden, shown };
+
 /// A heading, and one line for each run.
-void print_runs(std::span<const RunInfo> runs);
+void print_runs(std::span<const RunInfo> runs, RunNames names = RunNames::hidden);
 
 }  // namespace caslock::cli

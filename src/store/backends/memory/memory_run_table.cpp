@@ -1,6 +1,15 @@
 #include "store/backends/memory/memory_run_table.hpp"
 
 namespace caslock::store {
+namespace {
+
+// One of zeros if there is none.
+RunRow last_success_among(const std::vector<RunRow>& runs) {
+    const auto found = std::ranges::find(runs, RunOutcome::succeeded, &RunRow::outcome);
+    return found == runs.end() ? RunRow{} : *found;
+}
+
+}  // namespace
 
 std::unique_lock<std::mutex> MemoryRunTable::enter() {
     std::unique_lock lock{table_.mutex_};
@@ -21,7 +30,8 @@ bool MemoryRunTable::insert(const RunReport& run, Call /*call*/) {
     const auto place = std::ranges::lower_bound(runs, run.token, std::greater{}, &RunRow::token);
     if (place != runs.end() && place->token == run.token) return false;
     const auto now = clock_();
-    runs.insert(place, {run.token, std::string{run.owner}, run.lease, now - run.since_start,
+    runs.insert(place, {std::string{run.name}, run.token, std::string{run.owner}, run.lease,
+                        now - run.since_start,
                         run.outcome == RunOutcome::running ? Time{} : now - run.since_end,
                         run.outcome, run.exit_code});
     return true;
@@ -49,26 +59,74 @@ void MemoryRunTable::trim(std::string_view name, Token first, Token success, Cal
     }
 }
 
-Runs MemoryRunTable::read(std::string_view name, Access /*access*/, Call /*call*/) {
+void MemoryRunTable::remark(std::string_view name, Token token, RunRemark what,
+                            std::string_view text, Call /*call*/) {
     const auto lock = enter();
-    const auto* runs = find(name);
-    return {runs == nullptr ? std::vector<RunRow>{} : *runs, clock_()};
+    for (auto& row : table_.runs_[std::string{name}]) {
+        if (row.token == token) (what == RunRemark::reason ? row.reason : row.revoked_by) = text;
+    }
 }
 
-std::vector<LastSuccess> MemoryRunTable::last_successes(std::string_view prefix, std::size_t limit,
-                                                        Call /*call*/) {
+RunCount MemoryRunTable::count(std::string_view name, Token own, Call /*call*/) {
     const auto lock = enter();
-    std::vector<LastSuccess> found;
+    const auto& runs = table_.runs_[std::string{name}];
+    const auto row = std::ranges::find(runs, own, &RunRow::token);
+    return {runs.size() > max_recorded_runs ? runs[max_recorded_runs].token : 0,
+            last_success_among(runs).token,
+            row != runs.end() && row->outcome != RunOutcome::running};
+}
+
+Runs MemoryRunTable::read(const RunsOptions& options, Call /*call*/) {
+    const auto lock = enter();
+    const auto now = clock_();
+    std::vector<RunRow> found;
     for (const auto& [name, runs] : table_.runs_) {
-        if (!name.starts_with(prefix)) continue;
-        auto& last = found.emplace_back(LastSuccess{name}).ended_at;
+        if (options.name ? name != *options.name : !name.starts_with(options.prefix)) continue;
         for (const auto& row : runs) {
-            if (row.outcome == RunOutcome::succeeded && last < row.ended_at) last = row.ended_at;
+            const bool recent =
+                row.outcome == RunOutcome::running || now - row.ended_at <= options.since;
+            if (recent && !(options.failed && row.outcome == RunOutcome::succeeded))
+                found.push_back(row);
         }
     }
-    std::ranges::stable_sort(found, {}, &LastSuccess::ended_at);
-    found.resize(std::min(found.size(), limit));
+    if (!options.name) std::ranges::stable_sort(found, std::greater{}, &RunRow::started_at);
+    found.resize(std::min(found.size(), options.limit));
+    return {std::move(found), now};
+}
+
+std::vector<RunSummary> MemoryRunTable::summaries(std::string_view prefix, std::string_view first,
+                                                  std::size_t limit, Call /*call*/) {
+    const auto lock = enter();
+    std::vector<RunSummary> found;
+    for (const auto& [name, runs] : table_.runs_) {
+        if (name < first || !name.starts_with(prefix) || runs.empty() || found.size() == limit)
+            continue;
+        const auto success = last_success_among(runs);
+        found.push_back({runs.front(), success.token, success.started_at, success.ended_at});
+    }
     return found;
+}
+
+std::optional<Window> MemoryRunTable::window(std::string_view prefix, const Window* previous,
+                                             Call /*call*/) {
+    if (previous != nullptr) return std::nullopt;
+    return Window{std::string{prefix}, "", "", true};
+}
+
+std::size_t MemoryRunTable::prune(const Window& window, const Pruning& pruning, Call /*call*/) {
+    const auto lock = enter();
+    const auto cutoff = clock_() - pruning.age;
+    std::size_t count = 0;
+    for (auto& [name, runs] : table_.runs_) {
+        if (!name.starts_with(window.prefix)) continue;
+        const auto is_old = [&, success = last_success_among(runs).token](const RunRow& row) {
+            return std::max(row.started_at, row.ended_at) < cutoff && row.token != success &&
+                   (row.outcome != RunOutcome::running || row.token < pruning.oldest_hold);
+        };
+        count += static_cast<std::size_t>(std::ranges::count_if(runs, is_old));
+        if (!pruning.dry_run) std::erase_if(runs, is_old);
+    }
+    return count;
 }
 
 }  // namespace caslock::store

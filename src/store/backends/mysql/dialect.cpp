@@ -251,6 +251,7 @@ public:
             case ER_TABLE_DEF_CHANGED:
                 return Fault::contended;
             case ER_TABLE_EXISTS_ERROR:
+            case ER_DUP_FIELDNAME:
             case ER_DUP_ENTRY:
                 return Fault::duplicate;
             case ER_OPTION_PREVENTS_STATEMENT:

@@ -20,7 +20,7 @@ constexpr std::string_view secured_tables =
 // allows is an error anyway.
 std::string_view commands_of(Op op) {
     if (op == Op::purge) return "rwd";
-    if (op == Op::trim_runs) return "rd";
+    if (op == Op::trim_runs || op == Op::prune_runs) return "rd";
     if (op == Op::insert_run) return "r";
     if (is_write(op)) return "rw";
     const bool reads_no_rows = op == Op::format || op == Op::probe_view || op == Op::clock ||

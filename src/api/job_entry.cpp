@@ -1,0 +1,92 @@
+#include "api/job_entry.hpp"
+
+#include "api/access.hpp"
+#include "base/text.hpp"
+
+#include <caslock/jobs.hpp>
+#include <caslock/once.hpp>
+
+namespace caslock {
+namespace detail {
+
+std::string entry_name(std::string_view job) { return std::string{entry_prefix}.append(job); }
+
+JobEntry::JobEntry(std::shared_ptr<Core> core, std::string_view job, Period period)
+    : core_{std::move(core)}, name_{entry_name(job)}, period_{std::move(period)} {}
+
+// Firings from before a schedule was stored were not missed. But a change of schedule must not hide
+// one that was.
+rules::Entry JobEntry::brought_up_to_date(const rules::Row& row, Time time, const rules::Row& mark,
+                                          Time first) const {
+    auto entry = rules::entry_of(row).value_or(rules::Entry{.due = first});
+    auto timetable = rules::Timetable::of(period_);
+    if (entry.timetable != timetable) {
+        entry.due = entry.due <= time ? std::min(entry.due, first) : first;
+        entry.timetable = std::move(timetable);
+    }
+    // After a step back of the clock, no firing would be missed until it had caught up.
+    entry.due = std::min(entry.due, period_.of_start(time).end);
+    rules::add_marked_success(entry, mark, period_);
+    return entry;
+}
+
+void JobEntry::write(const engine::Rule& rule) const try {
+    core_->change(name_, store::Durability::relaxed, rule);
+} catch (const Error& error) {
+    if (core_->forked()) return;
+    core_->warn(fmt::format("could not write {}, so the job may seem late: {}", quote(name_),
+                            error.what()));
+}
+
+void JobEntry::note_call(const Snapshot& seen, const rules::Row& mark, Time first) const {
+    if (rules::entry_of(seen.row) == brought_up_to_date(seen.row, seen.now, mark, first)) return;
+    write([&](rules::Row& row, Time time, bool /*in_doubt*/) {
+        rules::set_entry(row, time, brought_up_to_date(row, time, mark, first));
+    });
+}
+
+void JobEntry::note_start(const engine::Grant& grant, const rules::Row& mark,
+                          Interval period) const {
+    write([&](rules::Row& row, Time time, bool /*in_doubt*/) {
+        auto entry = brought_up_to_date(row, time, mark, period.begin);
+        entry.last_start = grant.token;
+        entry.lease = grant.lease;
+        rules::set_entry(row, time, entry);
+    });
+}
+
+void JobEntry::note_success(Token token, Time started) const {
+    write([&](rules::Row& row, Time time, bool /*in_doubt*/) {
+        auto entry = rules::entry_of(row);
+        if (!entry) return;  // It was forgotten while it ran.
+        entry->marked = std::max(entry->marked, started);
+        entry->add_success(token, time, period_.of_start(started).end);
+        rules::set_entry(row, time, *entry);
+    });
+}
+
+}  // namespace detail
+
+void note_rerun_success(const Lock& lock) {
+    using namespace detail;
+    const auto ownership = Access::held(lock);
+    const auto& grant = ownership->hold->grant;
+    const auto name = entry_name(grant.name);
+    if (name.size() > max_name_bytes) return;
+    const auto seen = ownership->core->call_store(name, [&](store::Store& store, Call call) {
+        return store.read_one(name, store::Access::write, call);
+    });
+    const auto stored = rules::entry_of(seen.row);
+    if (!stored) return;
+    const auto started = seen.now - (now() - grant.granted_at);
+    const auto next = stored->timetable.to_period().containing(started).end;
+    ownership->core->change(name, store::Durability::relaxed,
+                            [&](rules::Row& row, Time time, bool /*in_doubt*/) {
+                                if (auto entry = rules::entry_of(row)) {
+                                    entry->add_success(grant.token, time, next);
+                                    rules::set_entry(row, time, *entry);
+                                }
+                            });
+}
+
+}  // namespace caslock

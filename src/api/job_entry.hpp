@@ -1,0 +1,35 @@
+// Keeps the entry of a job up to date, for try_acquire_once().
+#pragma once
+
+#include "api/core.hpp"
+#include "rules/entry.hpp"
+
+namespace caslock::detail {
+
+/// A database that fails here stops no job: the cause goes to the log.
+class JobEntry {
+public:
+    JobEntry(std::shared_ptr<Core> core, std::string_view job, Period period);
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+
+    /// Writes only if the entry is out of date. `seen` and `mark` are the two rows as they were
+    /// just read. `first` is the first firing that can be missed, if the schedule is new.
+    void note_call(const Snapshot& seen, const rules::Row& mark, Time first) const;
+    void note_start(const engine::Grant& grant, const rules::Row& mark, Interval period) const;
+    /// `started` is the start in the job's mark.
+    void note_success(Token token, Time started) const;
+
+private:
+    [[nodiscard]] rules::Entry brought_up_to_date(const rules::Row& row, Time time,
+                                                  const rules::Row& mark, Time first) const;
+    void write(const engine::Rule& rule) const;
+
+    std::shared_ptr<Core> core_;
+    std::string name_;
+    Period period_;
+};
+
+std::string entry_name(std::string_view job);
+
+}  // namespace caslock::detail
