@@ -907,19 +907,146 @@ WHERE t.oid = pg_typeof(CAST(NULL AS "caslock_locks")) AND relname = :table;
 
 -- read_runs: gives the runs of a name, the newest first.
 SELECT
-    token, owner, lease, started_at, ended_at, outcome, exit_code, length(name),
+    name, token, owner, lease, started_at, ended_at, outcome, exit_code,
+    CASE
+        WHEN r.outcome <> 'succeeded' THEN (
+            SELECT (SELECT reason FROM "caslock_locks_runs" AS own WHERE own.name = r.name AND own.token = r.token)
+            FROM (SELECT '' AS reason) AS absent
+        ) END,
+    CASE
+        WHEN r.outcome <> 'succeeded' THEN (
+            SELECT (SELECT revoked_by FROM "caslock_locks_runs" AS own WHERE own.name = r.name AND own.token = r.token)
+            FROM (SELECT '' AS revoked_by) AS absent
+        ) END,
     CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
     CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
 FROM (SELECT 1) AS i
-LEFT JOIN "caslock_locks_runs" ON name = :name
+LEFT JOIN (
+    SELECT name, token, owner, lease, started_at, ended_at, outcome, exit_code
+    FROM "caslock_locks_runs"
+    WHERE name = :name
+        AND (
+            started_at >= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since
+                OR ended_at >= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since
+                OR outcome = 'running'
+        )
+        AND (:failed = 0 OR outcome <> 'succeeded')
+    ORDER BY token DESC
+    LIMIT :limit
+) AS r ON 1 = 1
 ORDER BY token DESC;
 
--- last_successes: gives the names whose last success is the oldest.
-SELECT name, max(CASE WHEN outcome = 'succeeded' THEN ended_at ELSE 0 END)
+-- read_all_runs: gives the runs of all names, the newest first.
+SELECT
+    name, token, owner, lease, started_at, ended_at, outcome, exit_code,
+    CASE
+        WHEN r.outcome <> 'succeeded' THEN (
+            SELECT (SELECT reason FROM "caslock_locks_runs" AS own WHERE own.name = r.name AND own.token = r.token)
+            FROM (SELECT '' AS reason) AS absent
+        ) END,
+    CASE
+        WHEN r.outcome <> 'succeeded' THEN (
+            SELECT (SELECT revoked_by FROM "caslock_locks_runs" AS own WHERE own.name = r.name AND own.token = r.token)
+            FROM (SELECT '' AS revoked_by) AS absent
+        ) END,
+    CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint),
+    CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
+FROM (SELECT 1) AS i
+LEFT JOIN (
+    SELECT name, token, owner, lease, started_at, ended_at, outcome, exit_code
+    FROM "caslock_locks_runs"
+    WHERE name >= :prefix
+        AND (:prefix = '' OR substr(name, 1, length(:prefix)) = :prefix)
+        AND (
+            started_at >= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since
+                OR ended_at >= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since
+                OR outcome = 'running'
+        )
+        AND (:failed = 0 OR outcome <> 'succeeded')
+    ORDER BY started_at DESC, token DESC
+    LIMIT :limit
+) AS r ON 1 = 1
+ORDER BY started_at DESC, token DESC;
+
+-- count_runs: finds a name's runs beyond the cap, and its last success.
+SELECT
+    (SELECT token FROM "caslock_locks_runs" AS own WHERE own.name = :name ORDER BY token DESC LIMIT 1 OFFSET :kept),
+    (
+        SELECT token
+        FROM "caslock_locks_runs" AS own
+        WHERE own.name = :name AND outcome = 'succeeded'
+        ORDER BY token DESC
+        LIMIT 1
+    ),
+    (SELECT token FROM "caslock_locks_runs" AS own WHERE own.name = :name AND token = :token AND outcome <> 'running'),
+    CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer);
+
+-- sum_up_runs: gives the last run and the last success of each name.
+SELECT
+    r.name, r.token, r.owner, r.lease, r.started_at, r.ended_at, r.outcome, r.exit_code, s.token, s.started_at,
+    s.ended_at
+FROM (
+    SELECT
+        name,
+        (
+            SELECT token FROM "caslock_locks_runs" AS own WHERE own.name = names.name ORDER BY token DESC LIMIT 1
+        ) AS newest,
+        (
+            SELECT token
+            FROM "caslock_locks_runs" AS own
+            WHERE own.name = names.name AND outcome = 'succeeded'
+            ORDER BY token DESC
+            LIMIT 1
+        ) AS success
+    FROM (
+        WITH RECURSIVE walk (name, place) AS (
+            SELECT min(name), 1
+            FROM "caslock_locks_runs"
+            WHERE name >= :first
+            UNION ALL
+            SELECT (SELECT min(name) FROM "caslock_locks_runs" AS later WHERE later.name > walk.name), place + 1
+            FROM walk
+            WHERE name IS NOT NULL AND place < :limit
+        )
+        SELECT name
+        FROM walk
+    ) AS names
+    WHERE substr(name, 1, length(:prefix)) = :prefix
+    LIMIT :limit
+) AS n JOIN "caslock_locks_runs" AS r ON r.name = n.name
+    AND r.token = n.newest
+LEFT JOIN "caslock_locks_runs" AS s ON s.name = n.name AND s.token = n.success
+ORDER BY r.name;
+
+-- runs_window_end: finds the last name of the next range to prune.
+SELECT
+    max(name), count(*),
+    CASE
+        WHEN min(started_at) < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age THEN 1
+        ELSE 0 END,
+    CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer)
+FROM (
+    SELECT name, started_at FROM "caslock_locks_runs" WHERE name >= :first ORDER BY name, token LIMIT :limit
+) AS names
+WHERE substr(name, 1, length(:prefix)) = :prefix;
+
+-- count_old_runs: counts the runs that prune_runs would delete.
+SELECT count(*)
 FROM "caslock_locks_runs"
-WHERE name >= :prefix AND substr(name, 1, length(:prefix)) = :prefix GROUP BY name
-ORDER BY 2, 1
-LIMIT :limit;
+WHERE name >= :first
+    AND name <= :last
+    AND substr(name, 1, length(:prefix)) = :prefix
+    AND started_at < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
+    AND ended_at < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
+    AND (outcome <> 'running' OR token < :oldest)
+    AND (name, token) NOT IN (
+        SELECT name, success
+        FROM (
+            SELECT name, max(token) AS success
+            FROM "caslock_locks_runs"
+            WHERE name >= :first AND name <= :last AND outcome = 'succeeded' GROUP BY name
+        ) AS kept
+    );
 
 -- insert_run: adds a run. :started and :ended count back from now.
 INSERT INTO "caslock_locks_runs" (name, token, owner, lease, started_at, ended_at, outcome, exit_code)
@@ -945,7 +1072,40 @@ WHERE name = :name
     AND outcome = 'running'
     AND CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer) = 0;
 
--- trim_runs: deletes the old runs of a name, but not its last success.
+-- set_reason: says why a run was lost.
+UPDATE "caslock_locks_runs"
+SET reason = :text
+WHERE name = :name
+    AND token = :token
+    AND CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer) = 0;
+
+-- set_revoker: says who revoked a run.
+UPDATE "caslock_locks_runs"
+SET revoked_by = :text
+WHERE name = :name
+    AND token = :token
+    AND CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer) = 0;
+
+-- prune_runs: deletes the old runs in a range of names, but no last success.
+DELETE
+FROM "caslock_locks_runs"
+WHERE name >= :first
+    AND name <= :last
+    AND substr(name, 1, length(:prefix)) = :prefix
+    AND started_at < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
+    AND ended_at < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
+    AND (outcome <> 'running' OR token < :oldest)
+    AND (name, token) NOT IN (
+        SELECT name, success
+        FROM (
+            SELECT name, max(token) AS success
+            FROM "caslock_locks_runs"
+            WHERE name >= :first AND name <= :last AND outcome = 'succeeded' GROUP BY name
+        ) AS kept
+    )
+    AND CAST(current_setting('transaction_read_only') = 'on' AND clock_timestamp() IS NOT NULL AS integer) = 0;
+
+-- trim_runs: deletes the runs of a name beyond the cap, but not its last success.
 DELETE
 FROM "caslock_locks_runs"
 WHERE name = :name

@@ -92,16 +92,15 @@ struct ReaperPass {
 
     // Those who record no runs need no grant on their table.
     void prune_runs() try {
-        const store::Pruning pruning{options.keep_runs, oldest_hold, options.dry_run};
-        std::optional<store::Window> window;
-        const auto next_window = [&](store::Store& store, Call call) {
-            return store.runs().window(options.prefix, window ? &*window : nullptr, call);
-        };
-        while (!options.cancel.stop_requested() && (window = core.call_store({}, next_window))) {
-            summary.runs_deleted +=
-                core.call_store({}, [&, &names = *window](store::Store& store, Call call) {
-                    return store.runs().prune(names, pruning, call);
-                });
+        const store::Pruning pruning{options.prefix, options.keep_runs, oldest_hold,
+                                     options.dry_run};
+        for (std::string first = options.prefix; !options.cancel.stop_requested();) {
+            auto [count, next] = core.call_store({}, [&](store::Store& store, Call call) {
+                return store.runs().prune(pruning, first, call);
+            });
+            summary.runs_deleted += count;
+            if (!next) return;
+            first = std::move(*next);
         }
     } catch (const Error& error) {
         if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::table) throw;

@@ -80,9 +80,11 @@ std::optional<Entry> entry_of(const Row& row) {
 }
 
 void set_entry(Row& row, Time now, const Entry& entry) {
-    const auto stored = entry_of(row);
-    const auto active = [&](const Grant* grant) { return grant->active(now); };
-    if (stored ? *stored == entry : std::ranges::any_of(grants(row), active)) return;
+    // An entry that was revoked is no lock either.
+    const auto is_lock = [&](const Grant* grant) {
+        return grant->active(now) && grant->owner != entry_owner;
+    };
+    if (entry_of(row) == entry || std::ranges::any_of(grants(row), is_lock)) return;
     const Claim claim{.id = std::string{entry_owner},
                       .owner = std::string{entry_owner},
                       .since = now,

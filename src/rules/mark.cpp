@@ -34,6 +34,7 @@ void move_mark_end(Row& row, Time now, Time started, Time period_end) {
     auto& grant = row.exclusive;
     if (!is_standing_mark(grant) || grant.since != started || grant.hold_until == period_end)
         return;
+    grant.token = next_version(row, now);  // No write may revive a grant that has expired.
     grant.hold_until = grant.expires_at = period_end;
     bump_version(row, now);
 }

@@ -46,10 +46,16 @@ struct RunCount {
 };
 
 struct Pruning {
+    std::string_view prefix{};
     Duration age{};
     /// A run that has not ended is kept from this token on, since it may be running.
     Token oldest_hold{};
     bool dry_run{};
+};
+
+struct Pruned {
+    std::size_t count{};
+    std::optional<std::string> next{};  ///< Where the next batch begins; nothing at the end.
 };
 
 struct Runs {
@@ -91,12 +97,8 @@ public:
     /// Of the names from `first` on that begin with `prefix`, at most `limit`, in order.
     virtual std::vector<RunSummary> summaries(std::string_view prefix, std::string_view first,
                                               std::size_t limit, Call call) = 0;
-
-    /// The first batch of names, or the one after `previous`; nothing at the end.
-    virtual std::optional<Window> window(std::string_view prefix, const Window* previous,
-                                         Call call) = 0;
-    /// Deletes the old runs but for the last success of each name, and returns their number.
-    virtual std::size_t prune(const Window& window, const Pruning& pruning, Call call) = 0;
+    /// Deletes the old runs of one batch of names from `first` on, but no name's last success.
+    virtual Pruned prune(const Pruning& pruning, std::string_view first, Call call) = 0;
 };
 
 }  // namespace caslock::store

@@ -15,6 +15,10 @@ add_test(NAME python.install COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install" "${ve
   --config-settings=cmake.build-type=$<IF:$<CONFIG:Release>,Release,None>)
 set_tests_properties(python.install PROPERTIES FIXTURES_SETUP python TIMEOUT 900 COST 1000)
 
+add_library(shifted_clock MODULE shifted_clock.c)
+set_target_properties(shifted_clock PROPERTIES C_EXTENSIONS ON UNITY_BUILD OFF)
+target_compile_options(shifted_clock PRIVATE -fno-sanitize=all)
+
 # One process for each file, since most of the time goes to waiting for leases.
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 foreach(file IN LISTS files)

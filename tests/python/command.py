@@ -2,11 +2,15 @@
 
 import contextlib
 import json
+import math
 import os
 import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 
 from support import PATIENCE
+
+_BUILD = Path(os.environ["CASLOCK_TEST_BUILD"]).absolute()
 
 
 class Command:
@@ -15,15 +19,15 @@ class Command:
     def __init__(self, folder):
         self.folder = folder
         self.url = f"sqlite:{folder}/locks.db"
-        built = Path(os.environ["CASLOCK_TEST_BUILD"], "bin").absolute()
-        self.env = {"CASLOCK_URL": self.url, "PATH": f"{built}:/usr/bin:/bin", "TZ": "UTC"}
+        self.env = {"CASLOCK_URL": self.url, "PATH": f"{_BUILD}/bin:/usr/bin:/bin"}
 
     def set_clock(self, time):
-        """Each later process starts at that time, in UTC. SQLite's clock is the process's."""
+        """For later processes, SQLite's clock goes on from that time, in UTC."""
+        shift = datetime.fromisoformat(time + "Z") - datetime.now(UTC)
         self.env |= {
-            "LD_PRELOAD": "/usr/$LIB/faketime/libfaketimeMT.so.1",
-            "FAKETIME": "@" + (time + ":00")[:19],
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "LD_PRELOAD": str(_BUILD / "lib/libshifted_clock.so"),
+            "CLOCK_SHIFT": str(math.ceil(shift.total_seconds())),
+            "ASAN_OPTIONS": "verify_asan_link_order=0",
         }
 
     def run(self, command):

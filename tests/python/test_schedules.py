@@ -125,7 +125,8 @@ def test_the_manuals_line_sees_a_missed_tuesday_but_no_weekend(cli):
         return cli.run(line).stdout == "ran\n"
 
     def check(time):
-        job_at(cli, time)
+        cli.set_clock(time)
+        cli("reap")
         return cli("check", "--missed", "4h")
 
     friday = ["2027-01-08 01:25", "2027-01-08 01:30", "2027-01-08 01:35"]

@@ -2,7 +2,6 @@
 
 #include "base/text.hpp"
 #include "store/sql/run_queries.hpp"
-#include "store/sql/window.hpp"
 
 #include <limits>
 
@@ -162,31 +161,29 @@ std::vector<RunSummary> SqlRunTable::summaries(std::string_view prefix, std::str
     return found;
 }
 
-std::optional<Window> SqlRunTable::window(std::string_view prefix, const Window* previous,
-                                          Call call) {
-    auto next = start_window(prefix, previous);
-    if (!next) return std::nullopt;
-    const auto end = send(Op::runs_window_end,
-                          {{"prefix", prefix}, {"first", next->first}, {"limit", runs_in_a_window}},
-                          Access::look, call);
-    if (end.rows.empty() || end.rows[0][1].number == 0) return std::nullopt;
-    next->last = end.rows[0][0].text;
-    next->is_last = end.rows[0][1].number < runs_in_a_window;
-    return next;
-}
-
-std::size_t SqlRunTable::prune(const Window& window, const Pruning& pruning, Call call) {
-    const Parameters parameters{{"prefix", window.prefix},
-                                {"first", window.first},
-                                {"last", window.last},
-                                {"age", pruning.age.count()},
-                                {"oldest", pruning.oldest_hold}};
+Pruned SqlRunTable::prune(const Pruning& pruning, std::string_view first, Call call) {
+    Parameters parameters{{"prefix", pruning.prefix},
+                          {"first", first},
+                          {"limit", runs_in_a_window},
+                          {"age", pruning.age.count()},
+                          {"oldest", pruning.oldest_hold}};
+    const auto window =
+        send(Op::runs_window_end, parameters, pruning.dry_run ? Access::look : Access::write, call);
+    if (window.rows.empty()) return {};
+    const auto& cells = window.rows[0];
+    Pruned pruned;
+    if (cells[1].number == runs_in_a_window) pruned.next = name_after(cells[0].text);
     // On SQLite, even a DELETE that finds nothing makes the locks wait.
-    const auto old =
-        send(Op::count_old_runs, parameters, pruning.dry_run ? Access::look : Access::write, call);
-    const auto count = old.rows.empty() ? 0 : static_cast<std::size_t>(old.rows[0][0].number);
-    if (count == 0 || pruning.dry_run) return count;
-    return send(Op::prune_runs, parameters, Access::write, call).count;
+    if (cells[2].number == 0) return pruned;
+    parameters.push_back({"last", std::string_view{cells[0].text}});
+    if (!pruning.dry_run) {
+        pruned.count = send(Op::prune_runs, parameters, Access::write, call).count;
+        return pruned;
+    }
+    for (const auto& row : send(Op::count_old_runs, parameters, Access::look, call).rows) {
+        pruned.count = static_cast<std::size_t>(row[0].number);
+    }
+    return pruned;
 }
 
 }  // namespace caslock::store

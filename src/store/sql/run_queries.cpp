@@ -116,14 +116,18 @@ Sql run_template(Op op, NameWalk walk) {
                 "nnnr"};
         case Op::sum_up_runs:
             return sum_up_runs(walk);
+        // The limit may cut the last name short, but its oldest runs come first.
         case Op::runs_window_end:
             return {
-                fmt::format("SELECT max(name), count(*) FROM (SELECT name FROM @runs"
-                            " WHERE name >= :first ORDER BY name LIMIT :limit) AS names WHERE {}",
-                            has_run_prefix),
-                "tn"};
+                fmt::format(
+                    "SELECT max(name), count(*), CASE WHEN min(started_at) < @now - :age THEN 1 "
+                    "ELSE 0 END,"
+                    " @read_only FROM (SELECT name, started_at FROM @runs"
+                    " WHERE name >= :first ORDER BY name, token LIMIT :limit) AS names WHERE {}",
+                    has_run_prefix),
+                "tnnr"};
         case Op::count_old_runs:
-            return {"SELECT count(*), @read_only " + old_runs(), "nr"};
+            return {"SELECT count(*) " + old_runs(), "n"};
         case Op::prune_runs:
             return {"DELETE " + old_runs() + " AND @read_only = 0"};
         default:

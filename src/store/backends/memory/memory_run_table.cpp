@@ -107,18 +107,12 @@ std::vector<RunSummary> MemoryRunTable::summaries(std::string_view prefix, std::
     return found;
 }
 
-std::optional<Window> MemoryRunTable::window(std::string_view prefix, const Window* previous,
-                                             Call /*call*/) {
-    if (previous != nullptr) return std::nullopt;
-    return Window{std::string{prefix}, "", "", true};
-}
-
-std::size_t MemoryRunTable::prune(const Window& window, const Pruning& pruning, Call /*call*/) {
+Pruned MemoryRunTable::prune(const Pruning& pruning, std::string_view /*first*/, Call /*call*/) {
     const auto lock = enter();
     const auto cutoff = clock_() - pruning.age;
     std::size_t count = 0;
     for (auto& [name, runs] : table_.runs_) {
-        if (!name.starts_with(window.prefix)) continue;
+        if (!name.starts_with(pruning.prefix)) continue;
         const auto is_old = [&, success = last_success_among(runs).token](const RunRow& row) {
             return std::max(row.started_at, row.ended_at) < cutoff && row.token != success &&
                    (row.outcome != RunOutcome::running || row.token < pruning.oldest_hold);
@@ -126,7 +120,7 @@ std::size_t MemoryRunTable::prune(const Window& window, const Pruning& pruning, 
         count += static_cast<std::size_t>(std::ranges::count_if(runs, is_old));
         if (!pruning.dry_run) std::erase_if(runs, is_old);
     }
-    return count;
+    return {count};
 }
 
 }  // namespace caslock::store

@@ -20,9 +20,7 @@ public:
     Runs read(const RunsOptions& options, Call call) override;
     std::vector<RunSummary> summaries(std::string_view prefix, std::string_view first,
                                       std::size_t limit, Call call) override;
-    std::optional<Window> window(std::string_view prefix, const Window* previous,
-                                 Call call) override;
-    std::size_t prune(const Window& window, const Pruning& pruning, Call call) override;
+    Pruned prune(const Pruning& pruning, std::string_view first, Call call) override;
 
 private:
     /// Throws during an outage.
