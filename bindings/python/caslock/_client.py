@@ -115,7 +115,7 @@ class Client(Locker):
             )
         if periods is not None and keep_for is not None:
             raise InvalidError(
-                "keep_for would keep the other hosts waiting: give once_per or schedule alone"
+                "keep_for would keep the other hosts waiting: give schedule or once_per alone"
             )
         return Job(
             self,

@@ -117,6 +117,11 @@ def wait_microseconds(wait: Duration | None) -> int:
     return _native.FOREVER if wait is None else microseconds("wait", wait)
 
 
+def scheduled(schedule: str, time_zone: str | None) -> _native.Period:
+    zone = b"" if time_zone is None else text("time_zone", time_zone)
+    return _native.Period.of_schedule(text("schedule", schedule), zone)
+
+
 def period(once_per: Duration, time_zone: str | None, start: str | None) -> _native.Period:
     if not isinstance(once_per, str):
         once_per = f"{microseconds('once_per', once_per) / 1e6:f}"
@@ -125,11 +130,6 @@ def period(once_per: Duration, time_zone: str | None, start: str | None) -> _nat
         b"" if time_zone is None else text("time_zone", time_zone),
         b"" if start is None else text("period_start", start),
     )
-
-
-def scheduled(schedule: str, time_zone: str | None) -> _native.Period:
-    zone = b"" if time_zone is None else text("time_zone", time_zone)
-    return _native.Period.of_schedule(text("schedule", schedule), zone)
 
 
 def _count(what: str, value: object, bits: int = 63) -> int:
