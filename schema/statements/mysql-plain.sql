@@ -272,8 +272,12 @@ LEFT JOIN (
     FROM `caslock_locks_runs`
     WHERE name = :name
         AND (
-            started_at >= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :since
-                OR ended_at >= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :since
+            started_at >= (
+                SELECT TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :since
+            )
+                OR ended_at >= (
+                    SELECT TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :since
+                )
                 OR outcome = 'running'
         )
         AND (:failed = 0 OR outcome <> 'succeeded')
@@ -304,8 +308,12 @@ LEFT JOIN (
     WHERE name >= :prefix
         AND (:prefix = '' OR substr(name, 1, length(:prefix)) = :prefix)
         AND (
-            started_at >= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :since
-                OR ended_at >= TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :since
+            started_at >= (
+                SELECT TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :since
+            )
+                OR ended_at >= (
+                    SELECT TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :since
+                )
                 OR outcome = 'running'
         )
         AND (:failed = 0 OR outcome <> 'succeeded')
@@ -374,8 +382,9 @@ FROM `caslock_locks_runs`
 WHERE name >= :first
     AND name <= :last
     AND substr(name, 1, length(:prefix)) = :prefix
-    AND started_at < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :age
-    AND ended_at < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :age
+    AND GREATEST(started_at, ended_at) < (
+        SELECT TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :age
+    )
     AND (outcome <> 'running' OR token < :oldest)
     AND (name, token) NOT IN (
         SELECT name, success
@@ -427,8 +436,9 @@ FROM `caslock_locks_runs`
 WHERE name >= :first
     AND name <= :last
     AND substr(name, 1, length(:prefix)) = :prefix
-    AND started_at < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :age
-    AND ended_at < TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :age
+    AND GREATEST(started_at, ended_at) < (
+        SELECT TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6)) - :age
+    )
     AND (outcome <> 'running' OR token < :oldest)
     AND (name, token) NOT IN (
         SELECT name, success

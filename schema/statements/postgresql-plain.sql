@@ -312,8 +312,8 @@ LEFT JOIN (
     FROM "caslock_locks_runs"
     WHERE name = :name
         AND (
-            started_at >= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since
-                OR ended_at >= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since
+            started_at >= (SELECT CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since)
+                OR ended_at >= (SELECT CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since)
                 OR outcome = 'running'
         )
         AND (:failed = 0 OR outcome <> 'succeeded')
@@ -344,8 +344,8 @@ LEFT JOIN (
     WHERE name >= :prefix
         AND (:prefix = '' OR substr(name, 1, length(:prefix)) = :prefix)
         AND (
-            started_at >= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since
-                OR ended_at >= CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since
+            started_at >= (SELECT CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since)
+                OR ended_at >= (SELECT CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :since)
                 OR outcome = 'running'
         )
         AND (:failed = 0 OR outcome <> 'succeeded')
@@ -410,8 +410,9 @@ FROM "caslock_locks_runs"
 WHERE name >= :first
     AND name <= :last
     AND substr(name, 1, length(:prefix)) = :prefix
-    AND started_at < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
-    AND ended_at < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
+    AND GREATEST(started_at, ended_at) < (
+        SELECT CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
+    )
     AND (outcome <> 'running' OR token < :oldest)
     AND (name, token) NOT IN (
         SELECT name, success
@@ -466,8 +467,9 @@ FROM "caslock_locks_runs"
 WHERE name >= :first
     AND name <= :last
     AND substr(name, 1, length(:prefix)) = :prefix
-    AND started_at < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
-    AND ended_at < CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
+    AND GREATEST(started_at, ended_at) < (
+        SELECT CAST(date_part('epoch', statement_timestamp()) * 1000000 AS bigint) - :age
+    )
     AND (outcome <> 'running' OR token < :oldest)
     AND (name, token) NOT IN (
         SELECT name, success

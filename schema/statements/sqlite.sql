@@ -620,8 +620,10 @@ LEFT JOIN (
     FROM `caslock_locks_runs`
     WHERE name = :name
         AND (
-            started_at >= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :since
-                OR ended_at >= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :since
+            started_at >= (SELECT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :since)
+                OR ended_at >= (
+                    SELECT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :since
+                )
                 OR outcome = 'running'
         )
         AND (:failed = 0 OR outcome <> 'succeeded')
@@ -651,8 +653,10 @@ LEFT JOIN (
     WHERE name >= :prefix
         AND (:prefix = '' OR substr(name, 1, length(:prefix)) = :prefix)
         AND (
-            started_at >= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :since
-                OR ended_at >= (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :since
+            started_at >= (SELECT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :since)
+                OR ended_at >= (
+                    SELECT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :since
+                )
                 OR outcome = 'running'
         )
         AND (:failed = 0 OR outcome <> 'succeeded')
@@ -729,8 +733,9 @@ FROM `caslock_locks_runs`
 WHERE name >= :first
     AND name <= :last
     AND substr(name, 1, length(:prefix)) = :prefix
-    AND started_at < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :age
-    AND ended_at < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :age
+    AND max(started_at, ended_at) < (
+        SELECT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :age
+    )
     AND (outcome <> 'running' OR token < :oldest)
     AND (name, token) NOT IN (
         SELECT name, success
@@ -774,8 +779,9 @@ FROM `caslock_locks_runs`
 WHERE name >= :first
     AND name <= :last
     AND substr(name, 1, length(:prefix)) = :prefix
-    AND started_at < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :age
-    AND ended_at < (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :age
+    AND max(started_at, ended_at) < (
+        SELECT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000) - :age
+    )
     AND (outcome <> 'running' OR token < :oldest)
     AND (name, token) NOT IN (
         SELECT name, success

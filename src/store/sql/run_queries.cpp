@@ -18,15 +18,17 @@ std::string remark_in(std::string_view column) {
         column);
 }
 
-// The outer join gives the clock even when there is no run.
+// The outer join gives the clock even when there is no run. In a subselect, the clock is read once
+// and not for each row.
 Sql select_runs(std::string_view names, std::string_view order) {
-    return {fmt::format("SELECT {0}, {1}, {2}, @now, @read_only FROM (SELECT 1) AS i LEFT JOIN"
-                        " (SELECT {0} FROM @runs WHERE {3} AND (started_at >= @now - :since"
-                        " OR ended_at >= @now - :since OR outcome = 'running')"
-                        " AND (:failed = 0 OR outcome <> 'succeeded')"
-                        " ORDER BY {4} LIMIT :limit) AS r ON 1 = 1 ORDER BY {4}",
-                        run_columns, remark_in("reason"), remark_in("revoked_by"), names, order),
-            "tntnnntnttcr"};
+    return {
+        fmt::format("SELECT {0}, {1}, {2}, @now, @read_only FROM (SELECT 1) AS i LEFT JOIN"
+                    " (SELECT {0} FROM @runs WHERE {3} AND (started_at >= (SELECT @now - :since)"
+                    " OR ended_at >= (SELECT @now - :since) OR outcome = 'running')"
+                    " AND (:failed = 0 OR outcome <> 'succeeded')"
+                    " ORDER BY {4} LIMIT :limit) AS r ON 1 = 1 ORDER BY {4}",
+                    run_columns, remark_in("reason"), remark_in("revoked_by"), names, order),
+        "tntnnntnttcr"};
 }
 
 // It walks the primary key backwards, which max() does not do on every server.
@@ -62,7 +64,7 @@ Sql sum_up_runs(NameWalk walk) {
 // MySQL lets a DELETE read its own table only through a derived one.
 std::string old_runs() {
     return fmt::format(
-        "FROM @runs WHERE {0} AND {1} AND started_at < @now - :age AND ended_at < @now - :age"
+        "FROM @runs WHERE {0} AND {1} AND @greatest(started_at, ended_at) < (SELECT @now - :age)"
         " AND (outcome <> 'running' OR token < :oldest) AND (name, token) NOT IN"
         " (SELECT name, success FROM (SELECT name, max(token) AS success FROM @runs WHERE {0}"
         " AND outcome = 'succeeded' GROUP BY name) AS kept)",

@@ -27,7 +27,7 @@ std::string reaped_line(const Reaped& reaped, bool dry_run) {
 }
 
 ReapSummary text_pass(const Admin& admin, const ReapOptions& options, bool verbose) {
-    const ReapSummary summary = admin.reap(
+    ReapSummary summary = admin.reap(
         options, [&](const Reaped& reaped) { print(reaped_line(reaped, options.dry_run)); });
     flush_output();
     if (verbose || (options.dry_run && summary.deleted + summary.runs_deleted > 0)) {
