@@ -134,18 +134,18 @@ TEST(Schedule, HasThePeriodsOfTheLengthThatItSpellsOut) {
 }
 
 TEST(Schedule, BadInputNamesTheReason) {
-    for (const auto& [schedule, reason] : {std::pair{"0 0 31 feb,apr *", "never fires"},
-                                           {"0 0 0 * * *", "6 fields"},
-                                           {"@reboot", "each host"},
-                                           {"@often", "@daily"},
-                                           {"", "is empty"},
-                                           {"60 * * * *", "0 to 59"},
-                                           {"0 0 L * *", "day of the month"},
-                                           {"0 0 * * 5#2", "names like sun"},
-                                           {"1,,2 * * * *", "minute"},
-                                           {"*/0 * * * *", "step"},
-                                           {"0 22-2 * * *", "backwards"}}) {
-        EXPECT_ERROR_SAYS(invalid, reason, Period::of_schedule(schedule)) << schedule;
+    for (const auto& bad : {std::pair{"0 0 31 feb,apr *", "never fires"},
+                            {"0 0 0 * * *", "6 fields"},
+                            {"@reboot", "each host"},
+                            {"@often", "@daily"},
+                            {"", "is empty"},
+                            {"60 * * * *", "0 to 59"},
+                            {"0 0 L * *", "day of the month"},
+                            {"0 0 * * 5#2", "names like sun"},
+                            {"1,,2 * * * *", "minute"},
+                            {"*/0 * * * *", "step"},
+                            {"0 22-2 * * *", "backwards"}}) {
+        EXPECT_ERROR_SAYS(invalid, bad.second, Period::of_schedule(bad.first)) << bad.first;
     }
     EXPECT_ERROR_SAYS(invalid, "512", Period::of_schedule(std::string(505, '0') + " * * * *"));
 }

@@ -70,7 +70,10 @@ def test_the_cron_job_is_retried_until_it_succeeds(cli):
 
     cli.set_clock("2027-01-05 12:00")
     assert attempt("exit 3") == (3, "")
-    assert attempt("trap 'exit 0' TERM; kill 1; sleep 60 & wait") == (75, "")
+    assert attempt("trap 'exit 0' TERM; kill 1; for _ in $(seq 600); do sleep 0.1; done") == (
+        75,
+        "",
+    )
     assert attempt("echo ran") == (0, "ran\n")
     assert attempt("echo ran") == (0, "")
 
