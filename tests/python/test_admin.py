@@ -41,14 +41,14 @@ def test_status_list_and_revoke(client, other, name):
     assert not client.status(name).held
     lock = client.acquire(name, limit=1, note="é\n", lease=600)
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(other.acquire, name)
+        waiting = pool.submit(other.acquire, name, note="next")
         (waiter,) = eventually(lambda: client.status(name).waiters)
         (info,) = client.list(name)
         (hold,) = info.holds
         assert (info.name, info.held, info.damage) == (name, True, None)
         assert hold[:8] == (lock.owner, lock.token, True, "é\n", "held", True, 1, False)
         assert hold.acquired_at <= waiter.since <= info.now < hold.expires_at
-        assert (waiter.shared, waiter.limit) == (False, None)
+        assert (waiter.shared, waiter.limit, waiter.note) == (False, None, "next")
 
         with pytest.raises(caslock.LostError):
             other.revoke(name, token=1)
@@ -70,6 +70,7 @@ def test_history(local):
     (run,) = history.runs
     assert (run.token, run.outcome, run.exit_code) == (token, "succeeded", 0)
     assert run.owner.startswith(run.host)
+    assert (run.reason, run.revoked_by) == ("", "")
     assert run.duration >= timedelta(0)
     assert run.started_at <= history.last_success <= history.now
 

@@ -37,6 +37,7 @@ class WaiterInfo(NamedTuple):
     owner: str
     shared: bool
     limit: int | None
+    note: str
     since: datetime
 
 
@@ -64,6 +65,9 @@ class RunInfo(NamedTuple):
     host: str
     outcome: Literal["running", "succeeded", "failed", "lost", "crashed"]
     exit_code: int | None
+    reason: str
+    """Why it lost its lock."""
+    revoked_by: str
     started_at: datetime
     duration: timedelta | None
     """So far, if it is running. None after a crash that nobody saw."""

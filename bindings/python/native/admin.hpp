@@ -31,7 +31,7 @@ inline nb::tuple row(const HoldInfo& hold) {
 
 inline nb::tuple row(const WaiterInfo& waiter) {
     return nb::make_tuple(waiter.owner, waiter.mode == Mode::shared, limit_if_any(waiter.limit),
-                          waiter.since.time_since_epoch());
+                          waiter.note, waiter.since.time_since_epoch());
 }
 
 inline nb::tuple row(const LockInfo& lock) {
@@ -41,7 +41,8 @@ inline nb::tuple row(const LockInfo& lock) {
 
 inline nb::tuple row(const RunInfo& run) {
     return nb::make_tuple(run.token, run.owner, run.host, std::string{to_string(run.outcome)},
-                          run.exit_code, run.started_at.time_since_epoch(), run.duration);
+                          run.exit_code, run.reason, run.revoked_by,
+                          run.started_at.time_since_epoch(), run.duration);
 }
 
 inline nb::tuple row(const History& history) {
