@@ -78,6 +78,7 @@ TEST_P(InstallingRoutines, ByTheCommandOrItsScript) {
     EXPECT_TRUE(contains(caslock({"init", "--sql-leases", "--table", second}).err,
                          "belong to the table caslock_locks"));
     EXPECT_NE(feed(install_sql_leases_sql(dialect_, second)).status, 0);
+    EXPECT_TRUE(contains(caslock({"doctor", "--table", second}).out, "share no lock"));
     EXPECT_TRUE(is_token(caller_.try_acquire("first", "a")));
     EXPECT_FALSE(client_.try_acquire("first"));
 

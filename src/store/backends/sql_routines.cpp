@@ -93,10 +93,18 @@ void change_routines(Executor& executor, RoutinesChange change, Call call) {
 void examine_routines(Executor& executor, Examination& found, Call call) {
     if (executor.dialect().routine_language().empty()) return;
     auto installed = find_routines(executor, call);
-    std::erase_if(installed, [table = executor.table().name](const auto& each) {
-        return !each.second || each.second->table != table;
-    });
-    if (installed.empty() || are_current(installed, {})) return;
+    std::erase_if(installed, [](const auto& each) { return !each.second; });
+    if (installed.empty()) return;
+    if (const auto& table = installed.begin()->second->table; table != executor.table().name) {
+        found.hazards.push_back(
+            {DoctorCheck::sql_leases,
+             fmt::format("the lease routines in this schema use the table {}, so their callers "
+                         "share no lock with the users of this one",
+                         table),
+             "name that table, or keep this one in another schema"});
+        return;
+    }
+    if (are_current(installed, {})) return;
     found.hazards.push_back({DoctorCheck::sql_leases,
                              "the lease routines are from an older release, or some are missing",
                              "run `caslock init --sql-leases`"});
