@@ -139,7 +139,8 @@ LANGUAGE sql SET search_path FROM CURRENT SET row_security = off AS $$ /* casloc
           FROM (SELECT caslock_clock() OFFSET 0) AS clock(now), "caslock_locks" AS t,
                caslock_holds(t, now) AS h
           WHERE NOT caslock_is_idle(t) AND (t.claims = '' OR t.claims LIKE '[{"i":"%}]')
-            AND NOT (t.name ~ '[:]once-per$' AND t.state = 'free' AND h.token = t.token
+            -- A job's mark and its entry are no locks.
+            AND NOT (t.name ~ '[:]once-per$|^caslock[:]' AND t.state = 'free' AND h.token = t.token
                      AND t.expires_at > now)
           UNION ALL
           SELECT name, pid, 0 FROM caslock_sessions() WHERE state = 'held') AS holds

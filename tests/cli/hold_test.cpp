@@ -275,7 +275,8 @@ TEST_P(HoldOnOneDatabase, GuardsAScriptThatRunsItInACoprocess) {
                         "read -r token <&${lock[0]}\n" +
                             work},
                        environment()};
-        EXPECT_TRUE(script.prints("\n")) << script.err();
+        // Its child may print after it has ended.
+        EXPECT_TRUE(eventually([&] { return !script.out().empty(); })) << script.err();
         return script;
     };
     for (const bool killed : {true, false}) {

@@ -55,10 +55,11 @@ TEST_P(Lease, RenewedByHandStartsAnew) {
     for (const auto mode : {Mode::exclusive, Mode::shared}) {
         const auto lock =
             client().acquire("job", {.lease = 1h, .mode = mode, .renewal = Renewal::manual});
+        // A shared hold is dated by its token, which shows only once the clock has reached it.
+        const auto granted = only_hold("job").acquired_at;
+        ASSERT_TRUE(eventually([&] { return admin().status("job").now > granted + 5ms; }));
         const auto before = only_hold("job");
         const auto first_deadline = lock.deadline();
-        ASSERT_TRUE(
-            eventually([&] { return admin().status("job").now > before.acquired_at + 5ms; }));
 
         lock.renew();
         const auto after = only_hold("job");
