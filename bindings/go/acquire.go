@@ -30,7 +30,7 @@ type Option func(*request)
 // Lease is how long the lock stays taken after the last renewal, and so after a crash. It is at
 // least 1 s, and 30 s by default.
 func Lease(lease time.Duration) Option {
-	return func(r *request) { r.lease = lease.Truncate(time.Millisecond) }
+	return func(r *request) { r.lease = lease }
 }
 
 // Wait limits the time in the lock's queue. There is a last try at its end, and then ErrBusy.
@@ -43,7 +43,7 @@ func (c *Client) TryAcquire(ctx context.Context, name string, options ...Option)
 	return c.acquire(ctx, name, 0, options)
 }
 
-// Acquire waits its turn for the lock until ctx ends, which has no effect on a lock once granted.
+// Acquire waits its turn for the lock. ctx ends only the wait: a granted lock outlives it.
 func (c *Client) Acquire(ctx context.Context, name string, options ...Option) (*Lock, error) {
 	return c.acquire(ctx, name, forever, options)
 }
@@ -56,6 +56,7 @@ func (c *Client) acquire(ctx context.Context, name string, wait time.Duration, o
 	if err := r.check(); err != nil {
 		return nil, err
 	}
+	r.lease = r.lease.Truncate(time.Millisecond) // As the database gets it.
 	var lock *Lock
 	var err error
 	decided, undone := make(chan struct{}), make(chan struct{})

@@ -41,6 +41,8 @@ func (f *failure) Unwrap() error        { return f.cause }
 // MySQL's error numbers.
 const noSuchProcedure, lockWaitTimeout, userConnections, userLimit = 1305, 1205, 1203, 1226
 
+const runInit = "run `caslock init --sql-leases` on this database"
+
 // classify gives a driver's error its kind.
 func (d Dialect) classify(err error) error {
 	state, number := sqlState(err)
@@ -57,8 +59,13 @@ func (d Dialect) classify(err error) error {
 		return fail(ErrInvalid, "the Dialect is not that of this database: %w", err)
 	case is("CL001"):
 		return &failure{ErrLost, err}
-	case is("42883", "42P01", "42S02") || number == noSuchProcedure:
-		return fail(ErrTable, "run `caslock init --sql-leases` on this database: %w", err)
+	case is("42883"):
+		return fail(ErrTable, "%s, or put the routines' schema on the search path (?search_path=SCHEMA for pgx): %w",
+			runInit, err)
+	case number == noSuchProcedure:
+		return fail(ErrTable, "%s, or make the one that has the routines the default database: %w", runInit, err)
+	case is("42P01", "42S02"):
+		return fail(ErrTable, "%s: %w", runInit, err)
 	case is("XX001"):
 		return &failure{ErrTable, err}
 	case is("42P05", "26000"):

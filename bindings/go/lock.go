@@ -24,7 +24,7 @@ type Lock struct {
 	failures       int
 	lastFailure    error
 	lost           error
-	released       bool
+	releasing      *turn         // Nil until the first Release.
 	keeping        chan struct{} // Closed when the last KeepFor has ended, also in the background.
 }
 
@@ -53,7 +53,8 @@ func (l *Lock) Err() error {
 }
 
 // Fence returns ErrLost unless the lock is still held. If it returns nil, the lock passes to nobody
-// until tx ends. Call it last before the commit, and roll back after any error.
+// until tx ends. Call it last before the commit, and roll back after any error. If the lock is lost,
+// the error is that loss, even if tx has ended.
 func (l *Lock) Fence(ctx context.Context, tx *sql.Tx) error {
 	limited, cancel := context.WithTimeout(ctx, l.client.timeout)
 	defer cancel()
@@ -62,11 +63,11 @@ func (l *Lock) Fence(ctx context.Context, tx *sql.Tx) error {
 	if err == nil {
 		return nil
 	}
+	// A loss ends the lock's context, and so a transaction or a call under it.
+	if lost := l.Err(); lost != nil {
+		return lost
+	}
 	if ctx.Err() != nil {
-		// The usual context here is the lock's own.
-		if lost := l.Err(); lost != nil {
-			return lost
-		}
 		return ctx.Err()
 	}
 	if err = l.client.explain(limited, l.client.timeout, "no answer", err); errors.Is(err, ErrLost) {
@@ -94,16 +95,20 @@ func (l *Lock) KeepFor(hold time.Duration) error {
 }
 
 // Release frees the lock, also a lost one, for which it returns ErrLost. After ErrUnavailable it
-// goes on trying in the background, for one lease. A second call does nothing.
+// goes on trying in the background, for one lease. A second call waits for the same release, and
+// fails only if that is not confirmed.
 func (l *Lock) Release() error {
 	l.mutex.Lock()
 	l.held()
-	again, lost, t := l.released, l.lost, newTurn(l.keeping)
-	l.released = true
+	again := l.releasing != nil
+	if !again {
+		l.releasing = newTurn(l.keeping)
+	}
+	lost, t := l.lost, l.releasing
 	l.stop()
 	l.mutex.Unlock()
 	if again {
-		return nil
+		return l.client.confirm(t, now()).err
 	}
 	a := l.client.release(t, l.name, l.id, l.lease)
 	l.client.waiters.wakeFirst(l.name)
@@ -176,7 +181,7 @@ func (l *Lock) refused() error {
 
 // held reads the clock itself, since after a pause the watch may not have run yet.
 func (l *Lock) held() bool {
-	if l.released || l.lost != nil {
+	if l.releasing != nil || l.lost != nil {
 		return false
 	}
 	if now() < l.deadline {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -111,49 +112,62 @@ type answer struct {
 // turn orders the calls for one hold, so that its release cannot overtake a minimum hold.
 type turn struct {
 	previous, over chan struct{}
+	latest         atomic.Pointer[answer] // Nil until the first call has ended.
 }
 
-func newTurn(previous chan struct{}) turn { return turn{previous, make(chan struct{})} }
+func newTurn(previous chan struct{}) *turn {
+	return &turn{previous: previous, over: make(chan struct{})}
+}
 
 // insist calls such a routine again after each failure but a bad call. It returns within the client's
 // timeout, and then goes on in the background.
-func (c *Client) insist(t turn, patience time.Duration, routine string, args ...any) answer {
+func (c *Client) insist(t *turn, patience time.Duration, routine string, args ...any) answer {
 	start := now()
-	settled := func(a answer) bool { return a.err == nil || errors.Is(a.err, ErrInvalid) }
-	var first answer
-	if t.previous != nil {
-		first.err = fail(ErrUnavailable, "not confirmed within %v", c.timeout)
-	} else if first.err = c.call(c.timeout, &first.held, routine, args...); settled(first) {
-		close(t.over)
-		return first
+	settle := func() bool {
+		a := answer{repeated: t.latest.Load() != nil}
+		a.err = c.call(c.timeout, &a.held, routine, args...)
+		t.latest.Store(&a)
+		return a.err == nil || errors.Is(a.err, ErrInvalid)
 	}
-	done := make(chan answer, 1)
+	if t.previous == nil && settle() {
+		close(t.over)
+		return *t.latest.Load()
+	}
 	go func() {
 		defer close(t.over)
 		if t.previous != nil {
 			<-t.previous
 		}
-		a, since := first, now()
-		for failures := 0; !settled(a) && now()-since < patience; failures++ {
-			if a.repeated = t.previous == nil || failures > 0; a.repeated {
+		for since, failures := now(), 0; ; failures++ {
+			if t.latest.Load() != nil {
 				time.Sleep(backoff(failures, maxRetryPause))
 			}
-			a.err = c.call(c.timeout, &a.held, routine, args...)
+			if settle() || now()-since >= patience {
+				return
+			}
 		}
-		done <- a
 	}()
+	return c.confirm(t, start)
+}
+
+// confirm waits for the turn's outcome, until the client's timeout has passed since start.
+func (c *Client) confirm(t *turn, start time.Duration) answer {
 	timer := time.NewTimer(start + c.timeout - now())
 	defer timer.Stop()
 	select {
-	case a := <-done:
-		return a
+	case <-t.over:
+		return *t.latest.Load()
 	case <-timer.C:
-		return answer{err: fmt.Errorf("%w; it is retried in the background", first.err)}
 	}
+	why := fail(ErrUnavailable, "not confirmed within %v", c.timeout)
+	if a := t.latest.Load(); a != nil && a.err != nil {
+		why = a.err
+	}
+	return answer{err: fmt.Errorf("%w; it is retried in the background", why)}
 }
 
 // release also leaves the queue. After one lease there is nothing left to release.
-func (c *Client) release(t turn, name, id string, lease time.Duration) answer {
+func (c *Client) release(t *turn, name, id string, lease time.Duration) answer {
 	if c.dialect == PostgreSQL {
 		// It need not wait for the disk: if a crash loses it, the lock only stays taken for longer.
 		return c.insist(t, lease, "caslock_release", name, id, false)
