@@ -55,7 +55,8 @@ export interface Lock extends AsyncDisposable {
   keepFor(hold: number): Promise<void>;
   /**
    * Frees the lock, also a lost one, for which it rejects as `lost`. After `unavailable` it goes on
-   * trying in the background, for one lease. A second call does nothing.
+   * trying in the background, for one lease. A second call waits for the same release, and rejects
+   * only if that is not confirmed.
    */
   release(): Promise<void>;
 }

@@ -2,7 +2,7 @@
 
 const { randomUUID } = require('node:crypto');
 
-const { CaslockError } = require('./errors');
+const { CaslockError, checkMilliseconds } = require('./errors');
 const { Request } = require('./request');
 const { Routines } = require('./routines');
 const timing = require('./timing');
@@ -44,10 +44,8 @@ class Client {
   constructor(pool, options = {}) {
     checkOptions(options, ['timeout', 'owner']);
     const { timeout = timing.defaultTimeout, owner } = options;
-    demand(
-      Number.isFinite(timeout) && timeout >= 1 && timeout <= timing.maxTimeout,
-      `the timeout is 1 to ${timing.maxTimeout} milliseconds`,
-    );
+    checkMilliseconds('the timeout', timeout);
+    demand(timeout >= 1 && timeout <= timing.maxTimeout, `the timeout is 1 to ${timing.maxTimeout} milliseconds`);
     demand(owner === undefined || isText(owner), 'the owner is text without NUL');
     this.#parts = { routines: new Routines(pool, timeout), waiters: new Waiters(), owner, tag: randomUUID() };
   }
@@ -60,8 +58,9 @@ class Client {
     checkOptions(options, ['lease', 'wait', 'signal']);
     const { lease = timing.defaultLease, wait = 0, signal } = options;
     demand(isText(name) && Buffer.byteLength(name) <= 1024, 'a name is 1 to 1024 bytes of UTF-8 without NUL');
+    checkMilliseconds('the lease', lease);
     demand(Number.isFinite(lease) && lease >= timing.minLease, `the lease is at least ${timing.minLease} milliseconds`);
-    demand(typeof wait === 'number' && !Number.isNaN(wait), 'the wait is a number of milliseconds');
+    checkMilliseconds('the wait', wait);
     demand(signal === undefined || typeof signal?.throwIfAborted === 'function', 'the signal is an AbortSignal');
     return new Request(this.#parts, name, Math.floor(lease), Math.max(wait, 0)).run(signal);
   }

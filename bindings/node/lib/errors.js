@@ -19,6 +19,7 @@ class CaslockError extends Error {
 const noSuchProcedure = 1305;
 const lockWaitTimeout = 1205;
 const userLimits = [1203, 1226];
+const runInit = 'run `caslock init --sql-leases` on this database';
 
 /**
  * Gives a driver's error its kind.
@@ -32,10 +33,15 @@ function classify(error, wasInstalled) {
   // A refused connection to a host with several addresses has no message.
   const message = String(error.message || error.code);
   if (state === 'CL001') return new CaslockError('lost', message, error);
-  if (/^(42883|42P01|42S02)/.test(state) || error.errno === noSuchProcedure) {
-    const kind = wasInstalled && error.errno === noSuchProcedure ? 'unavailable' : 'table';
-    return new CaslockError(kind, `run \`caslock init --sql-leases\` on this database: ${message}`, error);
+  if (state === '42883') {
+    const cure = "put the routines' schema on the search path (?options=-csearch_path%3DSCHEMA)";
+    return new CaslockError('table', `${runInit}, or ${cure}: ${message}`, error);
   }
+  if (error.errno === noSuchProcedure) {
+    const cure = 'make the one that has the routines the default database';
+    return new CaslockError(wasInstalled ? 'unavailable' : 'table', `${runInit}, or ${cure}: ${message}`, error);
+  }
+  if (/^(42P01|42S02)/.test(state)) return new CaslockError('table', `${runInit}: ${message}`, error);
   if (state === 'XX001') return new CaslockError('table', message, error);
   // Neither driver has a code for a closed pool.
   if (/^(22|25000)/.test(state) || /^(Cannot use a pool after|Pool is closed)/.test(message)) {
@@ -57,4 +63,14 @@ const mayPass = (error) => error instanceof CaslockError && error.kind === 'unav
  */
 const isConflict = (error) => /^(55P03|40001)/.test(error.sqlState ?? error.code) || error.errno === lockWaitTimeout;
 
-module.exports = { CaslockError, classify, isConflict, mayPass };
+/**
+ * @param {string} what
+ * @param {unknown} value
+ */
+function checkMilliseconds(what, value) {
+  if (typeof value === 'number' && !Number.isNaN(value)) return;
+  const given = value === null || typeof value === 'number' ? value : `of type ${typeof value}`;
+  throw new CaslockError('invalid', `${what} must be a number of milliseconds, not ${given}`);
+}
+
+module.exports = { CaslockError, checkMilliseconds, classify, isConflict, mayPass };

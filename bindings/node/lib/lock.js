@@ -1,11 +1,12 @@
 'use strict';
 
-const { CaslockError } = require('./errors');
+const { CaslockError, checkMilliseconds } = require('./errors');
 const timing = require('./timing');
 
 /**
  * @import * as api from '../index'
  * @import { Request } from './request'
+ * @import { Pending } from './routines'
  */
 
 /** @implements {api.Lock} */
@@ -14,12 +15,13 @@ class Lock {
   /** The time since the last successful grant or renewal was asked for. */
   #age;
   #loss = new AbortController();
-  #released = false;
+  /** @type {Pending | undefined} */
+  #releasing;
   /**
    * The last keepFor, which the release must not overtake.
-   * @type {Promise<unknown>}
+   * @type {Pending | undefined}
    */
-  #keeping = Promise.resolve();
+  #keeping;
   #failures = 0;
   /** @type {CaslockError | undefined} */
   #lastFailure;
@@ -62,33 +64,36 @@ class Lock {
       await routines.fence(connection, name, id);
     } catch (error) {
       if (error instanceof CaslockError && error.kind === 'lost') this.#lose(error);
-      throw error;
+      // A loss comes before any other failure, since its listener may have closed the connection.
+      throw this.signal.reason ?? error;
     }
   }
 
   /** @param {number} hold */
   async keepFor(hold) {
     const { routines, name, id, lease } = this.#request;
-    if (!Number.isFinite(hold)) throw new CaslockError('invalid', 'the hold must be a number of milliseconds');
+    checkMilliseconds('the hold', hold);
+    if (!Number.isFinite(hold)) throw new CaslockError('invalid', 'the hold must be finite');
     if (this.held) {
-      const call = this.#keeping.then(() => routines.insist('caslock_keep_for', [name, id, Math.ceil(hold)], lease));
-      this.#keeping = call.catch(() => {});
-      if ((await routines.confirm(call)).held) return;
+      this.#keeping = routines.insist('caslock_keep_for', [name, id, Math.ceil(hold)], lease, this.#keeping);
+      if ((await routines.confirm(this.#keeping)).held) return;
     }
     this.#lose(this.#gone());
     throw this.#loss.signal.reason ?? this.#gone();
   }
 
   async release() {
+    const { routines, waiters, name, id, lease } = this.#request;
     this.#left();
     // A listener of the loss may have released it just now.
-    if (this.#released) return;
-    this.#released = true;
+    if (this.#releasing) {
+      await routines.confirm(this.#releasing);
+      return;
+    }
+    this.#releasing = routines.insist('caslock_release', [name, id], lease, this.#keeping);
     this.#stop();
-    const { routines, waiters, name, id, lease } = this.#request;
     try {
-      const call = this.#keeping.then(() => routines.insist('caslock_release', [name, id], lease));
-      const { held, repeated } = await routines.confirm(call);
+      const { held, repeated } = await routines.confirm(this.#releasing);
       if (!held && !repeated) throw this.#gone();
     } finally {
       waiters.first(name)?.wake();
@@ -102,7 +107,7 @@ class Lock {
 
   /** The time until the deadline. It reads the clock, since after a pause no timer has run yet. */
   #left() {
-    if (this.#released || this.#loss.signal.aborted) return 0;
+    if (this.#releasing || this.#loss.signal.aborted) return 0;
     const left = timing.safePart(this.#request.lease) - this.#age();
     if (left <= 0) {
       const why = this.#lastFailure ? `: ${this.#lastFailure.message}` : '';
@@ -149,7 +154,7 @@ class Lock {
   /** @param {CaslockError} why */
   #lose(why) {
     this.#stop();
-    if (!this.#released) this.#loss.abort(why);
+    if (!this.#releasing) this.#loss.abort(why);
   }
 
   #stop() {

@@ -140,7 +140,7 @@ class Request {
     this.#endPause();
     await polling.catch(() => {});
     if (!this.#claimed) return;
-    await this.routines.insist('caslock_release', [this.name, this.id], this.lease).catch(() => {});
+    await this.routines.insist('caslock_release', [this.name, this.id], this.lease).answer.catch(() => {});
     this.waiters.first(this.name)?.wake();
   }
 }

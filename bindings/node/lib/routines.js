@@ -9,6 +9,13 @@ const { backoff, within } = require('./timing');
 /** @import { Arguments } from './drivers' */
 
 /**
+ * A call that is repeated in the background. `repeated` says that an earlier try may have taken effect.
+ * @typedef {object} Pending
+ * @property {Promise<{held: boolean, repeated: boolean}>} answer
+ * @property {() => CaslockError | undefined} lastFailure
+ */
+
+/**
  * @param {string} message
  * @returns {never}
  */
@@ -69,29 +76,39 @@ class Routines {
    * @param {string} routine
    * @param {Arguments} args
    * @param {number} patience
-   * @returns {Promise<{held: boolean, repeated: boolean}>}
+   * @param {Pending} [previous] A call that this one must not overtake.
+   * @returns {Pending}
    */
-  async insist(routine, args, patience) {
-    const end = performance.now() + Math.max(patience, this.timeout);
-    for (let failures = 0; ; failures++) {
-      try {
-        return { held: (await this.call(routine, args)) > 0, repeated: failures > 0 };
-      } catch (error) {
-        if (classify(error).kind === 'invalid' || performance.now() > end) throw error;
+  insist(routine, args, patience, previous) {
+    /** @type {CaslockError | undefined} */
+    let failure;
+    const repeat = async () => {
+      await previous?.answer.catch(() => {});
+      const end = performance.now() + Math.max(patience, this.timeout);
+      for (let failures = 0; ; failures++) {
+        try {
+          return { held: (await this.call(routine, args)) > 0, repeated: failures > 0 };
+        } catch (error) {
+          failure = classify(error);
+          if (failure.kind === 'invalid' || performance.now() > end) throw failure;
+        }
+        await sleep(backoff(failures), undefined, { ref: false });
       }
-      await sleep(backoff(failures), undefined, { ref: false });
-    }
+    };
+    return { answer: repeat(), lastFailure: () => failure };
   }
 
   /**
    * Waits for a call no longer than the timeout. The call goes on.
-   * @template T
-   * @param {Promise<T>} call
+   * @param {Pending} call
    */
   confirm(call) {
-    return within(this.timeout, call, () =>
-      unavailable(`not confirmed within ${this.timeout} ms; it is retried in the background`),
-    );
+    return within(this.timeout, call.answer, () => {
+      const failure = call.lastFailure();
+      const why = failure ? `: ${failure.message}` : '';
+      const message = `not confirmed within ${this.timeout} ms${why}; it is retried in the background`;
+      throw new CaslockError('unavailable', message, failure?.cause);
+    });
   }
 
   /**
