@@ -11,9 +11,12 @@ import com.zaxxer.hikari.HikariDataSource;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.sql.Connection;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicInteger;
 import javax.sql.DataSource;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterAll;
@@ -25,6 +28,7 @@ import org.junit.jupiter.api.condition.EnabledIf;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.jdbc.datasource.DataSourceUtils;
+import org.springframework.jdbc.datasource.DelegatingDataSource;
 import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
 import org.springframework.transaction.support.TransactionTemplate;
@@ -188,6 +192,34 @@ abstract class DriverTest {
     void missingRoutinesNameTheCure() {
         assertFails(Kind.TABLE, "caslock init --sql-leases",
             () -> clientOn(server.withoutRoutines()).acquire(name));
+        assertFails(Kind.TABLE, server.isPostgresql() ? "?currentSchema=" : "default database",
+            () -> clientOn(server.withoutRoutines()).acquire(name));
+    }
+
+    @Test
+    void aWaiterOutlastsAnUpgradeOfTheRoutines() throws Exception {
+        assumeFalse(server.isPostgresql(), "only MySQL drops a routine to replace it");
+        var calls = new AtomicInteger();
+        Client counted = clientOn(new DelegatingDataSource(pool) {
+            @Override
+            public Connection getConnection() throws SQLException {
+                calls.incrementAndGet();
+                return super.getConnection();
+            }
+        });
+        Lock holder = counted.tryAcquire(name).orElseThrow();
+        var wait = new FutureTask<>(() -> counted.acquire(name));
+        sql.execute("DROP PROCEDURE caslock_acquire");
+        try {
+            new Thread(wait).start();
+            // So many tries take over the 1 s for which any failure is retried.
+            Server.eventually(() -> calls.get() > 15 || wait.isDone());
+        } finally {
+            server.caslock("init", "--sql-leases");
+        }
+        holder.release();
+        assertThat(wait.get().token()).isGreaterThan(holder.token());
+        wait.get().release();
     }
 
     @Test

@@ -1,5 +1,6 @@
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import caslock.CaslockException;
 import caslock.CaslockException.Kind;
@@ -12,6 +13,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
@@ -21,6 +23,7 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import javax.sql.DataSource;
 import net.javacrumbs.shedlock.core.LockConfiguration;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -103,6 +106,49 @@ class FaultTest {
         assertThat(other.tryAcquire(name)).isEmpty();
         source.down = false;
         assertThat(other.tryAcquire(name, Server.PATIENCE)).isPresent();
+    }
+
+    @Test
+    void aSecondReleaseWaitsForTheFirst() throws Exception {
+        Lock lock = new Client(source, Duration.ofSeconds(2)).acquire(name, LONG);
+        source.down = true;
+        lock.close();
+        DriverTest.assertFails(Kind.UNAVAILABLE, "the server is down", lock::release);
+        source.down = false;
+        Server.eventually(() -> catchThrowable(lock::release) == null);
+        assertThat(other.tryAcquire(name)).isPresent();
+    }
+
+    @Test
+    void theFenceOnAConnectionThatALossClosedThrowsTheLoss() throws Exception {
+        Lock lock = other.acquire(name);
+        Connection connection = pool.getConnection();
+        connection.setAutoCommit(false);
+        server.caslock("revoke", name);
+        DriverTest.assertFails(Kind.LOST, "revoked", () -> lock.keepFor(Duration.ZERO));
+        connection.close();
+        DriverTest.assertFails(Kind.LOST, "revoked", () -> lock.fence(connection));
+        DriverTest.assertFails(Kind.LOST, "revoked", lock::release);
+        lock.release();
+    }
+
+    @Test
+    void nullIsInvalid() throws Exception {
+        Lock lock = other.acquire(name);
+        var calls = new HashMap<String, ThrowingCallable>();
+        calls.put("DataSource", () -> new Client(null));
+        calls.put("timeout", () -> new Client(pool, null));
+        calls.put("owner", () -> new Client(pool, Server.PATIENCE, null));
+        calls.put("name", () -> other.tryAcquire(null));
+        calls.put("wait", () -> other.tryAcquire(name, (Duration) null));
+        calls.put("lease", () -> other.acquire(name, null));
+        calls.put("duration", () -> lock.keepFor(null));
+        calls.put("connection", () -> lock.fence(null));
+        calls.put("listener", () -> lock.onLost(null));
+        calls.put("configuration", () -> new CaslockLockProvider(pool).lock(null));
+        calls.forEach(
+            (what, call) -> DriverTest.assertFails(Kind.INVALID, what + " must not be null", call));
+        lock.release();
     }
 
     @Test

@@ -52,6 +52,12 @@ public final class CaslockException extends RuntimeException {
         if (kind == Kind.TABLE && !state.equals("XX001")) {
             cure = "; run `caslock init --sql-leases` on this database";
         }
+        if (state.equals("42883")) {
+            cure += ", or put the routines' schema on the search path (?currentSchema=SCHEMA)";
+        }
+        if (error.getErrorCode() == NO_SUCH_PROCEDURE) {
+            cure += ", or make the one that has the routines the default database";
+        }
         if (state.equals("42P05") || state.equals("26000")) {
             cure = "; behind PgBouncer, add prepareThreshold=0 to the JDBC URL";
         }

@@ -30,6 +30,7 @@ public final class CaslockLockProvider implements ExtensibleLockProvider {
 
     @Override
     public Optional<SimpleLock> lock(LockConfiguration configuration) {
+        Arguments.given("the configuration", configuration);
         var claim = new Claim(database, configuration.getName(), leaseFor(configuration));
         return claim.tryAcquire(Client.newOwner()).map(grant -> new Held(claim, configuration));
     }

@@ -36,7 +36,7 @@ final class Claim {
         this.database = database;
         this.id = database.newId();
         this.name = Arguments.text("the name", name);
-        this.lease = lease;
+        this.lease = Arguments.given("the lease", lease);
     }
 
     String name() {

@@ -69,7 +69,7 @@ public final class Client implements AutoCloseable {
     public Optional<Lock> tryAcquire(String name, Duration wait, Lease lease)
         throws InterruptedException {
         var claim = new Claim(database, name, lease);
-        Duration limit = wait.isNegative() ? Duration.ZERO : wait;
+        Duration limit = Arguments.given("the wait", wait).isNegative() ? Duration.ZERO : wait;
         Lock lock = enter(claim, lease);
         return granted(lock, claim.acquire(owner.get(), limit));
     }

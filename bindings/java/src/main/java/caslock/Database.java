@@ -4,7 +4,6 @@ import caslock.CaslockException.Kind;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
-import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
@@ -33,7 +32,7 @@ final class Database {
     private volatile boolean closed;
 
     Database(DataSource source, Duration timeout) {
-        this.source = Objects.requireNonNull(source, "the DataSource");
+        this.source = Arguments.given("the DataSource", source);
         this.timeout =
             Arguments.within("the timeout", timeout, Duration.ofMillis(10), Duration.ofSeconds(30))
                 .toNanos();

@@ -5,7 +5,6 @@ import caslock.CaslockException.Kind;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.function.Consumer;
@@ -64,7 +63,7 @@ public final class Lock implements AutoCloseable {
      * stopped.
      */
     public void onLost(Consumer<? super CaslockException> listener) {
-        Objects.requireNonNull(listener, "the listener");
+        Arguments.given("the listener", listener);
         lost.thenAccept(reason -> Threads.aside(() -> listener.accept(reason)));
     }
 
@@ -77,6 +76,7 @@ public final class Lock implements AutoCloseable {
      *     transaction should be run again
      */
     public void fence(Connection transaction) {
+        Arguments.given("the connection", transaction);
         try {
             if (transaction.getAutoCommit()) {
                 throw new CaslockException(
@@ -87,6 +87,11 @@ public final class Lock implements AutoCloseable {
         } catch (SQLException cause) {
             CaslockException error = CaslockException.from(cause);
             if (error.kind() == Kind.LOST) lose("its fence failed");
+            // A loss comes before any other failure, since its listener may have closed the
+            // connection.
+            if (!isHeld() && lost.isDone()) {
+                throw new CaslockException(Kind.LOST, lost.join().getMessage(), cause);
+            }
             throw error;
         }
     }
@@ -110,7 +115,8 @@ public final class Lock implements AutoCloseable {
     }
 
     /**
-     * Releases the lock. A second call does nothing, and an interrupt does not stop it.
+     * Releases the lock. An interrupt does not stop it. A second call waits for the same release,
+     * and throws only if that is not confirmed.
      *
      * @throws CaslockException {@code LOST} if the lock had been lost. {@code UNAVAILABLE} if the
      *     database has not answered within the timeout; the client then goes on trying
@@ -200,15 +206,20 @@ public final class Lock implements AutoCloseable {
     }
 
     private void release(long patience) {
+        boolean again;
         boolean held;
         synchronized (guard) {
-            if (released) return;
+            again = released;
             held = isHeld();
             released = true;
             stopRenewing();
         }
         Call call = claim.release();
         long until = System.nanoTime() + patience;
+        if (again) {
+            call.awaitUntil(until);
+            return;
+        }
         if (!held) {
             Threads.await(call.answer(), until);
             throw loss();
