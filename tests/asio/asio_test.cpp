@@ -1,8 +1,10 @@
 // <caslock/asio.hpp>, on Asio without Boost, since Debian 12's Boost has no cancellation slots.
-#define CASLOCK_STANDALONE_ASIO
 // Asio 1.22 finds the standard's coroutines only with GCC.
 #define ASIO_HAS_CO_AWAIT 1
 #define ASIO_HAS_STD_COROUTINE 1
+// The recipe comes first, so it must compile with its own includes. It chooses that Asio.
+#include <recipe.inc>
+// The tests' own.
 #include "support/eventually.hpp"
 
 #include <caslock/admin.hpp>
@@ -13,8 +15,6 @@
 #include <asio/bind_cancellation_slot.hpp>
 #include <asio/bind_executor.hpp>
 #include <asio/co_spawn.hpp>
-#include <asio/experimental/awaitable_operators.hpp>
-#include <asio/experimental/deferred.hpp>
 #include <asio/io_context.hpp>
 #include <asio/steady_timer.hpp>
 
@@ -22,8 +22,6 @@ namespace caslock::test {
 namespace {
 
 using namespace std::chrono_literals;
-
-#include <recipe.inc>
 
 std::optional<ErrorKind> kind_of(const std::exception_ptr& thrown) try {
     if (thrown) std::rethrow_exception(thrown);
@@ -71,7 +69,7 @@ protected:
     Lock lock;
 };
 
-TEST_F(Asio, TheRecipeGivesUpAtItsTimerAndEndsWithItsWorkOrALoss) {
+TEST_F(Asio, TheRecipeGivesUpAfterItsWaitAndEndsWithItsWorkALossOrAnError) {
     const auto work = [&](ErrorKind ending) -> asio::awaitable<void> {
         if (ending != ErrorKind::lost) throw Error{ending, "the work has failed"};
         database.force_loss("orders");
@@ -90,11 +88,13 @@ TEST_F(Asio, TheRecipeGivesUpAtItsTimerAndEndsWithItsWorkOrALoss) {
     EXPECT_FALSE(done);
     EXPECT_TRUE(eventually([&] { return Admin{rival}.status("orders").waiters.empty(); }));
     lock.release();
-    // On a loaded machine the timer may win against a free lock too.
+    // On a loaded machine the wait may run out for a free lock too.
     EXPECT_TRUE(eventually([&] { return !export_with(nothing()) && done; }));
     for (const auto ending : {ErrorKind::refused, ErrorKind::lost}) {
         EXPECT_TRUE(eventually([&] { return export_with(work(ending)) == ending; }));
     }
+    database.begin_outage();
+    EXPECT_EQ(export_with(nothing()), ErrorKind::unavailable);
 }
 
 TEST_F(Asio, EachVerbCompletesOnTheHandlersExecutor) {
