@@ -117,6 +117,8 @@ def test_the_recipe(site, rival):
     exec(recipe("Django"), names)
     names["deposit"](1, 5)
     names["close"](1)
+    names["deposit"](1, 6)
+    assert names["close_view"]("a request", id=1).status_code == 200
     names["deposit"](1, 7)
     assert balance(site) == 7
 
@@ -128,6 +130,26 @@ def test_the_lock_is_held_in_the_block_and_free_for_on_commit(site, rival, name)
         transaction.on_commit(lambda: free.append(is_free(rival, name)))
         assert is_kept(site, rival, name)
     assert (free, balance(site)) == ([True], 1)
+
+
+def test_the_current_lock_is_that_of_the_block(site, rival, name):
+    with atomic(name):
+        assert (caslock.current_lock().name, caslock.current_lock().held) == (name, True)
+    with pytest.raises(caslock.InvalidError, match="atomic or begin"):
+        caslock.current_lock()
+
+
+@on_sqlite
+def test_a_block_that_needs_no_lock_has_no_current_one(site, rival, name):
+    with atomic(name), atomic(name + "b"), pytest.raises(caslock.InvalidError, match="no lock"):
+        caslock.current_lock()
+
+
+@on_servers
+def test_a_client_of_another_kind_is_refused_before_the_block(site, name, tmp_path):
+    other = caslock.Client(f"sqlite:{tmp_path}/locks.db")
+    with other, pytest.raises(caslock.InvalidError, match="same database"):
+        atomic(name, client=other)(pytest.fail)()
 
 
 def test_a_block_that_fails_commits_nothing_and_releases(site, rival, name):
@@ -218,8 +240,10 @@ def test_an_old_snapshot_raises_and_loses_no_update(site, rival, name):
         Account.objects.get()
         site.execute("UPDATE account SET balance = 10")
         # Some servers refuse the write before the fence can.
-        with pytest.raises((caslock.UnavailableError, django.db.OperationalError)):
+        with pytest.raises((caslock.UnavailableError, django.db.OperationalError)) as caught:
             atomic(name)(add)()
+    if caught.type is caslock.UnavailableError:
+        caught.match('"transaction_mode"' if site.backend == "sqlite" else "READ COMMITTED")
     assert (is_free(rival, name), balance(site)) == (True, 10)
 
 
@@ -287,8 +311,11 @@ def test_misuse_is_refused():
     for function in (coroutine, generator):
         with pytest.raises(TypeError, match="plain one"):
             atomic("a")(function)
-    with pytest.raises(TypeError, match="name of a lock"):
-        atomic(view)("a request")
+    for arguments, keywords in [([], {}), (["a request"], {}), (["a request"], {"id": 1})]:
+        with pytest.raises(TypeError, match="name of a lock"):
+            atomic(view)(*arguments, **keywords)
+    with pytest.raises(TypeError, match="only for `async with`"):
+        atomic("a", cancel_on_loss=True)(add)()
     with pytest.raises(TypeError, match="only a decorator"), atomic(view):
         pass
     with pytest.raises(TypeError, match="must be a str"), atomic(42):
@@ -346,23 +373,37 @@ PROJECT_TESTS = """
 """
 
 
-def test_pytest_django_works_and_drops_its_databases(tmp_path):
-    sqlite = {"ENGINE": "django.db.backends.sqlite3", "NAME": "real.db"}
-    databases = {"default": sqlite, "file": sqlite | {"TEST": {"NAME": "test_file.db"}}}
-    for backend in among("postgresql", "mariadb", "mysql"):
-        server = Database(backend, server_url(backend))
-        databases[backend] = django_settings(server, TEST={"NAME": unique("test_")})
-    (tmp_path / "settings.py").write_text(
+def run_pytest_django(folder, databases, tests):
+    (folder / "settings.py").write_text(
         "import pymysql\npymysql.install_as_MySQLdb()\n"
         f"DATABASES = {databases!r}\nINSTALLED_APPS = ['django.contrib.contenttypes']\n"
     )
-    (tmp_path / "test_app.py").write_text(textwrap.dedent(PROJECT_TESTS))
-    (tmp_path / "test_recipe.py").write_text(recipe("Tests"))
+    (folder / "test_app.py").write_text(textwrap.dedent(tests))
     # A database that cannot be dropped is only a warning.
     options = ["-q", "--ds=settings", "--no-migrations", "-W", "error::pytest.PytestWarning"]
     result = subprocess.run(
-        [sys.executable, "-m", "pytest", *options], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-m", "pytest", *options], cwd=folder, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert f"{3 * len(databases) + 2} passed" in result.stdout
-    assert not list(tmp_path.glob("*.db*"))
+    assert not list(folder.glob("*.db*"))
+    return result.stdout
+
+
+def project_database(backend):
+    if backend == "sqlite":
+        return {"ENGINE": "django.db.backends.sqlite3", "NAME": "real.db"}
+    return django_settings(Database(backend, server_url(backend)), TEST={"NAME": unique("test_")})
+
+
+def test_pytest_django_works_and_drops_its_databases(tmp_path):
+    sqlite = project_database("sqlite")
+    databases = {"default": sqlite, "file": sqlite | {"TEST": {"NAME": "test_file.db"}}}
+    databases |= {each: project_database(each) for each in among("postgresql", "mariadb", "mysql")}
+    output = run_pytest_django(tmp_path, databases, PROJECT_TESTS)
+    assert f"{3 * len(databases) + 1} passed" in output
+
+
+@pytest.mark.parametrize("backend", among("sqlite", "postgresql", "mariadb", "mysql"))
+def test_the_recipe_for_tests(tmp_path, backend):
+    databases = {"default": project_database(backend)}
+    assert "1 passed" in run_pytest_django(tmp_path, databases, recipe("Tests"))

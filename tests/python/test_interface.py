@@ -73,6 +73,7 @@ def test_durations(local, lease):
         ({"leese": 5}, TypeError, "there are lease"),
         ({"timeout": 5}, TypeError, "give wait="),
         ({"cancel": True}, TypeError, "threading.Event"),
+        ({"cancel_on_loss": True}, TypeError, "acquire_async"),
         ({"grace": 16}, caslock.InvalidError, "half the lease"),
     ],
 )

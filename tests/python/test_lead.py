@@ -88,10 +88,22 @@ def test_a_standby_shows_its_mistakes_at_once(local):
         (coroutine, {}, "lead_async"),
         (print, {"stop": True}, "threading.Event"),
         (print, {"wait": 1}, "without limit"),
+        (print, {"cancel": threading.Event()}, "as stop"),
         (print, {"grace": 16}, "half the lease"),
     ]:
         with pytest.raises((TypeError, caslock.InvalidError), match=message):
             local.lead("a", work, **options)
+    with pytest.raises(TypeError, match=r"not threading\.Event"):
+        asyncio.run(local.lead_async("a", coroutine, stop=threading.Event()))
+    with pytest.raises(TypeError, match="plain function, call lead"):
+        asyncio.run(local.lead_async("a", lambda lock, stop: None))
+
+
+def test_work_that_leaves_a_thread_running_is_refused(local):
+    thread = threading.Timer(PATIENCE, print)
+    thread.start()
+    with pytest.raises(TypeError, match=r"leader's work returned a Timer.*wait for it"):
+        local.lead("a", lambda lock, stop: thread)
 
 
 def test_sigterm_ends_a_standby_and_a_leader_of_the_manual(tmp_path, monkeypatch):

@@ -91,7 +91,7 @@ def test_another_task_of_the_thread_does_not_re_enter(local):
 
     async def intrude():
         assert not mutex.acquire(blocking=False)
-        with pytest.raises(caslock.InvalidError, match="acquire_async"):
+        with pytest.raises(caslock.InvalidError, match=r"client\.acquire_async\(name\)"):
             mutex.acquire()
 
     async def main():
@@ -99,6 +99,12 @@ def test_another_task_of_the_thread_does_not_re_enter(local):
             await asyncio.create_task(intrude())
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("option", ["timeout", "wait"])
+def test_a_wait_is_limited_by_acquire(local, option):
+    with pytest.raises(TypeError, match=r"\.acquire\(timeout="):
+        local.lock("a", **{option: 1})
 
 
 def test_it_fits_a_condition(local):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import gc
 import logging
 import sqlite3
@@ -11,15 +12,19 @@ import weakref
 
 import anyio
 import pytest
-from sqlalchemy import URL, create_engine, event, exc, make_url, select, text, update
+from sqlalchemy import URL, ForeignKey, create_engine, event, exc, make_url, select, text, update
 from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker, create_async_engine
 from sqlalchemy.orm import (
     DeclarativeBase,
     Mapped,
     Session,
     mapped_column,
+    relationship,
     scoped_session,
+    selectinload,
     sessionmaker,
+    undefer,
+    with_loader_criteria,
 )
 
 import caslock
@@ -38,6 +43,21 @@ class Account(Base):
     __tablename__ = "account"
     id: Mapped[int] = mapped_column(primary_key=True)
     balance: Mapped[int]
+
+
+class Order(Base):
+    __tablename__ = "orders"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    total: Mapped[int] = mapped_column(default=0)
+    remark: Mapped[int] = mapped_column(default=0, deferred=True)
+    lines: Mapped[list["Line"]] = relationship(back_populates="order")
+
+
+class Line(Base):
+    __tablename__ = "line"
+    order_id: Mapped[int] = mapped_column(ForeignKey("orders.id"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    order: Mapped[Order] = relationship(back_populates="lines")
 
 
 class RefusedError(Exception):
@@ -65,6 +85,23 @@ def run(site):
             await engine.dispose()
 
     return lambda test: asyncio.run(main(test))
+
+
+@pytest.fixture
+def orders(engine):
+    """Thirty, each with one line."""
+    tables = [Order.__table__, Line.__table__]
+    Base.metadata.create_all(engine, tables)
+    with Session(engine) as session, session.begin():
+        session.add_all(Order(id=id, lines=[Line(position=1)]) for id in range(1, 31))
+    yield
+    Base.metadata.drop_all(engine, tables)
+
+
+def read_committed(site, engine):
+    if site.backend == "sqlite":
+        return engine
+    return engine.execution_options(isolation_level="READ COMMITTED")
 
 
 def add(given):
@@ -146,7 +183,7 @@ def test_an_outer_transaction_keeps_the_lock_to_its_end(site, engine, rival, nam
 def test_a_failure_or_a_busy_lock_commits_nothing(site, engine, rival, name):
     with pytest.raises(RefusedError):
         add_under(engine, name, refuse)
-    with rival.try_acquire(name), pytest.raises(caslock.BusyError):
+    with rival.try_acquire(name), pytest.raises(caslock.BusyError, match=r"after 0\.05 s"):
         add_under(engine, name, wait=0.05)
     assert (balance(site), engine.pool.checkedout()) == (0, 0)
 
@@ -236,7 +273,7 @@ def test_an_old_snapshot_raises(site, engine, rival, name):
     rival.acquire(name).release()
     with Session(engine.execution_options(isolation_level="REPEATABLE READ")) as session:
         session.get(Account, 1)
-        with pytest.raises(caslock.UnavailableError, match="snapshot"), begin(session, name):
+        with pytest.raises(caslock.UnavailableError, match="READ COMMITTED"), begin(session, name):
             pass
         site.execute("UPDATE account SET balance = 10")
         # Some servers refuse the write before the fence can.
@@ -265,6 +302,122 @@ def test_objects_from_before_the_grant_are_read_again(site, engine, run, rival, 
 
     run(in_a_task)
     assert balance(site) == 22
+
+
+@pytest.mark.parametrize("change", ["column", "delete", "collection"])
+def test_a_change_from_before_the_grant_is_refused(site, engine, rival, name, orders, change):
+    with Session(engine) as session:
+        order = session.get(Order, 1, options=[selectinload(Order.lines)])
+        if change == "column":
+            order.total += 1
+        elif change == "delete":
+            session.delete(order.lines[0])
+        else:
+            order.lines.clear()
+        with pytest.raises(caslock.InvalidError, match=r"unflushed.*inside the block"):
+            add_under(session, name)
+        assert session.dirty or session.deleted
+    assert (is_free(rival, name), balance(site)) == (True, 0)
+
+
+def test_new_objects_and_changes_under_the_lock_are_not(site, engine, rival, name, orders):
+    with Session(read_committed(site, engine)) as session:
+        order = session.get(Order, 1, options=[selectinload(Order.lines)])
+        order.total = order.total
+        order.lines.append(Line(position=2))
+        session.add(Order(id=99))
+        with begin(session, name):
+            order.total += 1
+            with begin(session, name):
+                order.total += 1
+        assert (order.total, len(order.lines), session.get(Order, 99).total) == (2, 2, 0)
+
+
+def test_a_task_reloads_a_class_at_a_time(site, run, name, orders):
+    async def reload(engine):
+        statements = []
+        async with AsyncSession(engine, expire_on_commit=False) as session:
+            query = select(Order).order_by(Order.id).options(selectinload(Order.lines))
+            *kept, gone = await session.scalars(query.options(undefer(Order.remark)))
+            await session.commit()
+            site.execute(
+                "DELETE FROM line WHERE order_id = 30",
+                "DELETE FROM orders WHERE id = 30",
+                "UPDATE orders SET total = 5, remark = 6",
+                "INSERT INTO line SELECT id, 2 FROM orders",
+            )
+            event.listen(engine.sync_engine, "before_execute", lambda *_: statements.append(1))
+            async with begin(session, name):
+                # Orders, their lines and lines; then one for each of the two deleted rows.
+                assert len(statements) <= 5
+                assert {(each.total, each.remark, len(each.lines)) for each in kept} == {(5, 6, 2)}
+                assert "total" not in vars(gone)
+
+    run(reload)
+
+
+def test_a_reload_keeps_the_filter_of_a_collection(site, run, name, orders):
+    async def reload(engine):
+        async with AsyncSession(engine, expire_on_commit=False) as session:
+            later = selectinload(Order.lines), with_loader_criteria(Line, Line.position > 1)
+            order = await session.get(Order, 1, options=later)
+            await session.commit()
+            site.execute("INSERT INTO line VALUES (1, 2)")
+            async with begin(session, name):
+                assert [line.position for line in order.lines] == [2]
+
+    run(reload)
+
+
+def test_the_recipe_for_fastapi_commits_after_an_earlier_query(site, run, rival, name):
+    async def request(engine):
+        names = {"Session": async_sessionmaker(read_committed(site, engine))}
+        exec(recipe("FastAPI"), names)
+        async with contextlib.asynccontextmanager(names["get_session"])() as session:
+            account = await session.get(Account, 1)
+            async with begin(session, name):
+                account.balance += 1
+
+    run(request)
+    assert (is_free(rival, name), balance(site)) == (True, 1)
+
+
+@pytest.mark.parametrize("outer", [False, True])
+def test_a_loss_cancels_the_block(site, run, rival, name, local, memory, outer):
+    async def lose(session):
+        async with begin(session, name, client=local, cancel_on_loss=True):
+            await session.execute(update(Account).values(balance=1))
+            assert caslock.current_lock().held
+            memory.force_loss(name)
+            await asyncio.sleep(PATIENCE)
+            raise RefusedError
+
+    async def main(engine):
+        async with AsyncSession(engine) as session:
+            if outer:
+                await session.begin()
+            with pytest.raises(caslock.LostError, match=name):
+                await lose(session)
+            assert asyncio.current_task().cancelling() == 0
+            await session.commit()
+
+    run(main)
+    assert balance(site) == 0
+
+
+def test_the_current_lock_is_that_of_the_innermost_block(local):
+    engine = create_engine("sqlite://")
+    with begin(engine, ["b", "a"], client=local) as connection:
+        with begin(connection, "c", client=local):
+            assert caslock.current_lock().name == "c"
+        assert caslock.current_lock().name == "b"
+    with pytest.raises(caslock.InvalidError, match="atomic or begin"):
+        caslock.current_lock()
+    # As FastAPI runs a plain dependency.
+    block = begin(engine, "a", client=local)
+    contextvars.copy_context().run(block.__enter__)
+    contextvars.copy_context().run(block.__exit__, None, None, None)
+    assert is_free(local, "a")
 
 
 def test_sessions_in_a_transaction_of_a_test_do_not_stall(site, engine, rival, name):
@@ -415,7 +568,18 @@ def test_misuse_is_refused(local):
         pass
     with begin(engine, "a", client=local):
         assert not is_free(local, "a")
-    with pytest.raises(TypeError, match="AsyncEngine"), contextlib.ExitStack() as stack:
+    with (
+        pytest.raises(TypeError, match="AsyncEngine: write `async with"),
+        contextlib.ExitStack() as stack,
+    ):
         stack.enter_context(begin(create_async_engine("sqlite+aiosqlite://"), "a"))
-    with pytest.raises(TypeError, match="got Engine"):
+    with pytest.raises(TypeError, match="got Engine: write `with"):
         asyncio.run(begin(engine, "a").__aenter__())
+    with pytest.raises(TypeError, match="not a decorator"):
+        begin(engine, "a")(add)
+    with pytest.raises(TypeError, match="async with begin"):
+        asyncio.run(asyncio.wait_for(begin(engine, "a"), PATIENCE))
+    with pytest.raises(TypeError, match="only for `async with`"):
+        add_under(engine, "a", client=local, cancel_on_loss=True)
+    with pytest.raises(caslock.InvalidError, match="same database"):
+        add_under(engine, "a", client=caslock.Client("postgresql://u@127.0.0.1:1/d"))

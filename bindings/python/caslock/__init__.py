@@ -9,6 +9,7 @@ can still act after its lease has expired: `Lock.token` and `Lock.fence()` answe
 """
 
 from ._client import Client, Session
+from ._current import current_lock
 from ._errors import (
     BusyError,
     CancelledError,
@@ -21,7 +22,6 @@ from ._errors import (
     UnavailableError,
 )
 from ._info import History, Holder, HoldInfo, LockInfo, RunInfo, WaiterInfo
-from ._job import current_lock
 from ._lock import AsyncLock, AsyncLockSet, Lock, LockSet
 from ._locker import Locker
 from ._mutex import Mutex

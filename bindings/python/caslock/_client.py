@@ -104,8 +104,8 @@ class Client(Locker, Admin):
         the lease can end, and by this call's `stop`, an event that a signal handler may set. The
         work must then return within `lock.remaining`.
 
-        After a loss this stands by again, also if the work raised `LostError`. It returns once
-        `stop` is set, or when the work returns with no loss. Any other exception goes on.
+        After a loss this stands by again, also if the work raised `LostError`. It returns None
+        once `stop` is set, or when the work returns with no loss. Any other exception goes on.
         """
         Leader(self, name, options).run(work, stop)
 

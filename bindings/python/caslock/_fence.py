@@ -107,8 +107,8 @@ def _explain(lock: "Lock", failure: Exception | None) -> NoReturn:
             raise
     raise failure or UnavailableError(
         f"this transaction does not see the grant of the lock {lock.name!r}. Its snapshot is older "
-        "and may hide the last holder's work, or it is on another database: roll back, and run it "
-        "again after the grant"
+        "and may hide the last holder's work, or it is on another database: roll back, and take "
+        "the lock before the transaction's first query, or use READ COMMITTED"
     )
 
 

@@ -3,12 +3,12 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Coroutine, Iterator
-from contextvars import ContextVar
+from collections.abc import Callable, Coroutine
 from time import monotonic
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from . import _native, _outcome, _threads, _waiting
+from ._current import AsCurrent
 from ._errors import InvalidError, UnavailableError
 from ._lock import Lock
 from ._options import (
@@ -29,25 +29,7 @@ _R = TypeVar("_R")
 
 _NO_EXIT_CODE = -1
 _ASYNC_FORM = "an async def as the job, or acquire_async"
-
-_current: ContextVar[Lock] = ContextVar("caslock.current_lock")
-
-
-def current_lock() -> Lock:
-    """The lock of the innermost `Client.job` that is running in this thread, greenlet or task."""
-    try:
-        return _current.get()
-    except LookupError:
-        raise InvalidError("current_lock() is for a function under @client.job(...)") from None
-
-
-@contextlib.contextmanager
-def _as_current(lock: Lock) -> Iterator[None]:
-    before = _current.set(lock)
-    try:
-        yield
-    finally:
-        _current.reset(before)
+_FINISH = "finish it inside the job, or make the job an async def that awaits it"
 
 
 class _Run:
@@ -167,9 +149,9 @@ class Job:
                 return None
             try:
                 run.begin(lock := locks[0].__enter__())
-                with _as_current(lock):
+                with AsCurrent(lock):
                     result = function(*args, **kwargs)
-                _outcome.refuse_unfinished(result)
+                _outcome.refuse_unfinished(result, "the job", _FINISH)
             except BaseException as error:
                 run.end(locks[0], error)
                 raise
@@ -184,9 +166,9 @@ class Job:
                 lock = locks[0].__enter__()
                 if self._record:
                     await _waiting.run_async(lambda: run.begin(lock))
-                with _as_current(lock):
+                with AsCurrent(lock):
                     result = await function(*args, **kwargs)
-                _outcome.refuse_unfinished(result)
+                _outcome.refuse_unfinished(result, "the job", _FINISH)
             except BaseException as error:
                 await run.end_async(locks[0], error)
                 raise

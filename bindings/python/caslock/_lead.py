@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 Work = Callable[[Lock, threading.Event], object]
 AsyncWork = Callable[[AsyncLock, "asyncio.Event"], Awaitable[object]]
 
+_FINISH = "wait for it to end before you return"
+
 
 class _Stop(threading.Event):
     """An event that also follows a condition, since no event can call back."""
@@ -76,6 +78,8 @@ class Leader:
     def __init__(self, client: "Client", name: str, options: AcquireOptions) -> None:
         if "wait" in options:
             raise TypeError("lead stands by without limit: leave out wait, and give stop")
+        if "cancel" in options:
+            raise TypeError("lead has no cancel: give that event as stop")
         self._client, self._names = client, [text("name", name)]
         standby = _native.standby_options(acquire_options(options))
         self._options: AcquireOptions = options | {
@@ -107,8 +111,14 @@ class Leader:
         import asyncio
 
         _check_work(work)
+        if not _is_async(work):
+            raise TypeError(
+                "lead_async takes an async def, or a functools.partial of one: for a plain "
+                "function, call lead"
+            )
         if not isinstance(stop, asyncio.Event | None):
-            raise TypeError(f"stop must be an asyncio.Event, not {type(stop).__name__}")
+            kind = f"{type(stop).__module__}.{type(stop).__name__}".removeprefix("builtins.")
+            raise TypeError(f"stop must be an asyncio.Event, not {kind}")
         ending = stop or asyncio.Event()
         while self._goes_on and not ending.is_set():
             try:
@@ -132,7 +142,7 @@ class Leader:
             term = _Stop(lambda: stopped() or not lock.held)
             with self._term(lock), LossNotice([lock], term.set):
                 if not stopped():
-                    _outcome.refuse_unfinished(work(lock, term))
+                    _outcome.refuse_unfinished(work(lock, term), "the leader's work", _FINISH)
         finally:
             with contextlib.suppress(LostError):
                 lock.__exit__(None)
@@ -194,6 +204,11 @@ def _when_set(event: "asyncio.Event | None", callback: Callable[[], object]) -> 
     finally:
         if task:
             task.cancel()
+
+
+def _is_async(work: Callable[..., object]) -> bool:
+    """Also under a decorator, or as an object's `__call__`."""
+    return any(map(inspect.iscoroutinefunction, (work, inspect.unwrap(work), type(work).__call__)))
 
 
 def _check_work(work: Callable[..., object]) -> None:

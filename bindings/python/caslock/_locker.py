@@ -51,8 +51,8 @@ class Locker(ABC):
     A blocking wait raises `CancelledError` within 50 ms once its `cancel`, a `threading.Event`, is
     set. On a running event loop, one for a lock that this thread holds raises `InvalidError`.
 
-    With `cancel_on_loss`, a loss cancels the task inside the lock's block, and the block raises
-    `LostError`.
+    With `cancel_on_loss`, a loss cancels the task inside the lock's `async with`, which raises
+    `LostError`. Outside such a block, nothing is cancelled.
     """
 
     _native_locker: _native.Locker

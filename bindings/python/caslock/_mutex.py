@@ -15,7 +15,7 @@ from ._readers import logger
 if TYPE_CHECKING:
     from ._client import Client
 
-_ASYNC_FORM = "acquire_async"
+_ASYNC_FORM = "client.acquire_async(name)"
 
 
 class _Owner:
@@ -75,6 +75,8 @@ class Mutex:
     def __init__(self, client: "Client", name: str, options: AcquireOptions) -> None:
         self._client, self._name, self._options = client, text("name", name), options
         _native.check_name(self._name)
+        if options.keys() & {"timeout", "wait"}:
+            raise TypeError("to limit a wait, call client.lock(name).acquire(timeout=...)")
         acquire_options(options)
 
     @property

@@ -228,6 +228,11 @@ def acquire_options(given: AcquireOptions) -> _native.AcquireOptions:
 def _acquire_options(**given: Any) -> _native.AcquireOptions:
     if "timeout" in given:
         raise TypeError("no option is called 'timeout': to limit a wait, give wait=...")
+    if "cancel_on_loss" in given:
+        raise TypeError(
+            "cancel_on_loss is only for `async with` on client.acquire_async or "
+            "caslock.sqlalchemy.begin: elsewhere, check lock.held or give lock.on_lost a callback"
+        )
     if given.get("limit") is not None:
         # To the library 0 is no limit, which a semaphore's user would not expect.
         if given["limit"] == 0:

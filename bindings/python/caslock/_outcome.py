@@ -49,8 +49,8 @@ def _handles_a_signal(frame: FrameType) -> bool:
     return any(isinstance(argument, FrameType) for argument in arguments)
 
 
-def refuse_unfinished(result: Any) -> None:
-    """Raises `TypeError` if a job's result is work for later, and stops that where it can."""
+def refuse_unfinished(result: Any, source: str, cure: str) -> None:
+    """Raises `TypeError` if a result is work for later, and stops that where it can."""
     if _is_deferred(result) or _is(result, "concurrent.futures._base", "Future"):
         unfinished = [result]
     else:
@@ -60,8 +60,8 @@ def refuse_unfinished(result: Any) -> None:
             _stop(work)
     if unfinished:
         raise TypeError(
-            f"the job returned a {type(unfinished[0]).__name__}, whose work would go on without "
-            "the lock: finish it inside the job, or make the job an async def that awaits it"
+            f"{source} returned a {type(unfinished[0]).__name__}, whose work would go on without "
+            f"the lock: {cure}"
         )
 
 

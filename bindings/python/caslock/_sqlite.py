@@ -14,6 +14,8 @@ class Connection(NamedTuple):
     dbapi: Any
     driver: Any
     """The same connection, unless an adapter stands between."""
+    immediate: str = "BEGIN IMMEDIATE"
+    """How its framework starts a transaction as the writer."""
 
     def rows(self, statement: str, *parameters: str) -> list[Any]:
         cursor = self.dbapi.cursor()
@@ -36,7 +38,7 @@ def become_writer(connection: Connection) -> None:
         raise UnavailableError(
             "another connection is writing to the SQLite file, or has written since this "
             "transaction first read it: roll back, and run it again. Transactions that start with "
-            "BEGIN IMMEDIATE wait for each other"
+            f"{connection.immediate} wait for each other"
         ) from error
 
 

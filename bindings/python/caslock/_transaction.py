@@ -8,6 +8,7 @@ from typing import Any
 
 from . import _fence, _native, _sqlite, _waiting
 from ._client import Client
+from ._current import AsCurrent
 from ._errors import BusyError, InvalidError, LostError
 from ._lock import Lock
 from ._options import AcquireOptions, Duration, acquire_options, name_list, wait_microseconds
@@ -15,6 +16,18 @@ from ._options import AcquireOptions, Duration, acquire_options, name_list, wait
 Names = str | Iterable[str]
 # Two transactions that take locks in opposite orders wait for each other, and nothing detects it.
 DEFAULT_WAIT = 30
+# For each framework's name of a database, how `Client.database` begins.
+_SCHEMES = {"postgresql": "postgresql", "mysql": "mysql", "mariadb": "mysql", "sqlite": "sqlite"}
+
+
+def check_kind(client: Client, vendor: str) -> None:
+    """The fence is in the client's SQL. One in memory has a fence that suits every database."""
+    scheme = client.database.partition(":")[0]
+    if scheme not in ("memory", _SCHEMES.get(vendor, scheme)):
+        raise InvalidError(
+            f"the locks are in {client.database} and this transaction is on {vendor}: give a "
+            "client of the same database"
+        )
 
 
 class Wanted:
@@ -52,12 +65,15 @@ class _Block:
 
     locks: list[_Held]
     fence: Callable[[Lock], None]
+    current: AsCurrent
 
     def __enter__(self) -> None:
+        self.current.__enter__()
         for held in self.locks:
             held.open_blocks += 1
 
     def __exit__(self, failure: object, *_: object) -> None:
+        self.current.__exit__()
         for held in self.locks:
             held.open_blocks -= 1
         for held in () if failure else self.locks:
@@ -78,12 +94,18 @@ class TransactionLocks(ABC):
 
     def __init__(self) -> None:
         self._held: dict[tuple[object, str], _Held] = {}
+        self._stood_in_for: set[tuple[object, str]] = set()
 
     def __del__(self) -> None:
         # The connection was dropped in the middle of its transaction.
         for held in self._held.values():
             with contextlib.suppress(LostError):
                 held.lock.__exit__(None)
+
+    def has_all(self, client: Client, wanted: Wanted) -> bool:
+        """Whether the transaction keeps others from these names already."""
+        keys = ((client._address, name) for name in wanted.names)
+        return all(key in self._held or key in self._stood_in_for for key in keys)
 
     def take(self, client: Client, wanted: Wanted, sqlite: _sqlite.Connection | None) -> None:
         """Gets what the transaction lacks. `sqlite` is its connection, if it has begun there."""
@@ -103,17 +125,20 @@ class TransactionLocks(ABC):
         if sqlite and client.database.startswith("sqlite:") and _sqlite.has_used_file(sqlite):
             wanted.check()
             _sqlite.stand_in_for_locks(sqlite, client, names, wanted.options)
+            self._stood_in_for.update((client._address, name) for name in names)
             return
         locks = self._acquire(client, names, wanted)
         if locks is None:
             which = " or ".join(map(repr, names))
-            raise BusyError(f"the lock {which} is still busy after a wait of {wanted.wait!r}")
+            seconds = wait_microseconds(wanted.wait) / 1e6
+            raise BusyError(f"the lock {which} is still busy after {seconds:g} s")
         for name, lock in zip(names, locks, strict=True):
             self._held[client._address, name] = _Held(lock, wanted.shared)
 
     def block(self, client: Client, wanted: Wanted) -> "_Block":
         found = [self._held.get((client._address, name)) for name in wanted.names]
-        return _Block([held for held in found if held], self._fence)
+        first = found[0].lock if found and found[0] else None
+        return _Block([held for held in found if held], self._fence, AsCurrent(first))
 
     @property
     def in_block(self) -> bool:
@@ -127,6 +152,7 @@ class TransactionLocks(ABC):
 
     def release(self) -> None:
         cancelled = None
+        self._stood_in_for.clear()
         while self._held:
             try:
                 self._let_go(self._held.popitem()[1].lock)

@@ -11,7 +11,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, ParamSpec, TypeVar, Unpack
+from typing import Any, Never, ParamSpec, TypeVar, Unpack
 
 from django.db import connections, transaction
 from django.db.backends.base.base import NO_DB_ALIAS
@@ -21,12 +21,13 @@ from . import _driver_arguments, _fence, _sqlite
 from ._client import Client
 from ._lock import Lock
 from ._options import AcquireOptions, Duration
-from ._transaction import DEFAULT_WAIT, Names, TransactionLocks, Wanted
+from ._transaction import DEFAULT_WAIT, Names, TransactionLocks, Wanted, check_kind
 
 __all__ = ["Atomic", "atomic", "get_client"]
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
+_IMMEDIATE = '"transaction_mode": "IMMEDIATE" in OPTIONS'
 
 # By alias, and by the settings that say which database that is. Tests change those.
 _clients: dict[tuple[object, ...], Client] = {}
@@ -46,7 +47,8 @@ def atomic(
     `wait`, and `LostError` if the lock was lost; nothing of the block is then committed.
 
     `name` may be a list, to take all or none. On a decorator it may be a function, which gets the
-    arguments of each call. `client` replaces the one that is made from `DATABASES[using]`.
+    arguments of each call. `client` replaces the one that is made from `DATABASES[using]`. In the
+    block, `caslock.current_lock()` is its lock.
     """
     return Atomic(name, lambda names: _block(Wanted(names, wait, options), using, client))
 
@@ -83,8 +85,15 @@ class Atomic:
             del self._open[threading.get_ident()]
         block.__exit__(*error)
 
-    def __call__(self, function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-        if not callable(function):
+    def __call__(
+        self,
+        function: Callable[_Parameters, _Result] | None = None,
+        /,
+        *more: Never,
+        **named: Never,
+    ) -> Callable[_Parameters, _Result]:
+        # Under a bare @atomic, these are the arguments of a call of the function.
+        if more or named or not callable(function):
             raise TypeError('give the decorator the name of a lock, as in @atomic("reports")')
         if (
             inspect.iscoroutinefunction(function)
@@ -131,11 +140,13 @@ def _block(wanted: Wanted, using: str | None, client: Client | None) -> Iterator
     connection = transaction.get_connection(using)
     # This connects, so a test that may not use the database fails before it takes a lock.
     joins = not connection.get_autocommit()
+    if client:
+        check_kind(client, connection.vendor)
     client = client or _client_of(connection)
     if (locks := getattr(connection, "_caslock_locks", None)) is None:
         locks = connection._caslock_locks = _Locks(connection)
     raw = connection.connection
-    sqlite = _sqlite.Connection(raw, raw) if connection.vendor == "sqlite" else None
+    sqlite = _sqlite.Connection(raw, raw, _IMMEDIATE) if connection.vendor == "sqlite" else None
     try:
         locks.take(client, wanted, sqlite if joins else None)
         if sqlite and joins:

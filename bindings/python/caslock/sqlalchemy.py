@@ -10,19 +10,20 @@ import gc
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, Unpack, cast, overload
 
-from sqlalchemy import Connection, Dialect, Engine, event, inspect
-from sqlalchemy.exc import InvalidRequestError, MissingGreenlet
+from sqlalchemy import Connection, Dialect, Engine, event
+from sqlalchemy.exc import MissingGreenlet
 from sqlalchemy.orm import Session, scoped_session, sessionmaker
 from sqlalchemy.util import await_only, greenlet_spawn
 
-from . import _driver_arguments, _fence, _sqlite, _waiting
+from . import _driver_arguments, _fence, _orm, _sqlite, _waiting
 from ._client import Client
 from ._errors import InvalidError
 from ._lock import AsyncLock, Lock
-from ._options import AcquireOptions, Duration
-from ._transaction import DEFAULT_WAIT, Names, TransactionLocks, Wanted
+from ._loss import CancelOnLoss
+from ._options import AcquireOptions, Duration, flag
+from ._transaction import DEFAULT_WAIT, Names, TransactionLocks, Wanted, check_kind
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import (
@@ -37,6 +38,7 @@ __all__ = ["begin", "get_client"]
 
 _Session = TypeVar("_Session", bound=Session)
 _AsyncSession = TypeVar("_AsyncSession", bound="AsyncSession")
+_BLOCKING = (Engine, Connection, Session, sessionmaker, scoped_session)
 
 # An engine and its copies with other execution options have one dialect.
 _clients: weakref.WeakKeyDictionary[Dialect, Client] = weakref.WeakKeyDictionary()
@@ -46,6 +48,10 @@ _only_asking = contextvars.ContextVar("caslock_only_asking", default=False)
 
 class _Options(AcquireOptions, total=False):
     client: Client | None
+
+
+class _AsyncOptions(_Options, total=False):
+    cancel_on_loss: bool
 
 
 @overload
@@ -64,18 +70,16 @@ def begin(
     bind: "AsyncEngine | AsyncConnection",
     name: Names,
     wait: Duration | None = ...,
-    **options: Unpack[_Options],
+    **options: Unpack[_AsyncOptions],
 ) -> contextlib.AbstractAsyncContextManager["AsyncConnection", None]: ...
 @overload
 def begin(
     bind: "_AsyncSession | async_sessionmaker[_AsyncSession] | async_scoped_session[_AsyncSession]",
     name: Names,
     wait: Duration | None = ...,
-    **options: Unpack[_Options],
+    **options: Unpack[_AsyncOptions],
 ) -> contextlib.AbstractAsyncContextManager[_AsyncSession, None]: ...
-def begin(
-    bind: Any, name: Names, wait: Duration | None = DEFAULT_WAIT, **options: Unpack[_Options]
-) -> Any:
+def begin(bind: Any, name: Names, wait: Duration | None = DEFAULT_WAIT, **options: Any) -> Any:
     """Takes the lock, begins, runs the block, fences, commits and releases.
 
     An engine gives the block a connection, and a session maker a session. A connection or a
@@ -84,10 +88,15 @@ def begin(
 
     It raises `BusyError` after `wait`, and `LostError` if the lock was lost; nothing of the block
     is then committed. `name` may be a list, to take all or none. `client` replaces the one that is
-    made from the engine.
+    made from the engine. In the block, `caslock.current_lock()` is its lock. In `async with`,
+    `cancel_on_loss` has a loss cancel the block.
+
+    A session with unflushed changes to existing objects is refused with `InvalidError`.
     """
     client = options.pop("client", None)
-    return _Begin(bind, Wanted(name, wait, options), client)
+    # The other forms leave it among the options, which refuse it.
+    cancels = _is_async(bind) and flag("cancel_on_loss", options.pop("cancel_on_loss", False))
+    return _Begin(bind, Wanted(name, wait, cast(AcquireOptions, options)), client, cancels)
 
 
 def get_client(engine: "Engine | AsyncEngine") -> Client:
@@ -108,13 +117,20 @@ def get_client(engine: "Engine | AsyncEngine") -> Client:
 class _Begin:
     _open: contextlib.AbstractContextManager[Any]
 
-    def __init__(self, bind: Any, wanted: Wanted, client: Client | None) -> None:
-        self._bind, self._wanted, self._client = bind, wanted, client
+    def __init__(self, bind: Any, wanted: Wanted, client: Client | None, cancels: bool) -> None:
+        self._bind, self._wanted, self._client, self._cancels = bind, wanted, client, cancels
+
+    def __call__(self, *_: object) -> NoReturn:
+        raise TypeError(
+            "begin is not a decorator: put `with begin(...)` or `async with begin(...)` inside "
+            "the function"
+        )
+
+    def __await__(self) -> NoReturn:
+        raise TypeError("begin cannot be awaited: write `async with begin(...)`")
 
     def __enter__(self) -> Any:
-        if not isinstance(
-            self._bind, Engine | Connection | Session | sessionmaker | scoped_session
-        ):
+        if not isinstance(self._bind, _BLOCKING):
             raise _wrong_bind(self._bind)
         return self._start(self._open_blocking())
 
@@ -142,7 +158,7 @@ class _Begin:
                 bind = stack.enter_context(bind())
             elif isinstance(bind, scoped_session):
                 bind = bind()
-            yield _enter(stack, bind, self._wanted, self._client)
+            yield self._enter(stack, bind)
 
     @contextlib.contextmanager
     def _open_async(self) -> Iterator[Any]:
@@ -156,19 +172,30 @@ class _Begin:
             elif isinstance(bind, forms.async_scoped_session):
                 bind = bind()
             if isinstance(bind, forms.AsyncEngine):
-                connection = _enter(stack, bind.sync_engine, self._wanted, self._client)
+                connection = self._enter(stack, bind.sync_engine)
                 yield forms.AsyncConnection(bind, connection)
             elif isinstance(bind, forms.AsyncSession):
-                _enter(stack, bind.sync_session, self._wanted, self._client)
+                self._enter(stack, bind.sync_session)
                 yield bind
             elif isinstance(bind, forms.AsyncConnection):
-                _enter(stack, bind._proxied, self._wanted, self._client)
+                self._enter(stack, bind._proxied)
                 yield bind
             else:
                 raise _wrong_bind(bind)
 
+    def _enter(self, stack: contextlib.ExitStack, bind: Engine | Connection | Session) -> Any:
+        return _enter(stack, bind, self._wanted, self._client, self._cancels)
+
+
+def _is_async(bind: object) -> bool:
+    # To import those classes would need greenlet, which blocking programs may lack.
+    return any(each.__module__.startswith("sqlalchemy.ext.asyncio") for each in type(bind).__mro__)
+
 
 def _wrong_bind(bind: object) -> TypeError:
+    if _is_async(bind) or isinstance(bind, _BLOCKING):
+        form = "async with" if _is_async(bind) else "with"
+        return TypeError(f"begin got {type(bind).__name__}: write `{form} begin(...)`")
     return TypeError(
         "begin takes an engine, a connection, a session or a session maker, in `with`, or their "
         f"async forms in `async with`: it got {type(bind).__name__}"
@@ -180,18 +207,23 @@ def _enter(
     bind: Engine | Connection | Session,
     wanted: Wanted,
     client: Client | None,
+    cancel_on_loss: bool,
 ) -> Any:
     """Does all that comes before the block, and leaves on `stack` all that comes after it."""
     nests = not isinstance(bind, Engine) and bind.in_transaction()
     source = (
         (bind.connection() if nests else bind.get_bind()) if isinstance(bind, Session) else bind
     )
+    if client:
+        check_kind(client, source.dialect.name)
     client = client or get_client(source.engine)
     # A session that has not begun may be bound to a connection that has.
     outer = source if isinstance(source, Connection) and source.in_transaction() else None
 
     locks = getattr(source, "_caslock_locks", None)
     locks = locks or (_AsyncLocks() if source.dialect.is_async else _Locks())
+    if isinstance(bind, Session) and not locks.has_all(client, wanted):
+        _orm.refuse_changes(bind)
     if outer:
         locks.follow(outer)
     else:
@@ -223,25 +255,22 @@ def _enter(
         stack.push(after_fence)
     stack.enter_context(block)
     if isinstance(given, Session):
-        stack.enter_context(_up_to_date(given, connection.dialect.is_async))
+        stack.enter_context(_orm.up_to_date(given, connection.dialect.is_async))
+    if cancel_on_loss:  # Last, so that it interrupts neither the commit nor the rollback.
+        stack.enter_context(_cancelling_on_loss([held.lock for held in block.locks]))
     return given
 
 
 @contextlib.contextmanager
-def _up_to_date(session: Session, is_async: bool) -> Iterator[None]:
-    """Objects that were loaded before the grant would hide the last holder's work."""
-    if session.identity_map:
-        session.flush()
-        # In async code an expired attribute cannot be read, so those in use are loaded again.
-        states = [inspect(each) for each in session] if is_async else []
-        in_use = [(s.object, s.dict.keys() & s.attrs.keys()) for s in states]
-        session.expire_all()
-        for each, keys in in_use:
-            with contextlib.suppress(InvalidRequestError):  # Its row has been deleted.
-                if keys:
-                    session.refresh(each, list(keys))
-    yield
-    session.flush()
+def _cancelling_on_loss(locks: Sequence[Lock]) -> Iterator[None]:
+    canceller = CancelOnLoss(locks)
+    try:
+        yield
+    except BaseException as error:
+        if loss := canceller.end(error):
+            raise loss from error
+        raise
+    canceller.end(None)
 
 
 def _on_sqlite(connection: Connection) -> _sqlite.Connection | None:
