@@ -26,7 +26,7 @@ rules::Entry JobEntry::brought_up_to_date(const rules::Row& row, Time time, cons
     }
     // After a step back of the clock, no firing would be missed until it had caught up.
     entry.due = std::min(entry.due, period_.of_start(time).end);
-    rules::add_marked_success(entry, mark, period_);
+    rules::add_mark(entry, mark, time, period_);
     return entry;
 }
 
@@ -55,12 +55,19 @@ void JobEntry::note_start(const engine::Grant& grant, const rules::Row& mark,
     });
 }
 
-void JobEntry::note_success(Token token, Time started) const {
+void JobEntry::note_success(Token token, const rules::Mark& mark) const {
     write([&](rules::Row& row, Time time, bool /*in_doubt*/) {
         auto entry = rules::entry_of(row);
         if (!entry) return;  // It was forgotten while it ran.
-        entry->marked = std::max(entry->marked, started);
-        entry->add_success(token, time, period_.of_start(started).end);
+        if (mark.started >= entry->marked) {
+            entry->marked = mark.started;
+            entry->marked_until = mark.period_end;
+        }
+        // The schedule may have changed while it ran.
+        const auto next = entry->timetable == rules::Timetable::of(period_)
+                              ? mark.period_end
+                              : entry->timetable.to_period().of_start(mark.started).end;
+        entry->add_success(token, time, next);
         rules::set_entry(row, time, *entry);
     });
 }

@@ -3,6 +3,7 @@
 
 #include "api/core.hpp"
 #include "rules/entry.hpp"
+#include "rules/mark.hpp"
 
 namespace caslock::detail {
 
@@ -17,8 +18,7 @@ public:
     /// just read. `first` is the first firing that can be missed, if the schedule is new.
     void note_call(const Snapshot& seen, const rules::Row& mark, Time first) const;
     void note_start(const engine::Grant& grant, const rules::Row& mark, Interval period) const;
-    /// `started` is the start in the job's mark.
-    void note_success(Token token, Time started) const;
+    void note_success(Token token, const rules::Mark& mark) const;
 
 private:
     [[nodiscard]] rules::Entry brought_up_to_date(const rules::Row& row, Time time,

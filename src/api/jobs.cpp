@@ -152,7 +152,7 @@ private:
         const std::vector<std::string_view> views{names.begin(), names.end()};
         for (std::size_t i = 0; const auto& mark : core.read_rows(views, store::Access::look)) {
             const auto [entry, period] = late[i++];
-            rules::add_marked_success(*entry, mark.row, *period);
+            rules::add_mark(*entry, mark.row, mark.now, *period);
         }
     }
 

@@ -43,7 +43,7 @@ void check_mark(const Core& core, const Snapshot& seen, const Period& period) {
                     engine::damage_message(name, core.options.table, seen.damage)};
     }
     // To run the job might repeat it, and to answer "done" might silence it for years.
-    if (rules::is_marked(seen.row, seen.now + period.length())) {
+    if (rules::is_ahead_of_clock(seen.row, seen.now, period)) {
         fail(ErrorKind::refused,
              "the job last ran at {}, but the database's clock says {}: correct the clock, or if "
              "it is right now, revoke {}",
@@ -52,10 +52,10 @@ void check_mark(const Core& core, const Snapshot& seen, const Period& period) {
 }
 
 // A mark ends with its period, and the reaper then deletes it. But by a schedule that has changed,
-// that period may not be over. So the mark is moved to its new end, or is put back.
+// that period may not be over. So the mark is moved to its new end, or is put back. One
+// that has gone before its end was revoked.
 void adapt_mark(Core& core, Snapshot& seen, const std::optional<rules::Entry>& entry,
                 const Period& period) {
-    if (entry && entry->timetable == rules::Timetable::of(period)) return;
     const auto name = seen.row.name;
     if (rules::is_marked(seen.row, Time{})) {
         const auto started = seen.row.exclusive.since;
@@ -63,8 +63,10 @@ void adapt_mark(Core& core, Snapshot& seen, const std::optional<rules::Entry>& e
         if (end == seen.row.exclusive.hold_until) return;
         core.change(name, store::Durability::full, [&](rules::Row& row, Time time, bool) {
             rules::move_mark_end(row, time, started, end);
+            // If the reaper came first, the next call puts it back.
+            if (rules::is_marked(row, started)) seen.row = row;
         });
-    } else if (!seen.exists && entry) {
+    } else if (!seen.exists && entry && entry->marked_until <= seen.now) {
         const auto current = period.of_start(seen.now);
         if (period.of_start(entry->marked) != current) return;
         const auto note =
@@ -129,8 +131,7 @@ void Once::succeed() {
 void Once::succeed_despite_loss() {
     if (!job_) fail(ErrorKind::invalid, "the job was not granted, so it cannot succeed");
     if (!job_->marked) job_->write_mark();
-    if (!std::exchange(job_->succeeded, true))
-        job_->entry.note_success(job_->token, job_->mark.started);
+    if (!std::exchange(job_->succeeded, true)) job_->entry.note_success(job_->token, job_->mark);
 }
 
 Once try_acquire_once(Client& client, const std::vector<std::string>& names, const Period& period,
@@ -157,6 +158,9 @@ Once try_acquire_once(Client& client, const std::vector<std::string>& names, con
             // Not as a look, since a standby may not have the mark yet.
             auto rows =
                 core->read_rows(std::span{both}.first(entry_row ? 1 : 2), store::Access::create);
+            // A job that is refused must become late, so its entry has to follow the clock back.
+            if (!entry_row && rules::is_ahead_of_clock(rows[0].row, rows[0].now, period))
+                entry.note_call(rows[1], rows[0].row, period.of_start(rows[0].now).begin);
             check_mark(*core, rows[0], period);
             if (!entry_row) {
                 adapt_mark(*core, rows[0], rules::entry_of(rows[1].row), period);

@@ -36,11 +36,12 @@ std::int64_t number_at(std::string_view note, std::string_view key) {
 std::string to_note(const Entry& entry) {
     const auto& [schedule, length, start, zone] = entry.timetable;
     return fmt::format(
-        "schedule={};length={};start={};zone={};due={};marked={};token={};lease={};success={};"
-        "ended={};",
+        "schedule={};length={};start={};zone={};due={};marked={};until={};token={};lease={};"
+        "success={};ended={};",
         schedule, length.count(), start.count(), zone, entry.due.time_since_epoch().count(),
-        entry.marked.time_since_epoch().count(), entry.last_start, entry.lease.count(),
-        entry.success, entry.succeeded_at.time_since_epoch().count());
+        entry.marked.time_since_epoch().count(), entry.marked_until.time_since_epoch().count(),
+        entry.last_start, entry.lease.count(), entry.success,
+        entry.succeeded_at.time_since_epoch().count());
 }
 
 }  // namespace
@@ -73,6 +74,7 @@ std::optional<Entry> entry_of(const Row& row) {
                   std::string{text_at(note, "zone")}},
                  Time{duration("due")},
                  Time{duration("marked")},
+                 Time{duration("until")},
                  number_at(note, "token"),
                  duration("lease"),
                  number_at(note, "success"),
@@ -99,9 +101,19 @@ void erase_entry(Row& row, Time now) {
     bump_version(row, now);
 }
 
-void add_marked_success(Entry& entry, const Row& mark, const Period& period) {
-    if (!is_marked(mark, Time{})) return;
+bool is_ahead_of_clock(const Row& mark, Time now, const Period& period) {
+    return is_marked(mark, now + period.length());
+}
+
+void add_mark(Entry& entry, const Row& mark, Time now, const Period& period) {
     const auto& grant = mark.exclusive;
+    if (!is_marked(mark, Time{})) {
+        // It was revoked, and must not be put back.
+        if (grant.since == entry.marked) entry.marked = entry.marked_until = {};
+        return;
+    }
+    if (is_ahead_of_clock(mark, now, period)) return;
+    entry.marked_until = grant.hold_until;
     const bool known = std::exchange(entry.marked, grant.since) == grant.since;
     if (grant.note != mark_of_success) return;
     entry.add_success(known ? 0 : grant.token, mark.modified, period.of_start(grant.since).end);

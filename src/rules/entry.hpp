@@ -26,8 +26,10 @@ struct Timetable {
 /// A time is 0 if there has been no such thing.
 struct Entry {
     Timetable timetable{};
-    Time due{};     ///< The first firing that no success has followed. It may lie ahead.
-    Time marked{};  ///< The start in the last mark, which the reaper may have deleted.
+    Time due{};  ///< The first firing that no success has followed. It may lie ahead.
+    /// The start and the end of the last mark, which the reaper may have deleted.
+    Time marked{};
+    Time marked_until{};
     Token last_start{};
     Duration lease{};  ///< Of that start.
     /// Of the last success, the token and the end. If only its mark was seen, that has both.
@@ -46,7 +48,10 @@ std::optional<Entry> entry_of(const Row& row);
 void set_entry(Row& row, Time now, const Entry& entry);
 void erase_entry(Row& row, Time now);
 
-/// Counts the success that this row marks, if any. Release 1.1 writes marks, but no entries.
-void add_marked_success(Entry& entry, const Row& mark, const Period& period);
+/// Whether the clock has gone back by more than a period since this mark was written.
+bool is_ahead_of_clock(const Row& mark, Time now, const Period& period);
+
+/// Copies the mark, and counts its success, if any. Release 1.1 writes marks, but no entries.
+void add_mark(Entry& entry, const Row& mark, Time now, const Period& period);
 
 }  // namespace caslock::rules

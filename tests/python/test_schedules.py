@@ -12,7 +12,7 @@ from cronsim import CronSim, CronSimError
 import caslock
 from caslock import _native
 from command import Command
-from support import ROOT
+from support import PATIENCE, ROOT
 
 
 def microseconds(time):
@@ -167,6 +167,46 @@ def test_a_changed_schedule_applies_at_once_whatever_the_reaper_does(cli, reaped
     assert not runs_at(cli, "2027-01-31 12:01", "--schedule @monthly")
     assert runs_at(cli, "2027-01-31 12:02", "--once-per 1w --period-start 03:30")
     assert job_at(cli, "2027-01-31 12:03")["schedule"] == "every 1w from Mon 03:30"
+
+
+@pytest.mark.parametrize("called", [False, True])
+def test_a_schedule_may_change_while_its_job_runs(cli, called):
+    cli.set_clock("2027-01-05 10:00")
+    with cli.started(["caslock", "run", "--schedule", "@hourly", "job", "-c", "echo; cat"]) as old:
+        old.stdout.readline()
+        assert cli.run("caslock run -n -E 9 --schedule @daily job true").returncode == 9
+        old.stdin.close()
+        assert old.wait(PATIENCE) == 0
+    if called:
+        assert not runs_at(cli, "2027-01-05 10:30", "--schedule @daily")
+    assert not job_at(cli, "2027-01-05 13:00")["late"]
+    assert not runs_at(cli, "2027-01-05 13:01", "--schedule @daily")
+    assert runs_at(cli, "2027-01-06 00:00", "--schedule @daily")
+
+
+def test_a_change_does_not_bring_back_a_revoked_mark(cli):
+    assert runs_at(cli, "2027-01-05 10:00", "--schedule @daily")
+    assert cli("revoke", "job:once-per").returncode == 0
+    job_at(cli, "2027-01-05 13:00")
+    assert runs_at(cli, "2027-01-05 13:01", "--schedule @weekly")
+
+    # Nor one whose period has ended since.
+    assert runs_at(cli, "2027-01-05 14:00", "--schedule @hourly")
+    assert cli("revoke", "job:once-per").returncode == 0
+    assert runs_at(cli, "2027-01-05 14:10", "--schedule @hourly", "echo ran; exit 1")
+    job_at(cli, "2027-01-05 17:00")
+    assert runs_at(cli, "2027-01-05 17:01", "--schedule @daily")
+
+
+def test_a_job_that_is_refused_after_a_clock_jump_is_late(cli):
+    assert runs_at(cli, "2028-01-05 00:00", "--schedule @daily")
+    cli.set_clock("2027-01-05 12:00")
+    assert cli("run", "--schedule", "@daily", "job", "true").returncode == 69
+    assert job_at(cli, "2027-01-09 09:00")["late_since"] == "2027-01-06T00:00:00.000Z"
+    assert cli("revoke", "job:once-per").returncode == 0
+    assert runs_at(cli, "2027-01-09 09:01", "--schedule @daily")
+    assert not job_at(cli, "2027-01-09 23:00")["late"]
+    assert job_at(cli, "2027-01-10 01:00")["late_since"] == "2027-01-10T00:00:00.000Z"
 
 
 def test_a_change_neither_hides_a_missed_firing_nor_makes_one_up(cli):
