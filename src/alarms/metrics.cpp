@@ -145,7 +145,8 @@ std::string render_successes(const Admin& admin, const MetricsOptions& options) 
     if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::table) throw;
     // A user who has the grant does want the series, and an alarm on them would go quiet.
     if (std::string_view{error.what()}.find("row-level security") != std::string_view::npos) throw;
-    return fmt::format("# The record of runs is left out: {}\n", error.what());
+    // The cause names the database, which is not for whoever reaches an exporter's port.
+    return "# The record of runs is left out: `caslock history` says why.\n";
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 from pathlib import Path
 from urllib.parse import quote
 
@@ -189,6 +190,13 @@ def test_the_exporter_outlasts_a_bad_database_and_ends_on_term(cli):
         (cli.folder / "locks.db").unlink()
         cli("init")
         assert "\ncaslock_table_exists 1\n" in WebServer(port).get("/metrics")
+        with contextlib.closing(sqlite3.connect(cli.folder / "locks.db")) as database:
+            database.executescript(
+                "DROP TABLE caslock_locks_runs; CREATE TABLE caslock_locks_runs (price)"
+            )
+        page = WebServer(port).get("/metrics")
+        assert "runs is left out" in page
+        assert "locks.db" not in page
         assert WebServer(port).get("/") == "There is only GET /metrics\n"
         assert "already in use" in cli("metrics", "--listen", f"127.0.0.1:{port}").stderr
         process.terminate()
