@@ -775,11 +775,16 @@ WHERE name >= :first
     )
     AND (outcome <> 'running' OR token < :oldest)
     AND (name, token) NOT IN (
-        SELECT name, success
+        SELECT name, newest
         FROM (
-            SELECT name, max(token) AS success
+            SELECT name, max(token) AS newest
             FROM `caslock_locks_runs`
             WHERE name >= :first AND name <= :last AND outcome = 'succeeded' GROUP BY name
+            UNION ALL
+            SELECT name, max(token)
+            FROM `caslock_locks_runs`
+            WHERE name >= :first
+                AND name <= :last GROUP BY name HAVING max(CASE WHEN outcome = 'succeeded' THEN 1 ELSE 0 END) = 1
         ) AS kept
     );
 
@@ -832,11 +837,16 @@ WHERE name >= :first
     )
     AND (outcome <> 'running' OR token < :oldest)
     AND (name, token) NOT IN (
-        SELECT name, success
+        SELECT name, newest
         FROM (
-            SELECT name, max(token) AS success
+            SELECT name, max(token) AS newest
             FROM `caslock_locks_runs`
             WHERE name >= :first AND name <= :last AND outcome = 'succeeded' GROUP BY name
+            UNION ALL
+            SELECT name, max(token)
+            FROM `caslock_locks_runs`
+            WHERE name >= :first
+                AND name <= :last GROUP BY name HAVING max(CASE WHEN outcome = 'succeeded' THEN 1 ELSE 0 END) = 1
         ) AS kept
     )
     AND (CONCAT(@@global.read_only) NOT IN ('0', 'OFF')) = 0;

@@ -120,7 +120,7 @@ TEST_P(RunRecord, TellsSuccessFailureLossAndCrashApart) {
               history.runs.at(4).started_at + history.runs.at(4).duration.value_or(-1s));
 }
 
-TEST_P(RunRecord, IsChosenFromAndPrunedButForTheLastSuccessAndWhatRuns) {
+TEST_P(RunRecord, IsChosenFromAndPrunedButForTheLastRunAndSuccessAndWhatRuns) {
     record_run(client_, "other", 1);
     record_earlier_success("job");
     const auto success = record_run(client_, "job", 0);
@@ -140,9 +140,11 @@ TEST_P(RunRecord, IsChosenFromAndPrunedButForTheLastSuccessAndWhatRuns) {
     EXPECT_EQ(last.last_success, admin_.history("job").last_success);
 
     EXPECT_EQ(admin_.reap().runs_deleted, 0);
-    EXPECT_EQ(admin_.reap({.prefix = "j", .dry_run = true, .keep_runs = 0s}).runs_deleted, 2);
-    EXPECT_EQ(admin_.reap({.keep_runs = 0s}).runs_deleted, 3);
-    EXPECT_EQ(admin_.history("job").runs.at(0).token, success);
+    EXPECT_EQ(admin_.reap({.prefix = "j", .dry_run = true, .keep_runs = 0s}).runs_deleted, 1);
+    EXPECT_EQ(admin_.reap({.keep_runs = 0s}).runs_deleted, 2);
+    EXPECT_EQ(outcomes_of(admin_), (Names{"failed", "succeeded"}));
+    EXPECT_EQ(admin_.history("job").runs.at(1).token, success);
+    EXPECT_EQ(admin_.jobs("job").jobs.at(0).last_outcome, RunOutcome::failed);
     EXPECT_EQ(outcomes_of(admin_, "leader"), Names{"running"});
 }
 

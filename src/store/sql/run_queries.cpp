@@ -61,13 +61,16 @@ Sql sum_up_runs(NameWalk walk) {
             "tntnnntnnnn"};
 }
 
-// MySQL lets a DELETE read its own table only through a derived one.
+// The last run stays beside the last success, which would else pass for the last outcome. MySQL
+// lets a DELETE read its own table only through a derived one.
 std::string old_runs() {
     return fmt::format(
         "FROM @runs WHERE {0} AND {1} AND @greatest(started_at, ended_at) < (SELECT @now - :age)"
         " AND (outcome <> 'running' OR token < :oldest) AND (name, token) NOT IN"
-        " (SELECT name, success FROM (SELECT name, max(token) AS success FROM @runs WHERE {0}"
-        " AND outcome = 'succeeded' GROUP BY name) AS kept)",
+        " (SELECT name, newest FROM (SELECT name, max(token) AS newest FROM @runs WHERE {0}"
+        " AND outcome = 'succeeded' GROUP BY name"
+        " UNION ALL SELECT name, max(token) FROM @runs WHERE {0} GROUP BY name"
+        " HAVING max(CASE WHEN outcome = 'succeeded' THEN 1 ELSE 0 END) = 1) AS kept)",
         "name >= :first AND name <= :last", has_run_prefix);
 }
 

@@ -113,8 +113,11 @@ Pruned MemoryRunTable::prune(const Pruning& pruning, std::string_view /*first*/,
     std::size_t count = 0;
     for (auto& [name, runs] : table_.runs_) {
         if (!name.starts_with(pruning.prefix)) continue;
-        const auto is_old = [&, success = last_success_among(runs).token](const RunRow& row) {
+        const auto success = last_success_among(runs).token;
+        const auto last = success == 0 ? 0 : std::ranges::max(runs, {}, &RunRow::token).token;
+        const auto is_old = [&](const RunRow& row) {
             return std::max(row.started_at, row.ended_at) < cutoff && row.token != success &&
+                   row.token != last &&
                    (row.outcome != RunOutcome::running || row.token < pruning.oldest_hold);
         };
         count += static_cast<std::size_t>(std::ranges::count_if(runs, is_old));
