@@ -5,25 +5,37 @@
 
 #include <caslock/jobs.hpp>
 #include <caslock/once.hpp>
+#include <caslock/text.hpp>
+
+#include <array>
 
 namespace caslock {
 namespace detail {
 
 std::string entry_name(std::string_view job) { return std::string{entry_prefix}.append(job); }
 
+std::string describe_timetable(const rules::Timetable& timetable) {
+    if (!timetable.schedule.empty()) return timetable.schedule;
+    const bool weekly = timetable.length % std::chrono::weeks{1} == 0s;
+    auto text = "every " + (weekly ? fmt::format("{}w", timetable.length / std::chrono::weeks{1})
+                                   : format_duration(timetable.length));
+    if (timetable.start == 0s) return text;
+    constexpr std::array days{"Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun "};
+    const auto day = static_cast<std::size_t>(timetable.start / 24h) % days.size();
+    const auto clock =
+        format_time(Time{timetable.start}).substr(11, timetable.start % 1min == 0s ? 5 : 8);
+    return fmt::format("{} from {}{}", text, weekly || day > 0 ? days.at(day) : "", clock);
+}
+
 JobEntry::JobEntry(std::shared_ptr<Core> core, std::string_view job, Period period)
     : core_{std::move(core)}, name_{entry_name(job)}, period_{std::move(period)} {}
 
-// Firings from before a schedule was stored were not missed. But a change of schedule must not hide
-// one that was.
+// Firings from before a schedule was stored were not missed.
 rules::Entry JobEntry::brought_up_to_date(const rules::Row& row, Time time, const rules::Row& mark,
                                           Time first) const {
-    auto entry = rules::entry_of(row).value_or(rules::Entry{.due = first});
-    auto timetable = rules::Timetable::of(period_);
-    if (entry.timetable != timetable) {
-        entry.due = entry.due <= time ? std::min(entry.due, first) : first;
-        entry.timetable = std::move(timetable);
-    }
+    const auto timetable = rules::Timetable::of(period_);
+    auto entry = rules::entry_of(row).value_or(rules::Entry{.timetable = timetable, .due = first});
+    if (entry.timetable != timetable) entry.change_timetable(period_, time, first);
     // After a step back of the clock, no firing would be missed until it had caught up.
     entry.due = std::min(entry.due, period_.of_start(time).end);
     rules::add_mark(entry, mark, time, period_);
@@ -39,7 +51,18 @@ void JobEntry::write(const engine::Rule& rule) const try {
 }
 
 void JobEntry::note_call(const Snapshot& seen, const rules::Row& mark, Time first) const {
-    if (rules::entry_of(seen.row) == brought_up_to_date(seen.row, seen.now, mark, first)) return;
+    const auto stored = rules::entry_of(seen.row);
+    const auto current = brought_up_to_date(seen.row, seen.now, mark, first);
+    if (stored == current) return;
+    if (stored && stored->timetable != current.timetable) {
+        const auto shown = [](const rules::Timetable& timetable) {
+            return quote(describe_timetable(timetable)) + " in " + printable(timetable.zone);
+        };
+        core_->runtime.events().log(
+            LogLevel::info, fmt::format("the schedule of {} changes from {} to {}",
+                                        quote(name_.substr(entry_prefix.size())),
+                                        shown(stored->timetable), shown(current.timetable)));
+    }
     write([&](rules::Row& row, Time time, bool /*in_doubt*/) {
         rules::set_entry(row, time, brought_up_to_date(row, time, mark, first));
     });

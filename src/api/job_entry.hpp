@@ -31,5 +31,7 @@ private:
 };
 
 std::string entry_name(std::string_view job);
+/// Such as "30 2 * * 1-5" or "every 1d from 03:30", without the zone.
+std::string describe_timetable(const rules::Timetable& timetable);
 
 }  // namespace caslock::detail

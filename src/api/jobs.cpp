@@ -5,11 +5,7 @@
 #include "api/job_entry.hpp"
 
 #include <caslock/once.hpp>
-#include <caslock/text.hpp>
 
-#include <fmt/core.h>
-
-#include <array>
 #include <map>
 
 namespace caslock {
@@ -17,19 +13,6 @@ namespace caslock {
 using namespace detail;
 
 namespace {
-
-std::string describe_timetable(const rules::Timetable& timetable) {
-    if (!timetable.schedule.empty()) return timetable.schedule;
-    const bool weekly = timetable.length % std::chrono::weeks{1} == 0s;
-    auto text = "every " + (weekly ? fmt::format("{}w", timetable.length / std::chrono::weeks{1})
-                                   : format_duration(timetable.length));
-    if (timetable.start == 0s) return text;
-    constexpr std::array days{"Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun "};
-    const auto day = static_cast<std::size_t>(timetable.start / 24h) % days.size();
-    const auto clock =
-        format_time(Time{timetable.start}).substr(11, timetable.start % 1min == 0s ? 5 : 8);
-    return fmt::format("{} from {}{}", text, weekly || day > 0 ? days.at(day) : "", clock);
-}
 
 // Those who record no runs need no grant on their table.
 std::vector<store::RunSummary> summaries_in_reach(Core& core, std::string_view prefix) try {
@@ -132,9 +115,11 @@ private:
         if (summary.success > job.entry.success) {
             const auto* period =
                 job.calendar != nullptr && job.calendar->period ? &*job.calendar->period : nullptr;
-            job.entry.add_success(
-                summary.success, summary.success_ended_at,
-                period != nullptr ? period->of_start(summary.success_started_at).end : Time{});
+            const auto started = summary.success_started_at;
+            const bool counts =
+                period != nullptr && started + period->early_margin() >= job.entry.due;
+            job.entry.add_success(summary.success, summary.success_ended_at,
+                                  counts ? period->of_start(started).end : Time{});
         }
         job.last_is_recorded = summary.last.token >= job.last.token;
         if (job.last_is_recorded) job.last = std::move(summary.last);

@@ -37,11 +37,11 @@ std::string to_note(const Entry& entry) {
     const auto& [schedule, length, start, zone] = entry.timetable;
     return fmt::format(
         "schedule={};length={};start={};zone={};due={};marked={};until={};token={};lease={};"
-        "success={};ended={};",
+        "success={};ended={};waived={};",
         schedule, length.count(), start.count(), zone, entry.due.time_since_epoch().count(),
         entry.marked.time_since_epoch().count(), entry.marked_until.time_since_epoch().count(),
         entry.last_start, entry.lease.count(), entry.success,
-        entry.succeeded_at.time_since_epoch().count());
+        entry.succeeded_at.time_since_epoch().count(), entry.waived.time_since_epoch().count());
 }
 
 }  // namespace
@@ -60,6 +60,19 @@ void Entry::add_success(Token token, Time end, Time next) {
     if (token <= success) return;
     success = token;
     succeeded_at = end;
+    waived = {};
+}
+
+// Only a success ends lateness, or one host with an old line would keep resetting the alarm.
+void Entry::change_timetable(const Period& period, Time now, Time first) {
+    timetable = Timetable::of(period);
+    // Cron often makes the first call with a new line just as the old one would have fired.
+    const bool missed =
+        due <= now - std::chrono::minutes{1} || (due <= now && last_start > success);
+    if (!missed && due < first) waived = waived == Time{} ? due : std::min(waived, due);
+    due = missed ? std::min(due, first) : first;
+    // After a change back, that firing counts again.
+    if (waived != Time{} && period.containing(waived).begin == waived) due = std::min(due, waived);
 }
 
 bool is_entry(const Row& row) {
@@ -73,6 +86,7 @@ std::optional<Entry> entry_of(const Row& row) {
     return Entry{{std::string{text_at(note, "schedule")}, duration("length"), duration("start"),
                   std::string{text_at(note, "zone")}},
                  Time{duration("due")},
+                 Time{duration("waived")},
                  Time{duration("marked")},
                  Time{duration("until")},
                  number_at(note, "token"),
@@ -116,6 +130,8 @@ void add_mark(Entry& entry, const Row& mark, Time now, const Period& period) {
     entry.marked_until = grant.hold_until;
     const bool known = std::exchange(entry.marked, grant.since) == grant.since;
     if (grant.note != mark_of_success) return;
+    // By a new timetable its period may last longer, but it cannot make up for a later firing.
+    if (known && grant.since < entry.due && entry.due <= now) return;
     entry.add_success(known ? 0 : grant.token, mark.modified, period.of_start(grant.since).end);
 }
 

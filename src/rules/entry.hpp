@@ -27,6 +27,8 @@ struct Timetable {
 struct Entry {
     Timetable timetable{};
     Time due{};  ///< The first firing that no success has followed. It may lie ahead.
+    /// The first firing since the last success that a change of the timetable has called off.
+    Time waived{};
     /// The start and the end of the last mark, which the reaper may have deleted.
     Time marked{};
     Time marked_until{};
@@ -38,6 +40,8 @@ struct Entry {
 
     /// Counts a success that has ended at `end`, and after which `next` is the first firing.
     void add_success(Token token, Time end, Time next);
+    /// `first` is the first firing of `period` that the caller has to answer for.
+    void change_timetable(const Period& period, Time now, Time first);
     bool operator==(const Entry&) const = default;
 };
 
