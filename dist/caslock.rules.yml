@@ -14,3 +14,10 @@ groups:
         for: 10m
         annotations:
           summary: caslock metrics is down, or cannot read its table
+
+      # So would a wrong --prefix, or a table that no job uses. Drop this if you have no jobs.
+      - alert: CaslockNoJobs
+        expr: caslock_jobs == 0
+        for: 10m
+        annotations:
+          summary: caslock metrics finds no job with a schedule or a period

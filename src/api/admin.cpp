@@ -121,13 +121,22 @@ std::vector<HoldInfo> Admin::revoke(std::string_view name, const RevokeOptions& 
     if (options.token) tokens = {{*options.token}};
     std::vector<rules::Grant> revoked;
     Time revoked_at;
+    bool is_entry = false;
     core_->change(name, store::Durability::full, [&](rules::Row& row, Time now, bool in_doubt) {
+        is_entry = name.starts_with(entry_prefix) && rules::is_entry(row);
+        if (is_entry) return;
         if (!tokens) tokens = active_tokens(row, now);
         auto grants = rule(row, now, *tokens, options.reason, force);
         if (grants.empty() && in_doubt) return;
         revoked = std::move(grants);
         revoked_at = now;
     });
+    if (is_entry) {
+        fail(ErrorKind::invalid,
+             "{0} is no lock, but keeps the schedule of a job: to stop a run, revoke {1}; to "
+             "retire the job, type caslock jobs --forget {1}",
+             quote(name), quote(name.substr(entry_prefix.size())));
+    }
     std::vector<HoldInfo> holds;
     holds.reserve(revoked.size());
     for (const auto& grant : revoked) holds.push_back(to_hold_info(grant, revoked_at));

@@ -58,6 +58,12 @@ public:
     }
 
     [[nodiscard]] std::vector<std::string_view> fields() const {
+        if (const auto lower = ascii_lower(text_);
+            lower.starts_with("cron_tz=") || lower.starts_with("tz=")) {
+            refuse(
+                "names a time zone: give only the five fields, and the zone apart from them "
+                "(--tz)");
+        }
         auto words = split_at(text_.starts_with('@') ? spelled_out() : text_, " ");
         if (words.size() == 5) return words;
         refuse(fmt::format(
@@ -77,6 +83,12 @@ public:
             const auto step = has_step ? whole_number(item.substr(slash + 1)).value_or(0) : 1;
             if (step == 0) refuse(fmt::format("has {}: give a step of 1 or more", quote(item)));
             const auto [first, last] = range(field, item.substr(0, slash), has_step);
+            if (const auto count = last - first + 1; step > count) {
+                refuse(fmt::format(
+                    "has {}, whose step is larger than its range: a step starts anew with each "
+                    "range, so give at most {}, or list the times",
+                    quote(item), count));
+            }
             for (auto each = first; each <= last; each += step) found.set(each);
         }
         return found;
@@ -84,12 +96,13 @@ public:
 
 private:
     [[nodiscard]] std::string_view spelled_out() const {
-        if (text_ == "@yearly" || text_ == "@annually") return "0 0 1 1 *";
-        if (text_ == "@monthly") return "0 0 1 * *";
-        if (text_ == "@weekly") return "0 0 * * 0";
-        if (text_ == "@daily" || text_ == "@midnight") return "0 0 * * *";
-        if (text_ == "@hourly") return "0 * * * *";
-        if (text_ == "@reboot") {
+        const auto word = ascii_lower(text_);
+        if (word == "@yearly" || word == "@annually") return "0 0 1 1 *";
+        if (word == "@monthly") return "0 0 1 * *";
+        if (word == "@weekly") return "0 0 * * 0";
+        if (word == "@daily" || word == "@midnight") return "0 0 * * *";
+        if (word == "@hourly") return "0 * * * *";
+        if (word == "@reboot") {
             refuse(
                 "is no time of the calendar, since each host boots at its own: give five fields");
         }
@@ -118,7 +131,8 @@ private:
         const auto number = whole_number(word);
         if (number && *number >= field.least && *number <= field.most) return *number;
         for (std::size_t i = 0; i < field.names.size(); ++i) {
-            if (word.size() >= 3 && field.names[i].starts_with(word)) return field.least + i;
+            if (word.size() >= 3 && field.names[i].starts_with(ascii_lower(word)))
+                return field.least + i;
         }
         refuse(fmt::format(
             "has {} as its {}: give *, or {} to {}{}, in lists, ranges and steps", quote(word),
@@ -143,7 +157,8 @@ long minute_of_day(cctz::civil_second time) { return time.hour() * 60L + time.mi
 
 Crontab::Crontab(std::string_view text) : text_{ascii_lower(with_single_blanks(text))} {
     check_text("a schedule", text_, max_schedule_bytes);
-    const CronReader reader{text_};
+    const auto typed = with_single_blanks(text);  // An error shows the letters as they were given.
+    const CronReader reader{typed};
     const auto fields = reader.fields();
     const auto minutes = reader.values(minute_field, fields[0]);
     const auto hours = reader.values(hour_field, fields[1]);

@@ -29,16 +29,16 @@ Duration parse_period_length(std::string_view text) {
     if (lower == "minute" || lower == "minutely") return std::chrono::minutes{1};
     if (detail::trim(text).ends_with('M')) {
         detail::fail(ErrorKind::invalid,
-                     "the period {} could be meant as months, and there are none: write m for "
-                     "minutes, or give weeks",
+                     "the period {} could be meant as months: write m for minutes, or give a "
+                     "schedule (--schedule) such as @monthly",
                      detail::quote(text));
     }
     try {
         return parse_duration(text);
     } catch (const Error&) {
         detail::fail(ErrorKind::invalid,
-                     "{} is not a period: write it like 5m, 1h, 1d or 1w, up to 52w; there are no "
-                     "months or years",
+                     "{} is not a period: write it like 5m, 1h, 1d or 1w, up to 52w. For months, "
+                     "years or the fields of a crontab, give a schedule (--schedule)",
                      detail::quote(text));
     }
 }

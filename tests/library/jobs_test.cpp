@@ -50,7 +50,7 @@ TEST_P(Jobs, AreLateUntilTheySucceedAndAreKnownUntilTheyAreForgotten) {
     EXPECT_FALSE(admin().forget_job(name));
     EXPECT_TRUE(admin().jobs().jobs.empty());
     EXPECT_EQ(try_acquire_once(client(), {name}, days_).state(), OnceState::done);
-    admin().revoke(std::string{entry_prefix} + name);
+    EXPECT_ERROR_SAYS(invalid, "--forget", admin().revoke(std::string{entry_prefix} + name));
     EXPECT_EQ(try_acquire_once(client(), {name}, days_).state(), OnceState::done);
     EXPECT_FALSE(only_job().late_since);
 }

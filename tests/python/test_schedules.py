@@ -3,6 +3,7 @@
 import itertools
 import random
 import re
+import shlex
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -12,7 +13,7 @@ from cronsim import CronSim, CronSimError
 import caslock
 from caslock import _native
 from command import Command
-from support import PATIENCE, ROOT
+from support import PATIENCE, ROOT, eventually
 
 
 def microseconds(time):
@@ -43,7 +44,8 @@ def random_field(dice, least, most, names=()):
     def item():
         first, last = sorted(dice.sample(range(least, most + 1), 2))
         span, step = f"{word(first)}-{word(last)}", dice.randint(2, most // 2)
-        return dice.choice([word(first), word(last), span, f"{span}/{step}", f"*/{step}"])
+        stepped = f"{span}/{min(step, last - first + 1)}"
+        return dice.choice([word(first), word(last), span, stepped, f"*/{step}"])
 
     return "*" if dice.random() < 0.3 else ",".join(item() for _ in range(dice.randint(1, 3)))
 
@@ -152,7 +154,7 @@ def test_the_manuals_line_sees_a_missed_tuesday_but_no_weekend(cli):
     }
     assert re.search(r"\nreport +30 2 .* 6h11m\n", cli("jobs").stdout)
     assert "forgot" in cli("jobs", "--forget", "report").stdout
-    assert check("2027-01-12 07:45").returncode == 0
+    assert check("2027-01-12 07:45").returncode == 3
     assert cli.json("jobs")["jobs"] == []
 
 
@@ -163,7 +165,7 @@ def test_a_changed_schedule_applies_at_once_whatever_the_reaper_does(cli, reaped
         job_at(cli, "2027-01-05 13:00")
     assert not runs_at(cli, "2027-01-05 13:01", "--schedule @monthly")
     job = job_at(cli, "2027-01-31 12:00")
-    assert (job["schedule"], job["late"]) == ("@monthly", False)
+    assert (job["schedule"], job["late_since"]) == ("@monthly", "2027-01-05T11:00:00.000Z")
     assert not runs_at(cli, "2027-01-31 12:01", "--schedule @monthly")
     assert runs_at(cli, "2027-01-31 12:02", "--once-per 1w --period-start 03:30")
     assert job_at(cli, "2027-01-31 12:03")["schedule"] == "every 1w from Mon 03:30"
@@ -217,6 +219,114 @@ def test_a_change_neither_hides_a_missed_firing_nor_makes_one_up(cli):
     assert job_at(cli, "2027-01-22 12:31")["late_since"] == "2027-01-21T00:00:00.000Z"
 
 
+@pytest.mark.parametrize("second", ["00", "45"])
+def test_a_host_with_an_old_line_does_not_reset_the_alarm(cli, second):
+    assert runs_at(cli, f"2027-01-05 10:00:{second}", "--schedule '* * * * *' --record")
+    for time in ["2027-01-05 10:02:10", "2027-01-05 10:03:10"]:
+        assert not runs_at(cli, time, "--schedule '0 3 * * *'")
+        assert cli("check", "--missed", "30s").returncode == 2
+    assert runs_at(cli, "2027-01-05 10:04", "--schedule '* * * * *'", "echo ran; exit 1")
+    assert job_at(cli, "2027-01-05 10:05")["late_since"] == "2027-01-05T10:01:00.000Z"
+    assert runs_at(cli, "2027-01-05 10:06", "--schedule '* * * * *' --rerun")
+    assert job_at(cli, "2027-01-05 10:06:30")["late_since"] is None
+
+
+def test_a_change_back_counts_the_firings_since_the_last_success(cli):
+    hourly = "--schedule @hourly --start-within 10m"
+    assert runs_at(cli, "2027-01-05 10:00", hourly)
+    assert not runs_at(cli, "2027-01-05 10:05", "--schedule @daily")
+    assert not job_at(cli, "2027-01-05 14:00")["late"]
+    assert not runs_at(cli, "2027-01-05 14:30", hourly)
+    assert job_at(cli, "2027-01-05 14:31")["late_since"] == "2027-01-05T11:00:00.000Z"
+
+    assert runs_at(cli, "2027-01-06 00:00", "--schedule @daily")
+    assert not runs_at(cli, "2027-01-06 14:30", hourly)
+    assert not job_at(cli, "2027-01-06 14:31")["late"]
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_a_change_at_a_firing_waives_it_unless_it_was_tried(cli, failed):
+    assert runs_at(cli, "2027-01-05 10:00", "--schedule @hourly")
+    if failed:
+        assert runs_at(cli, "2027-01-05 11:00", "--schedule @hourly", "echo ran; exit 1")
+    assert not runs_at(cli, "2027-01-05 11:00:05", "--schedule @daily")
+    assert job_at(cli, "2027-01-05 20:00")["late"] == failed
+
+
+def test_verbose_reports_a_changed_schedule_once(cli):
+    change = 'the schedule of "job" changes from "@yearly" in UTC to "every 1d" in Asia/Tokyo\n'
+    assert runs_at(cli, "2027-01-05 10:00", "--schedule @yearly")
+    line = "exec caslock run -v --once-per 1d --tz Asia/Tokyo job true"
+    assert change in cli.run(line).stderr
+    assert "changes" not in cli.run(line).stderr
+
+
+def test_the_check_tells_no_job_from_a_job_that_nobody_calls(cli):
+    cli("init")
+    assert cli("check", "--missed", "1h").returncode == 3
+    assert runs_at(cli, "2027-01-05 10:00", "--schedule @daily")
+    wrong = cli("check", "--missed", "1h", "--prefix", "jbo")
+    assert wrong.returncode == 3
+    assert wrong.stdout.startswith('CASLOCK UNKNOWN - no job whose name begins with "jbo"')
+    cli.set_clock("2027-01-06 10:00")
+    assert re.search("no run has started since.*--forget", cli("check", "--missed", "1h").stdout)
+    assert runs_at(cli, "2027-01-06 10:01", "--schedule @daily", "echo ran; exit 1")
+    assert cli("check", "--missed", "1h").stdout.endswith("; last outcome: failed\n")
+
+
+def test_revoke_leaves_the_schedule_alone(cli):
+    assert runs_at(cli, "2027-01-05 10:00", "--schedule @daily")
+    for flags in [[], ["--now"]]:
+        refusal = cli("revoke", "caslock:job", *flags)
+        assert (refusal.returncode, 'jobs --forget "job"' in refusal.stderr) == (64, True)
+    assert job_at(cli, "2027-01-05 11:00")["schedule"] == "@daily"
+
+
+def test_a_revoked_job_is_due_until_its_firing_is_skipped(cli):
+    cli.set_clock("2027-01-05 10:00")
+    line = ["caslock", "run", "--schedule", "@daily", "--record", "job"]
+    with cli.started([*line, "-c", "echo; cat"]) as run:
+        run.stdout.readline()
+        with cli.started([*line, "-w", "10m", "true"]) as skip:
+            eventually(lambda: cli.json("status", "job")["waiters"])
+            assert "next call starts it again" in cli("revoke", "job", "--reason", "stuck").stderr
+            assert (run.wait(PATIENCE), skip.wait(PATIENCE)) == (75, 0)
+    assert cli.json("history", "--failed")["runs"][0]["reason"] == "it was revoked: stuck"
+    assert not runs_at(cli, "2027-01-05 11:00", "--schedule @daily")
+
+
+def test_a_spent_try_is_not_called_done(cli):
+    assert runs_at(cli, "2027-01-05 10:00", "--schedule @daily")
+    assert "the job is done until" in cli("status", "job").stderr
+    assert runs_at(cli, "2027-01-06 10:00", "--schedule @daily --no-retry", "echo ran; exit 1")
+    for command in ["status", "revoke"]:
+        assert "one try is spent until 2027-01-07" in cli(command, "job").stderr
+
+
+def test_probe_and_forget_point_out_a_missing_table_and_per_host(cli):
+    missing = cli("probe", "job")
+    assert (missing.returncode, "does not exist" in missing.stderr) == (1, True)
+    line = ["caslock", "run", "--schedule", "@daily", "--per-host", "job", "-c", "echo; cat"]
+    with cli.started(line) as run:
+        run.stdout.readline()
+        assert "--per-host" in cli("probe", "job").stderr
+        assert cli("probe", "job", "--per-host").returncode == 0
+        assert cli("probe", "other").stderr == ""
+        run.stdin.close()
+        assert run.wait(PATIENCE) == 0
+    assert "--per-host" in cli("jobs", "--forget", "job").stdout
+    assert "forgot" in cli("jobs", "--forget", "job", "--per-host").stdout
+
+
+def test_a_step_may_be_as_large_as_its_range(cli):
+    assert runs_at(cli, "2027-01-05 10:00", "--schedule '*/60 */24 1-5/5 JAN *'")
+
+
+def test_a_variable_before_the_command_needs_env_or_a_shell(cli):
+    outcome = cli("run", "job", "--", "FOO=1", "true")
+    assert (outcome.returncode, "put env before it, or give -c" in outcome.stderr) == (127, True)
+
+
 def test_with_no_retry_only_a_success_or_a_rerun_keeps_the_alarm_off(cli):
     flags = "--schedule @daily --no-retry"
     assert runs_at(cli, "2027-01-05 00:00", flags)
@@ -261,13 +371,24 @@ def test_bad_flags_name_their_cure(cli):
         "run --schedule @reboot a true": "each host boots",
         "run --schedule 30 2 a true": "in quotes",
         "run --schedule @daily --once-per 1d a true": "drop those",
+        "run --schedule @daily --schedule @hourly a true": "a name has one schedule",
+        "run --schedule '*/90 * * * *' a true": "give at most 60",
+        "run --schedule '0 9-17/10 * * *' a true": "give at most 9",
+        "run --schedule 'CRON_TZ=Europe/Berlin 30 2 * * *' a true": "--tz",
+        "run --schedule 'TZ=UTC @daily' a true": '"TZ=UTC @daily" names a time zone',
+        "run --schedule '0 0 L * MON' a true": '"0 0 L * MON" has "L"',
+        "run --once-per 1mo a true": "--schedule",
+        "run --once-per 1M a true": "--schedule",
+        "run --once-per '30 2 * * *' a true": "--schedule",
         "run --start-within 1h a true": "need --once-per T or --schedule",
         "history --since 1M": "months",
         "history a --prefix b": "or else --prefix",
         "metrics --listen 65536": "give a port",
         "metrics --listen ::1:9464": "[::]:9464",
     }.items():
-        outcome = cli(*words.split())
+        outcome = cli(*shlex.split(words))
         assert (outcome.returncode, cure in outcome.stderr) == (64, True), outcome.stderr
-    assert "second check" in cli("check", "--missed", "1h", "-c", "1h").stdout
+    for flag in ["--held-longer", "--warn-longer", "--succeeded-within"]:
+        assert f"cannot go with {flag}" in cli("check", "--missed", "4h", flag, "6h").stdout
+    assert "takes no NAME" in cli("check", "--missed", "4h", "a").stdout
     assert cli("check", "--missed", "1h").returncode == 3  # There is no table.

@@ -100,8 +100,11 @@ int revoke_command(const Arguments& arguments) {
     if (arguments.now && !std::ranges::all_of(holds, was_released)) {
         print_error("warning: the old holder may still be running, beside the next one");
     }
-    if (holds.empty())
+    if (holds.empty()) {
         point_out_related_holds(Admin{client}, status_with_mark(Admin{client}, name));
+    } else {
+        point_out_next_start(Admin{client}, name);
+    }
     return 0;
 }
 

@@ -31,6 +31,18 @@ std::string describe(const Finding& finding) {
                                    finding.detail, finding.token));
 }
 
+std::string describe(const JobInfo& late, Time now) {
+    const std::string name = in_quotes(late.name);
+    const Time due = late.late_since.value_or(now);
+    // A success that had begun since the firing would have ended the lateness.
+    const auto outcome = late.last_outcome.value_or(RunOutcome::succeeded);
+    return plugin_text(fmt::format(
+        "{} was due {} ago, at {}; {}", name, format_duration(now - due), format_time(due),
+        outcome == RunOutcome::succeeded
+            ? "no run has started since. If the job is retired, type caslock jobs --forget " + name
+            : fmt::format("last outcome: {}", to_string(outcome))));
+}
+
 std::string plugin_seconds(Duration duration) {
     if (duration == forever) return "";
     return fmt::format("{:.3f}", std::chrono::duration<double>{duration}.count());
@@ -59,6 +71,15 @@ int check_job(const Admin& admin, const std::string& name, Duration within) {
 int check_jobs(const Admin& admin, Duration grace, const std::string& prefix) {
     constexpr std::size_t most_named = 20;
     const MissedReport report = check_missed(admin, grace, prefix);
+    // A wrong prefix or table must not pass for jobs that are on time.
+    if (report.jobs == 0) {
+        return check_failed(
+            fmt::format("no job{} has a schedule or a period in the table {}: check {}--table and "
+                        "the database, "
+                        "and that a host has called the job",
+                        prefix.empty() ? "" : " whose name begins with " + in_quotes(prefix),
+                        admin.table().name, prefix.empty() ? "" : "--prefix, "));
+    }
     const std::size_t count = report.missed.size();
     std::string text = fmt::format("{} of {} jobs missed a firing", count, report.jobs);
     for (std::size_t i = 0; i < std::min(count, most_named); ++i) {
@@ -67,14 +88,7 @@ int check_jobs(const Admin& admin, Duration grace, const std::string& prefix) {
     if (count > most_named) text += fmt::format(", and {} more", count - most_named);
     print(fmt::format("CASLOCK {} - {} | missed={};;0;0 jobs={};;;0\n",
                       plugin_status(report.health), plugin_text(text), count, report.jobs));
-    for (const JobInfo& job : report.missed) {
-        const Time due = job.late_since.value_or(report.now);
-        print(plugin_text(fmt::format("{} was due {} ago, at {}; last outcome: {}",
-                                      in_quotes(job.name), format_duration(report.now - due),
-                                      format_time(due),
-                                      job.last_outcome ? to_string(*job.last_outcome) : "none")) +
-              '\n');
-    }
+    for (const JobInfo& job : report.missed) print(describe(job, report.now) + '\n');
     return static_cast<int>(report.health);
 }
 

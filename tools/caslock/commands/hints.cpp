@@ -10,7 +10,6 @@
 #include <algorithm>
 
 namespace caslock::cli {
-namespace {
 
 void point_out_per_host_holds(const Admin& admin, const std::string& name) {
     constexpr std::size_t most_shown = 3;
@@ -29,8 +28,6 @@ void point_out_per_host_holds(const Admin& admin, const std::string& name) {
                                                : " are"));
 }
 
-}  // namespace
-
 LockAndMark status_with_mark(const Admin& admin, const std::string& name) {
     std::vector names{name, name + std::string{once_suffix}};
     if (names.back().size() > max_name_bytes) names.pop_back();
@@ -46,9 +43,34 @@ void point_out_related_holds(const Admin& admin, const LockAndMark& status) {
     point_out_per_host_holds(admin, status.lock.name);
     for (const HoldInfo& hold : status.mark.holds) {
         if (hold.state != HoldState::min_hold) continue;
-        print_error(fmt::format("the job is done until {}: to make it due again, revoke {}",
-                                format_time(hold.expires_at), in_quotes(status.mark.name)));
+        // With --no-retry the mark is written at the start, and so tells of no success.
+        print_error(
+            fmt::format("{} until {}: to make it due again, revoke {}",
+                        hold.note == "succeeded" ? "the job is done" : "the job's one try is spent",
+                        format_time(hold.expires_at), in_quotes(status.mark.name)));
     }
+}
+
+void point_out_next_start(const Admin& admin, const std::string& name) {
+    const auto mark = name + std::string{once_suffix};
+    if (mark.size() > max_name_bytes) return;
+    const auto stands = [](const LockInfo& row) {
+        return std::ranges::count(row.holds, HoldState::min_hold, &HoldInfo::state) > 0;
+    };
+    const auto rows = admin.status_all({std::string{entry_prefix} + name, mark});
+    if (!stands(rows[0]) || stands(rows[1])) return;
+    print_error(fmt::format(
+        "{} is still due, so the next call starts it again: to skip this firing, run its line once "
+        "with true as the command",
+        in_quotes(name)));
+}
+
+std::optional<std::string> per_host_job(const Admin& admin, const std::string& name) {
+    if (name.size() + entry_prefix.size() >= max_name_bytes) return std::nullopt;
+    const auto jobs = admin.jobs(name + '@').jobs;
+    if (jobs.empty()) return std::nullopt;
+    return fmt::format("; but {} is one: give that name, or --per-host on its host",
+                       in_quotes(jobs.front().name));
 }
 
 std::optional<std::string> per_host_runs(const Admin& admin, const std::string& name) {

@@ -13,8 +13,14 @@ struct LockAndMark {
 /// Throws as Admin::status() does.
 LockAndMark status_with_mark(const Admin& admin, const std::string& name);
 
-/// On standard error.
+/// These print on standard error.
+void point_out_per_host_holds(const Admin& admin, const std::string& name);
 void point_out_related_holds(const Admin& admin, const LockAndMark& status);
+/// For a run that was revoked, if its job has a schedule or a period.
+void point_out_next_start(const Admin& admin, const std::string& name);
+
+/// The end of a sentence, if there is a job NAME@HOST.
+std::optional<std::string> per_host_job(const Admin& admin, const std::string& name);
 
 /// The end of a sentence, if there are runs of NAME@HOST.
 std::optional<std::string> per_host_runs(const Admin& admin, const std::string& name);

@@ -1,5 +1,6 @@
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
+#include "commands/hints.hpp"
 #include "output/aligned_lines.hpp"
 #include "output/console.hpp"
 
@@ -38,7 +39,8 @@ int jobs_command(const Arguments& arguments) {
         for (const std::string& name : arguments.names) {
             print(admin.forget_job(name)
                       ? fmt::format("forgot {}, until it is run again\n", in_quotes(name))
-                      : fmt::format("no job is called {}: see caslock jobs\n", in_quotes(name)));
+                      : fmt::format("no job is called {}{}\n", in_quotes(name),
+                                    per_host_job(admin, name).value_or(": see caslock jobs")));
         }
         return 0;
     }

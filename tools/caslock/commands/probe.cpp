@@ -1,6 +1,7 @@
 // Tells a leader from a standby, for a readiness probe or a load balancer's check.
 #include "commands/commands.hpp"
 #include "commands/database.hpp"
+#include "commands/hints.hpp"
 #include "output/console.hpp"
 #include "output/errors.hpp"
 #include "supervisor/process_table.hpp"
@@ -55,6 +56,10 @@ int probe_command(const Arguments& arguments) {
               ? fmt::format("standby: nobody holds {}\n", in_quotes(lock.name))
               : fmt::format("standby: {} is taken by {} ({})\n", in_quotes(lock.name),
                             printable(holder->owner), to_string(holder->state)));
+    if (holder == lock.holds.end()) {
+        flush_output();
+        if (find_table(client).exists) point_out_per_host_holds(Admin{client}, lock.name);
+    }
     return leads ? 0 : 1;
 }
 

@@ -25,6 +25,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The library tells of a changed schedule in its log.
+void report_changes_of_schedule(ClientOptions& options) {
+    options.log_level = std::make_shared<const std::atomic<LogLevel>>(LogLevel::info);
+    options.log = [others = std::move(options.log)](LogLevel level, std::string_view line) {
+        if (line.starts_with("the schedule of ")) print_error(line);
+        if (level == LogLevel::warning) others(level, line);
+    };
+}
+
 class Run {
 public:
     explicit Run(const Arguments& arguments)
@@ -54,7 +63,7 @@ public:
         // Before the guard is armed, since a slow statement would keep the renewals from it.
         record_start();
         if (locks_.lost() != nullptr || !job_.guard().arm(locks_.deadline(), locks_.tokens())) {
-            if (recorder_) recorder_->finish_as_lost(-1, loss_message());
+            if (recorder_) recorder_->finish_as_lost(-1, as_reason(loss_message()));
             throw Error{ErrorKind::lost, loss_message() + "; the command was not started"};
         }
         job_.start(variables());
@@ -81,6 +90,7 @@ private:
     [[nodiscard]] ClientOptions options() {
         ClientOptions options = client_options(arguments_.database, url_);
         options.liveness_file = liveness_file_;
+        if (arguments_.verbose) report_changes_of_schedule(options);
         options.observer = [this](const Event& event) {
             if (event.kind == EventKind::renewed) lease_changed_.notify();
             releaser_.on_event(event);
@@ -131,6 +141,12 @@ private:
         return locks_.why_lost(progress_.last_error(), arguments_.acquire.max_hold);
     }
 
+    /// The record of a run has its name and its outcome already.
+    [[nodiscard]] std::string as_reason(const std::string& message) const {
+        const auto known = fmt::format("lost {}: ", in_quotes(locks_.all().front().name()));
+        return message.starts_with(known) ? message.substr(known.size()) : message;
+    }
+
     /// Notices, once, that the command is no longer safely under the lock.
     void check_for_loss() {
         if (loss_noticed_ || (!job_.stopped_by_guard() && locks_.lost() == nullptr)) return;
@@ -178,7 +194,8 @@ private:
         if (!recorder_) return;
         const int code =
             was_cut_short() ? exit_code::signal_base + job_.interruption() : job_.exit_code();
-        loss_noticed_ ? recorder_->finish_as_lost(code, why_lost_) : recorder_->finish(code);
+        loss_noticed_ ? recorder_->finish_as_lost(code, as_reason(why_lost_))
+                      : recorder_->finish(code);
         if (const auto error = recorder_->error()) print_error(error->what());
     }
 

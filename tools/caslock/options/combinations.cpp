@@ -88,7 +88,13 @@ bool is_time_of_day(std::string_view word) {
 
 void finish_period(RawArguments& raw) {
     Arguments& arguments = raw.arguments;
-    if (!raw.once_per && !raw.schedule) {
+    if (raw.schedules.size() > 1) {
+        throw_usage_error(
+            "--schedule is given more than once, but a name has one schedule: join them with a "
+            "list, as in '0 3,15 * * *', or give each its own name");
+    }
+    const bool scheduled = !raw.schedules.empty();
+    if (!raw.once_per && !scheduled) {
         if (raw.time_zone || raw.period_start || arguments.rerun ||
             arguments.retry != Retry::allowed || arguments.start_within != forever) {
             throw_usage_error(
@@ -97,11 +103,11 @@ void finish_period(RawArguments& raw) {
         }
         return;
     }
-    if (raw.schedule && (raw.once_per || raw.period_start)) {
+    if (scheduled && (raw.once_per || raw.period_start)) {
         throw_usage_error(
             "--schedule takes the place of --once-per and --period-start: drop those");
     }
-    const std::string_view flag = raw.schedule ? "--schedule" : "--once-per";
+    const std::string_view flag = scheduled ? "--schedule" : "--once-per";
     if (arguments.hold_on_success != Duration{} || arguments.acquire.min_hold != Duration{}) {
         throw_usage_error(fmt::format(
             "{} takes the place of --hold-on-success and --min-hold: drop those", flag));
@@ -123,7 +129,7 @@ void finish_period(RawArguments& raw) {
     const auto zone = raw.time_zone.value_or("");
     const auto period = raw.once_per
                             ? Period::parse(*raw.once_per, zone, raw.period_start.value_or(""))
-                            : Period::of_schedule(raw.schedule.value_or(""), zone);
+                            : Period::of_schedule(raw.schedules.front(), zone);
     if (!arguments.rerun) arguments.once_per = period;
 }
 
@@ -136,12 +142,21 @@ void finish_job_choice(const RawArguments& raw) {
     }
 }
 
+/// The first flag that asks a check something other than --missed does. Empty if there is none.
+std::string_view other_question(const Arguments& arguments) {
+    if (arguments.held_longer != forever) return "--held-longer";
+    if (arguments.warn_longer != forever) return "--warn-longer";
+    if (arguments.succeeded_within) return "--succeeded-within";
+    return "";
+}
+
 void finish_check(const Arguments& arguments) {
-    if (arguments.missed &&
-        (!arguments.names.empty() || arguments.succeeded_within ||
-         arguments.held_longer != forever || arguments.warn_longer != forever)) {
+    if (const auto other = other_question(arguments); arguments.missed && !other.empty()) {
         throw_usage_error(
-            "--missed is about all jobs, or those of --prefix: ask the rest in a second check");
+            fmt::format("--missed cannot go with {}: ask that in a second check", other));
+    }
+    if (arguments.missed && !arguments.names.empty()) {
+        throw_usage_error("--missed takes no NAME: it is about all jobs, or those of --prefix");
     }
     if (arguments.succeeded_within.has_value() == arguments.names.empty()) {
         throw_usage_error(

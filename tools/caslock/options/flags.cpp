@@ -153,7 +153,7 @@ std::vector<Flag> cron_flags() {
     return {{"--once-per", "T", "let CMD succeed once in each period, such as 5m, 1h, 1d or 1w",
              [](RawArguments& raw, Text v) { raw.once_per = v; }},
             {"--schedule", "CRON", "or once for each firing, such as '30 2 * * 1-5' or @monthly",
-             [](RawArguments& raw, Text v) { raw.schedule = v; }},
+             [](RawArguments& raw, Text v) { raw.schedules.push_back(v); }, true},
             {"--start-within", "T", "skip a firing or a period that began more than T ago",
              [](RawArguments& raw, Text v) {
                  raw.arguments.start_within = parse_positive_duration(without_months(v));

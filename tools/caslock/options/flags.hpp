@@ -17,7 +17,7 @@ struct RawArguments {
     std::optional<int> break_after{};
     std::optional<Duration> break_min_age{};
     std::optional<std::string> once_per{};
-    std::optional<std::string> schedule{};
+    std::vector<std::string> schedules{};
     std::optional<std::string> time_zone{};
     std::optional<std::string> period_start{};
     bool nonblock{};

@@ -43,6 +43,13 @@ std::optional<std::string> read_variables(int start_pipe) {
     return text;
 }
 
+/// For a word that is no program, but that a shell would understand.
+const char* shell_hint(std::string_view word) {
+    if (word.find(' ') != word.npos) return ". For a line of shell, put -c in place of --";
+    if (word.find('=') == word.npos) return "";
+    return ". To set a variable, put env before it, or give -c and the line in quotes";
+}
+
 [[noreturn]] void exec_command(int start_pipe, std::vector<std::string> command,
                                sigset_t signal_mask) {
     setpgid(0, 0);
@@ -64,10 +71,9 @@ std::optional<std::string> read_variables(int start_pipe) {
     execvp(words.front(), words.data());
 
     const int cause = errno;
-    const bool is_shell_line = cause == ENOENT && command.front().find(' ') != std::string::npos;
     print_error("cannot run " + argument_in_quotes(command.front()) + ": " +
                 std::generic_category().message(cause) +
-                (is_shell_line ? ". For a line of shell, put -c in place of --" : ""));
+                (cause == ENOENT ? shell_hint(command.front()) : ""));
     _exit(cause == ENOENT ? exit_code::not_found : exit_code::cannot_run);
 }
 
