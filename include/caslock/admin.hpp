@@ -136,6 +136,7 @@ public:
     /// once. The lock is free when it lets go or its lease ends. Returns the holds that were
     /// revoked, as they are now: none if the lock is free. Throws `lost` if a token was given and
     /// no active hold has it. Throws `refused` if an SQL session holds it, with how to end that.
+    /// Throws `invalid` for a job's entry: use forget_job().
     /// A recorded run is told who revoked it, if this user may update the table of runs.
     std::vector<HoldInfo> revoke(std::string_view name, const RevokeOptions& options = {}) const;
 

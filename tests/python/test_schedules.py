@@ -154,7 +154,7 @@ def test_the_manuals_line_sees_a_missed_tuesday_but_no_weekend(cli):
     }
     assert re.search(r"\nreport +30 2 .* 6h11m\n", cli("jobs").stdout)
     assert "forgot" in cli("jobs", "--forget", "report").stdout
-    assert check("2027-01-12 07:45").returncode == 3
+    assert check("2027-01-12 07:45").returncode == 0
     assert cli.json("jobs")["jobs"] == []
 
 
@@ -263,7 +263,7 @@ def test_verbose_reports_a_changed_schedule_once(cli):
 
 def test_the_check_tells_no_job_from_a_job_that_nobody_calls(cli):
     cli("init")
-    assert cli("check", "--missed", "1h").returncode == 3
+    assert "OK - 0 of 0 jobs" in cli("check", "--missed", "1h").stdout
     assert runs_at(cli, "2027-01-05 10:00", "--schedule @daily")
     wrong = cli("check", "--missed", "1h", "--prefix", "jbo")
     assert wrong.returncode == 3

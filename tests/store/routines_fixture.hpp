@@ -28,7 +28,8 @@ inline testing::AssertionResult is_error(const std::string& answer, std::string_
 class SchemaTest : public testing::TestWithParam<Backend> {
 protected:
     SchemaTest() { admin_sql_.execute("CREATE SCHEMA " + schema_); }
-    ~SchemaTest() override {
+
+    void TearDown() override {
         client_.close();
         caller_("ROLLBACK");
         caller_("DROP SCHEMA " + schema_ + (is_postgresql() ? " CASCADE" : ""));

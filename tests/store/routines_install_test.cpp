@@ -131,7 +131,8 @@ TEST_P(InstallingRoutines, UpgradesInPlaceAndNeverDowngrades) {
 
 class RoutinesOfAnOrdinaryUser : public SchemaTest {
 protected:
-    ~RoutinesOfAnOrdinaryUser() override {
+    void TearDown() override {
+        SchemaTest::TearDown();
         if (is_postgresql()) caller_("DROP OWNED BY " + schema_);
         caller_("DROP USER " + schema_);
     }

@@ -121,7 +121,8 @@ protected:
 
     static constexpr const char* owner = "it's \"é\\😀\t,{";
     int names_ = 0;
-    std::unique_ptr<store::Store> store_ = store::open(url_, options(), {.log = [](auto, auto) {}});
+    std::unique_ptr<store::Store> store_ =
+        store::open(url_, options(), {.log = [](auto, const auto&) {}});
     std::string id_ = id_of_mine();
 };
 

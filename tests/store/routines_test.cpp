@@ -192,7 +192,7 @@ TEST_P(Routines, NameABadArgumentAndTakeEachLimit) {
 }
 
 TEST_P(Routines, KeepAFullQueueAndClearItOfTheDead) {
-    const auto store = store::open(url_, options(), {.log = [](auto, auto) {}});
+    const auto store = store::open(url_, options(), {.log = [](auto, const auto&) {}});
     const auto fill = [&](const std::string& name, Duration left) {
         caller_.acquire(name, "holder");
         const auto seen = store->read_one(name, store::Access::write, {detail::now() + 30s});

@@ -71,14 +71,12 @@ int check_job(const Admin& admin, const std::string& name, Duration within) {
 int check_jobs(const Admin& admin, Duration grace, const std::string& prefix) {
     constexpr std::size_t most_named = 20;
     const MissedReport report = check_missed(admin, grace, prefix);
-    // A wrong prefix or table must not pass for jobs that are on time.
-    if (report.jobs == 0) {
+    // A wrong prefix must not pass for jobs that are on time. Retiring the last job is no error.
+    if (report.jobs == 0 && !prefix.empty()) {
         return check_failed(
-            fmt::format("no job{} has a schedule or a period in the table {}: check {}--table and "
-                        "the database, "
-                        "and that a host has called the job",
-                        prefix.empty() ? "" : " whose name begins with " + in_quotes(prefix),
-                        admin.table().name, prefix.empty() ? "" : "--prefix, "));
+            fmt::format("no job whose name begins with {} has a schedule or a period in the table "
+                        "{}: check --prefix, and that a host has called the job",
+                        in_quotes(prefix), admin.table().name));
     }
     const std::size_t count = report.missed.size();
     std::string text = fmt::format("{} of {} jobs missed a firing", count, report.jobs);

@@ -67,7 +67,7 @@ void set_token(RawArguments& raw, Text v) { raw.arguments.token = parse_number<T
 void set_held_longer(RawArguments& raw, Text v) { raw.arguments.held_longer = parse_duration(v); }
 
 // For a time that may well be meant in months.
-Text without_months(Text text) {
+std::string without_months(Text text) {
     if (text.ends_with('M'))
         throw_usage_error("M could be months: write m for minutes, or give days");
     return text;
