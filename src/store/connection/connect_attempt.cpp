@@ -11,6 +11,18 @@ namespace {
 constexpr Duration attempt_overdue_after = std::chrono::seconds{2};
 constexpr Duration pause_before_growing = std::chrono::seconds{1};
 
+// Of all pools. They need no mutex, which a fork might leave locked.
+std::atomic<int> attempts_under_way = 0;
+std::atomic<int> process_of_attempts = 0;
+std::atomic<Instant> last_attempt_overdue{};
+
+void await_attempts() {
+    while (attempts_under_way > 0 && process_of_attempts == process_id() &&
+           detail::now() < last_attempt_overdue.load()) {
+        std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    }
+}
+
 void run_attempt(PoolState& pool, ConnectAttempt& attempt, Instant overdue) {
     Connections made;
     ConnectAttempt result{.over = true};
@@ -40,6 +52,8 @@ void run_attempt(PoolState& pool, ConnectAttempt& attempt, Instant overdue) {
 
 }  // namespace
 
+void await_connects_at_exit() { static_cast<void>(std::atexit(await_attempts)); }
+
 bool ConnectAttempt::may_start(const PoolState& pool) {
     if (pool.has_connection() && detail::now() < pool.grow_after) return false;
     const auto on_time =
@@ -52,7 +66,11 @@ std::shared_ptr<const ConnectAttempt> ConnectAttempt::start(const std::shared_pt
                                                             Instant deadline) {
     auto attempt = std::make_shared<ConnectAttempt>();
     const auto overdue = std::min(deadline, detail::now() + attempt_overdue_after);
-    detail::start_thread([pool, attempt, overdue] {
+    process_of_attempts = process_id();
+    last_attempt_overdue = std::max(last_attempt_overdue.load(), overdue);
+    ++attempts_under_way;
+    const std::shared_ptr<void> counted{nullptr, [](void*) { --attempts_under_way; }};
+    detail::start_thread([pool, attempt, overdue, counted] {
         run_attempt(*pool, *attempt, overdue);
     }).detach();
     pool->attempts.insert(overdue);

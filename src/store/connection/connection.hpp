@@ -194,6 +194,10 @@ using Connections = std::vector<std::unique_ptr<Connection>>;
 /// Returns within a short time, however many there are.
 CASLOCK_FOR_DRIVERS void close_all(Connections connections);
 
+/// A connect may outlive its client, and would crash in a driver that cleans up at exit. So exit
+/// first waits for those that are not overdue. Call this once, after the driver has started.
+CASLOCK_FOR_DRIVERS void await_connects_at_exit();
+
 /// What a URL names. Thread-safe.
 class CASLOCK_FOR_DRIVERS Database {
 public:

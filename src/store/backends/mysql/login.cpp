@@ -81,6 +81,8 @@ void start_driver() {
 
 void log_in(soci::session& sql, const Target& target) {
     open_unconnected(sql);
+    static std::once_flag once;
+    std::call_once(once, await_connects_at_exit);
     std::unique_ptr<MYSQL, void (*)(MYSQL*)> handle{mysql_init(nullptr), mysql_close};
     if (!handle) throw std::bad_alloc{};
     const unsigned no = 0;

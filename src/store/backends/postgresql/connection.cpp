@@ -193,6 +193,8 @@ public:
     PostgresqlDatabase(postgresql::Target target, Duration timeout)
         : target_{std::move(target)}, timeout_{timeout} {
         keep_openssl_through_exit();
+        static std::once_flag once;
+        std::call_once(once, await_connects_at_exit);
     }
 
     [[nodiscard]] std::unique_ptr<Connection> connect() const override {

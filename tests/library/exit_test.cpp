@@ -1,0 +1,28 @@
+// What a client leaves running when its process exits.
+#include "harness/network.hpp"
+#include "support/process.hpp"
+
+namespace caslock::test {
+namespace {
+
+class Exit : public NetworkTest {};
+CASLOCK_TEST_ON(Exit, backends({"postgresql", "mariadb", "mysql"}));
+
+// The drivers clean up at exit, which crashes a connect that still runs.
+TEST_P(Exit, WaitsForAConnectUntilItIsOverdue) {
+    proxy().freeze();
+    const auto began = std::chrono::steady_clock::now();
+    const auto child = Process::fork([&]() -> int {
+        Client own{proxy().url(), {.table = table(), .timeout = 2s}};
+        own.try_acquire_async("job", {}, [](const auto&) {});
+        static_cast<void>(std::getchar());
+        std::exit(0);
+    });
+    ASSERT_TRUE(eventually([&] { return proxy().connections_made() > 0; }));
+    child.write("\n");
+    EXPECT_EQ(child.wait(), 0);
+    EXPECT_GE(std::chrono::steady_clock::now() - began, 1900ms);
+}
+
+}  // namespace
+}  // namespace caslock::test
