@@ -26,7 +26,9 @@ class InstallingRoutines : public SchemaTest {
 protected:
     Outcome caslock(Command words) const {
         words.insert(words.begin(), built_path("bin/caslock"));
-        return run(words, {.env = {{"CASLOCK_URL", url_}, {"CASLOCK_TABLE", table_}}});
+        // An allowance in the URL would replace the one that is installed.
+        const auto url = without_own_parameters(url_);
+        return run(words, {.env = {{"CASLOCK_URL", url}, {"CASLOCK_TABLE", table_}}});
     }
 
     // With the server's own client, as a person or a tool for migrations would.
