@@ -231,13 +231,15 @@ TEST_P(RunTable, ARunWhoseHostDiedShowsAsCrashedAlsoUnderAMinimumHold) {
 
 TEST_P(RunTable, IsCappedAndIsReadAndPrunedAcrossItsBatches) {
     admin().init();
+    // MySQL 5.7 has no WITH.
+    std::string hundred = "SELECT 0 AS i";
+    for (int i = 1; i < 100; ++i) hundred += fmt::format(" UNION ALL SELECT {}", i);
     const auto add = [&](std::string_view name, std::string_view outcome, int count) {
         sql().execute(fmt::format(
             "INSERT INTO {0} (name, token, owner, lease, started_at, ended_at, outcome, exit_code)"
-            " WITH RECURSIVE d (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM d WHERE i < 99)"
             " SELECT {1}, n, '', 1, n, n, {2}, 0 FROM (SELECT 1 + a.i * 100 + b.i AS n"
-            " FROM d AS a, d AS b) AS numbers WHERE n <= {3}",
-            runs(), name, outcome, count));
+            " FROM ({4}) AS a, ({4}) AS b) AS numbers WHERE n <= {3}",
+            runs(), name, outcome, count, hundred));
     };
     add("'job'", "CASE WHEN n = 1 THEN 'succeeded' ELSE 'failed' END", max_recorded_runs);
     add(backend().engine == Engine::mysql ? "concat('n', n)" : "'n' || n", "'lost'", 1001);
